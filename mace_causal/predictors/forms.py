@@ -1,0 +1,223 @@
+"""The neutral forms that every fitted model is read into, preprocessing included.
+
+A form computes outputs from a point: the raw variables by name, as float64, with a category as its
+position and a missing value as NaN. Floating point blurs the library's own arithmetic, so each form also
+bounds how far the library may be from the form's exact value.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Bools: TypeAlias = NDArray[np.bool_]
+Point: TypeAlias = Mapping[str, float]
+Activation: TypeAlias = Literal["identity", "relu", "tanh", "sigmoid"]
+
+ROUNDING = 2.0**-52
+
+
+@dataclass(frozen=True)
+class Value:
+    """A real or integer variable, clipped to [low, high]. It is 0 when missing."""
+
+    feature: str
+    low: float = -np.inf
+    high: float = np.inf
+
+    def at(self, x: float) -> float:
+        return 0.0 if x != x else min(max(x, self.low), self.high)
+
+
+@dataclass(frozen=True)
+class Above:
+    """1 when a real or integer variable is strictly above the cut. It is 0 when missing."""
+
+    feature: str
+    cut: float
+
+    def at(self, x: float) -> float:
+        return float(x > self.cut)
+
+
+@dataclass(frozen=True)
+class Is:
+    """1 when an ordinal or categorical variable is at this position. It is 0 when missing."""
+
+    feature: str
+    position: int
+
+    def at(self, x: float) -> float:
+        return float(x == self.position)
+
+
+@dataclass(frozen=True)
+class Missing:
+    """1 when the variable is missing."""
+
+    feature: str
+
+    def at(self, x: float) -> float:
+        return float(x != x)
+
+
+Term: TypeAlias = Value | Above | Is | Missing
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """`inputs @ weights + bias`. The library is within `|inputs| @ weight_error + bias_error` of that."""
+
+    weights: Floats
+    bias: Floats
+    weight_error: Floats
+    bias_error: Floats
+
+    def error(self, magnitude: Floats, input_error: Floats) -> Floats:
+        """How far off the result can be, for inputs this large that are themselves this far off."""
+        own = (magnitude + input_error) @ self.weight_error + self.bias_error
+        return np.asarray(input_error @ np.abs(self.weights) + own)
+
+
+def activate(activation: Activation, x: Floats) -> Floats:
+    if activation == "relu":
+        return np.maximum(x, 0.0)
+    if activation == "tanh":
+        return np.tanh(x)
+    if activation == "sigmoid":
+        return 0.5 + 0.5 * np.tanh(0.5 * x)
+    return x
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Layers over terms, with the activation between them. With one layer it is an affine model."""
+
+    terms: tuple[Term, ...]
+    layers: tuple[Layer, ...]
+    activation: Activation = "identity"
+    monotone: bool = False
+    """One layer, and each variable with an unclipped `Value` term reaches the library's sum through one
+    column only. Then the library's rounded score never moves against that term's weight."""
+    direct: bool = False
+    """One layer that holds the library's own weights and bias, with no arithmetic before or after them.
+    Then the library's sum is exact whenever every partial sum fits a float64."""
+
+    def outputs(self, point: Point) -> tuple[Floats, Floats]:
+        """The outputs at a point, and how far the library may be from them."""
+        values = np.array([term.at(point[term.feature]) for term in self.terms])
+        error = np.zeros(len(values))
+        for depth, layer in enumerate(self.layers):
+            if depth:
+                values = activate(self.activation, values)
+                error = error + (4 * ROUNDING if self.activation in ("tanh", "sigmoid") else 0.0)
+            error = layer.error(np.abs(values), error)
+            values = values @ layer.weights + layer.bias
+        # Twice the bound: this evaluation rounds too.
+        return values, 2 * error
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """A sum of trees, with all their nodes in flat arrays. A child always comes after its parent.
+
+    An axis is a variable's name, or a one-output affine `Network` where preprocessing mixes variables.
+    On a numeric axis a node sends x left exactly when `x <= cut`, in float64 and in raw units: readers fold
+    scalers and float32 casts into the cut. On a variable with categories it sends the positions in
+    `left_sets[left_set[node]]` left.
+    """
+
+    axes: tuple[str | Network, ...]
+    roots: Ints
+    axis: Ints
+    """Per node; -1 at a leaf."""
+    cut: Floats
+    """Per node; may be infinite."""
+    left_set: Ints
+    """Per node; -1 on a numeric axis."""
+    left_sets: Bools
+    """Sets by positions, padded with False to the widest variable."""
+    missing_left: Bools
+    left: Ints
+    right: Ints
+    values: Floats
+    """Nodes by outputs. The outputs are `base` plus the values of the leaves reached."""
+    errors: Floats
+    """Nodes by outputs. The library is within `base_error` plus the errors of the leaves reached. They are
+    0 for leaves that add up exactly, such as pure votes, so that a tied vote is decided, not blurred."""
+    base: Floats
+    base_error: Floats
+
+    @cached_property
+    def _mixes(self) -> bool:
+        return any(isinstance(axis, Network) for axis in self.axes)
+
+    def leaves(self, point: Point) -> tuple[Ints, bool]:
+        """The leaf reached in each tree, and whether rounding on a mixed axis could change them."""
+        x, blur = np.zeros(len(self.axes)), np.zeros(len(self.axes))
+        for index, axis in enumerate(self.axes):
+            if isinstance(axis, str):
+                x[index] = point[axis]
+            else:
+                (x[index],), (blur[index],) = axis.outputs(point)
+        reached, blurred = self.roots.copy(), False
+        walking = np.flatnonzero(self.axis[reached] >= 0)
+        while walking.size:
+            nodes = reached[walking]
+            seen = x[self.axis[nodes]]
+            missing = np.isnan(seen)
+            goes_left = seen <= self.cut[nodes]
+            by_set = (self.left_set[nodes] >= 0) & ~missing
+            if by_set.any():
+                goes_left[by_set] = self.left_sets[self.left_set[nodes[by_set]], seen[by_set].astype(int)]
+            if self._mixes:
+                blurred |= bool((np.abs(seen - self.cut[nodes]) < blur[self.axis[nodes]]).any())
+            goes_left[missing] = self.missing_left[nodes[missing]]
+            reached[walking] = nodes = np.where(goes_left, self.left[nodes], self.right[nodes])
+            walking = walking[self.axis[nodes] >= 0]
+        return reached, blurred
+
+    def outputs(self, point: Point) -> tuple[Floats, Floats]:
+        """The outputs at a point, and how far the library may be from them."""
+        reached, blurred = self.leaves(point)
+        error = 2 * (self.base_error + self.errors[reached].sum(axis=0))
+        return self.base + self.values[reached].sum(axis=0), error + (np.inf if blurred else 0.0)
+
+
+Form: TypeAlias = Network | Trees
+
+
+@dataclass(frozen=True, eq=False)
+class Acceptance:
+    """A form whose outputs are margins: the target is met when every one is at least 0.
+
+    Where `strict`, a margin must be above 0. If `odds` is set, `sum(exp(-margin))` must also be at most
+    `odds`, to within `odds_error`: that is a cut-off on one probability of a softmax over three or more
+    classes. There, each margin is the target's score less one rival's, plus `log((1 - p) / p)`, and `odds`
+    is 1.
+    """
+
+    form: Form
+    strict: tuple[bool, ...]
+    odds: float | None = None
+    odds_error: float = 0.0
+
+    def verdict(self, point: Point) -> bool | None:
+        """Whether the library accepts this point, or None where only the library itself can tell."""
+        margins, errors = self.form.outputs(point)
+        best, worst = margins + errors, margins - errors
+        strict = np.array(self.strict, dtype=bool)
+        if np.where(strict, best <= 0, best < 0).any():
+            return False
+        if np.where(strict, worst <= 0, worst < 0).any():
+            return None
+        if self.odds is None:
+            return True
+        if np.exp(-best).sum() > self.odds + self.odds_error:
+            return False
+        return True if np.exp(-worst).sum() < self.odds - self.odds_error else None

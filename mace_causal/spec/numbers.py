@@ -1,0 +1,36 @@
+"""Moving between the floats that users hold and the exact numbers that proofs need."""
+
+from decimal import Decimal
+from fractions import Fraction
+from numbers import Integral
+from typing import Any
+
+
+def exact(number: Any) -> Fraction:
+    """The number as written: a float stands for its shortest decimal, so 0.3 is 3/10."""
+    if isinstance(number, Fraction):
+        return number
+    if isinstance(number, Integral):
+        return Fraction(int(number))
+    if isinstance(number, Decimal):
+        return Fraction(number)
+    value = float(number)
+    if value.is_integer() and abs(value) < 2**53:
+        return Fraction(int(value))
+    return Fraction(Decimal(repr(value)))
+
+
+def show(value: object, digits: int = 15) -> str:
+    """A value for people to read: thousands separated, and no needless zeros."""
+    if value is None:
+        return "missing"
+    if isinstance(value, bool) or not isinstance(value, int | float | Fraction):
+        return str(value)
+    if isinstance(value, int):
+        return f"{value:,}"
+    number = float(value)
+    if digits >= 15 and float(f"{number:.{digits}g}") != number:
+        return f"{number:,}"
+    if abs(number) >= 10**digits and abs(number) < 1e15:
+        return f"{number:,.0f}"
+    return f"{number:,.{digits}g}"

@@ -1,0 +1,64 @@
+"""A feature once everything about it is settled: what was declared, completed from the data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+from mace_causal.spec.numbers import exact
+
+Kind: TypeAlias = Literal["real", "integer", "ordinal", "categorical"]
+Role: TypeAlias = Literal["actionable", "mutable", "immutable"]
+Direction: TypeAlias = Literal["any", "increase", "decrease"]
+Intervention: TypeAlias = Literal["hard", "soft"]
+Label: TypeAlias = str | bool | int | float
+
+State: TypeAlias = dict[str, Fraction | None]
+"""Exact values by name. A category is held as its position in `categories`; None is a missing value."""
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    kind: Kind
+    bounds: tuple[Fraction, Fraction] | None = None
+    """For an ordinal, in positions. None for a categorical, and where none are needed."""
+    categories: tuple[Label, ...] = ()
+    """Empty for real and integer variables."""
+    role: Role = "actionable"
+    direction: Direction = "any"
+    intervention: Intervention = "hard"
+    step: Fraction | None = None
+    min_change: Fraction = Fraction(0)
+    max_change: Fraction | None = None
+    weight: Fraction = Fraction(1)
+    fixed_cost: Fraction = Fraction(0)
+    transitions: Mapping[int, frozenset[int]] = field(default_factory=dict)
+    """The positions that an action may lead to, for those starting positions that are restricted."""
+    dummies: tuple[str | None, ...] = ()
+    """If the model reads hand-made 0/1 columns: one name per category, None for the all-zero one."""
+
+    @property
+    def has_categories(self) -> bool:
+        return self.kind in ("ordinal", "categorical")
+
+    @cached_property
+    def numbers(self) -> tuple[Fraction, ...] | None:
+        """What each category is worth in arithmetic: its label if numeric, else an ordinal's position."""
+        if not any(isinstance(label, str) for label in self.categories):
+            return tuple(exact(label) for label in self.categories)
+        if self.kind == "ordinal":
+            return tuple(Fraction(position) for position in range(len(self.categories)))
+        return None
+
+    @cached_property
+    def rate(self) -> Fraction:
+        """The size of a change of one unit, one level, or to another category."""
+        if self.kind == "categorical":
+            return self.weight
+        if self.kind == "ordinal":
+            span = Fraction(len(self.categories) - 1)
+        else:
+            span = self.bounds[1] - self.bounds[0] if self.bounds else Fraction(0)
+        return self.weight / span if span else Fraction(0)
