@@ -1,0 +1,228 @@
+"""What a column holds, at any stage of a pipeline, as a function of the raw variables."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mace_causal.predictors.affine import Affine, Operation
+from mace_causal.predictors.floats import before, last_true
+from mace_causal.predictors.forms import ROUNDING, Above, Bools, Floats, Is, Missing, Term, Value
+from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.variable import Variable
+
+Cells: TypeAlias = NDArray[Any]
+
+_ARITHMETIC = {
+    "add": np.add,
+    "multiply": np.multiply,
+    "divide": np.divide,
+    "at least": np.maximum,
+    "at most": np.minimum,
+}
+
+
+def cells(values: Sequence[Any]) -> Cells:
+    """Labels of any type in an array, unconverted."""
+    return np.fromiter(values, dtype=object, count=len(values))
+
+
+def is_gap(value: Any) -> bool:
+    return value is None or (isinstance(value, float | np.floating) and bool(value != value))
+
+
+def _run(operations: Sequence[Operation], x: Floats) -> Floats:
+    with np.errstate(all="ignore"):
+        for name, number in operations:
+            x = _ARITHMETIC[name](x, number)
+    return x
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A function of one variable, in pieces: one per category, or else the stretches between `cuts`.
+
+    A piece holds either one level or, where `sloped`, the variable after the library's own `operations`.
+    """
+
+    variable: Variable
+    source: str
+    """The raw column that it comes from."""
+    levels: Cells
+    """One per piece, and a last one for a missing value."""
+    sloped: Bools
+    """Aligned with `levels`."""
+    cuts: Floats = field(default_factory=lambda: np.zeros(0))
+    operations: tuple[Operation, ...] = ()
+    raw: bool = True
+    """It still holds the user's labels, gaps aside."""
+    filler: str | None = None
+    """A text that an imputer made up, which is no category of the user's."""
+    sparse: bool = False
+
+    @property
+    def rising(self) -> bool:
+        signs = [number < 0 for name, number in self.operations if name in ("multiply", "divide")]
+        return sum(signs) % 2 == 0
+
+    def numeric(self) -> "Column":
+        if self.levels.dtype == np.float64:
+            return self
+        try:
+            return replace(self, levels=self.levels.astype(np.float64))
+        except (TypeError, ValueError):
+            text = next((level for level in self.levels if isinstance(level, str)), self.levels[0])
+            raise RecourseError(
+                f"The model reads {self.source!r} as a number, but it can be {text!r}. Pass the whole "
+                "pipeline, with its encoder, or give the feature the numeric codes that the model knows."
+            ) from None
+
+    def then(self, *operations: Operation) -> "Column":
+        levels = _run(operations, self.numeric().levels)
+        return replace(self, levels=levels, operations=self.operations + operations, raw=False)
+
+    def holding(self, levels: Cells) -> "Column":
+        """The same pieces, which must be flat, with other levels."""
+        return replace(self, levels=levels, raw=False)
+
+    def crossings(self, edges: Floats) -> Floats:
+        """The cuts on the variable at which `value <= edge` flips on the slope."""
+        if not self.operations:
+            return edges
+        rising = self.rising
+        return last_true(lambda x: (_run(self.operations, x) <= edges) == rising, len(edges))
+
+    def at(self, x: Floats) -> Cells:
+        """The values at these numbers."""
+        pieces = np.searchsorted(self.cuts, x)
+        return np.where(self.sloped[pieces], _run(self.operations, x), self.levels[pieces])
+
+    def refine(self, cuts: Floats) -> tuple[Floats, Floats]:
+        """Its cuts with these added, and a value of the variable in each of the resulting pieces."""
+        whole = self.variable.kind == "integer"
+        cuts = cuts[np.isfinite(cuts)]
+        cuts = np.union1d(self.cuts, np.floor(cuts) if whole else cuts)
+        beyond = cuts[-1] + max(1.0, abs(float(np.spacing(cuts[-1])))) if len(cuts) else 0.0
+        return cuts, np.append(cuts, beyond)
+
+    def _split(self, edges: Floats) -> "Column":
+        cuts, inside = self.refine(self.crossings(edges))
+        levels = np.append(self.at(inside), self.levels[-1:])
+        sloped = np.append(self.sloped[np.searchsorted(self.cuts, inside)], False)
+        return replace(self, cuts=cuts, levels=levels, sloped=sloped)
+
+    def flatten(self, edges: Floats) -> "Column":
+        """Flat pieces, for a step that tells values apart only by `value <= edge`."""
+        if not self.sloped.any():
+            return self
+        split = self._split(edges)
+        return replace(split, sloped=np.zeros_like(split.sloped))
+
+    def single_out(self, values: Sequence[Any]) -> "Column":
+        """Flat pieces, for a step that tells values apart only by which of these they equal."""
+        numbers = np.array([v for v in values if not isinstance(v, str) and not is_gap(v)], dtype=np.float64)
+        return self.flatten(np.concatenate([before(numbers), numbers]))
+
+    def overwrite(self, low: float, high: float, level: float) -> "Column":
+        """With `level` in place of values from low to high, a range no wider than rounding."""
+        column = self.numeric()
+        if column.sloped.any():
+            column = column._split(np.array([np.nextafter(low, -np.inf), high]))
+        hit = (low <= column.levels) & (column.levels <= high)
+        return replace(column, levels=np.where(hit, level, column.levels), sloped=column.sloped & ~hit)
+
+    def where(self, test: Callable[[Any], bool]) -> Bools:
+        """The flat pieces whose level passes the test."""
+        return np.array([bool(test(level)) for level in self.levels]) & ~self.sloped
+
+    def _slope(self) -> Affine:
+        name, low, high = self.variable.name, -np.inf, np.inf
+        line = Affine((Value(name),), np.ones(1), np.zeros(1))
+        for operation in self.operations:
+            kind, limit = operation
+            if kind not in ("at least", "at most"):
+                line = line.then(operation)
+            elif line.weights[0] == 0:
+                line = replace(line, bias=float(_run([operation], np.array([line.bias]))[0]))
+            else:
+                x = min(max(float((limit - line.bias) / line.weights[0]), low), high)
+                low, high = (x, high) if (kind == "at least") == (line.weights[0] > 0) else (low, x)
+                line = replace(line, bias_error=line.bias_error + ROUNDING * (abs(limit) + abs(line.bias)))
+        return replace(line, terms=(Value(name, low, high),))
+
+    def affine(self) -> Affine:
+        name, levels = self.variable.name, self.numeric().levels
+        line = self._slope() if self.sloped.any() else Affine((), np.zeros(0), np.zeros(0))
+        # A sum cannot take NaN: the library raises there, so any level will do.
+        flat, bias, bias_error = np.nan_to_num(levels[:-1]), line.bias, line.bias_error
+        parts: list[tuple[Term, float, float]] = []
+        if self.variable.has_categories:
+            parts += [(Is(name, int(position)), flat[position], 0.0) for position in np.flatnonzero(flat)]
+        else:
+            inside = self.refine(np.zeros(0))[1]
+            if line.terms:
+                flat = np.where(self.sloped[:-1], 0.0, flat - _run(self.operations, inside))
+            # An overwritten piece is flat where the slope is not quite.
+            blur = 2 * (np.abs(inside) * line.weight_error.sum() + line.bias_error)
+            bias += flat[0]
+            bias_error += float(blur[~self.sloped[:-1]].sum())
+            for cut, rise in zip(self.cuts, np.diff(flat), strict=True):
+                if rise:
+                    parts.append((Above(name, float(cut)), rise, 2 * ROUNDING * abs(rise)))
+        if levels[-1] == levels[-1] and levels[-1] != bias:
+            parts.append((Missing(name), levels[-1] - bias, ROUNDING * abs(levels[-1] - bias)))
+        return Affine(
+            line.terms + tuple(part[0] for part in parts),
+            np.append(line.weights, [part[1] for part in parts]),
+            np.append(line.weight_error, [part[2] for part in parts]),
+            float(bias),
+            bias_error,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """A column that mixes variables, such as a principal component. It is never missing."""
+
+    sum: Affine
+    sparse: bool = False
+
+    def then(self, *operations: Operation) -> "Mixture":
+        total = self.sum
+        for operation in operations:
+            if operation[0] in ("at least", "at most"):
+                raise _mixed("Clipping")
+            total = total.then(operation)
+        return replace(self, sum=total)
+
+    def affine(self) -> Affine:
+        return self.sum
+
+
+Columns: TypeAlias = Sequence[Column | Mixture]
+
+
+def _mixed(what: str) -> RecourseError:
+    return RecourseError(
+        f"{what} cannot be read after a step that mixes columns, such as PCA. Only scalers without "
+        "clipping, feature selectors and the model can follow one."
+    )
+
+
+def unmixed(column: Column | Mixture, what: str) -> Column:
+    if isinstance(column, Mixture):
+        raise _mixed(what)
+    return column
+
+
+def raw_column(source: str, variable: Variable, gap: Any) -> Column:
+    """A column as the model gets it, where `gap` is what stands for a missing label."""
+    if not variable.has_categories:
+        return Column(variable, source, np.array([0.0, np.nan]), np.array([True, False]))
+    if source in variable.dummies:
+        levels = np.array([*(name == source for name in variable.dummies), np.nan], dtype=np.float64)
+    else:
+        levels = cells([*variable.categories, gap])
+    return Column(variable, source, levels, np.zeros(len(levels), dtype=bool))

@@ -1,0 +1,209 @@
+"""Reading a fitted model, preprocessing included, into a neutral form that is checked against it."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from mace_causal.predictors import checking, families, targets
+from mace_causal.predictors.calling import Caller, Decoder, decoder
+from mace_causal.predictors.columns import raw_column
+from mace_causal.predictors.forms import Acceptance, Bools, Form, Network, Point
+from mace_causal.predictors.notes import Notes
+from mace_causal.predictors.pipelines import Stage, take_apart
+from mace_causal.predictors.scores import Scores
+from mace_causal.spec.errors import RecourseError, listing, suggestion
+from mace_causal.spec.numbers import show
+from mace_causal.spec.target import Target
+from mace_causal.spec.variable import Variable
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True)
+class ModelInputs:
+    names: tuple[str, ...] | None
+    """All the raw columns, in order. None if the model was fitted on an array."""
+    count: int
+    ignored: frozenset[str]
+    """The columns that the pipeline drops unread."""
+    categories: dict[str, tuple[Any, ...]]
+    """What the fitted encoders and native categorical features know, by raw column."""
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    acceptance: Acceptance
+    features: tuple[str, ...]
+    refuses_missing: frozenset[str]
+    """The variables for which the library raises on a missing value."""
+    _caller: Caller
+    _target: Target
+    _position: int | None
+    _summary: str
+
+    def describe(self) -> str:
+        return self._summary
+
+    def accepts(self, points: Sequence[Point]) -> Bools:
+        """Whether the model's own `predict` or `predict_proba` meets the target at each point."""
+        if not len(points):
+            return np.zeros(0, dtype=bool)
+        target = self._target
+        if self._position is None:
+            values = self._caller.numbers("predict", points)[:, 0]
+            low = -np.inf if target.low is None else target.low
+            return (low <= values) & (values <= (np.inf if target.high is None else target.high))
+        if target.probability is not None:
+            return self._caller.numbers("predict_proba", points)[:, self._position] >= target.probability
+        return np.asarray(self._caller.call("predict", points).ravel() == target.label, dtype=bool)
+
+
+def register_reader(kind: type, reader: Callable[[Any], Any]) -> None:
+    """Make a type of estimator or transformer readable.
+
+    `reader` takes a fitted instance of exactly that type and returns a fitted, supported estimator or
+    transformer that computes the same. Plans are still replayed through the instance itself.
+    """
+    if not isinstance(kind, type) or not callable(reader):
+        raise RecourseError("register_reader takes a class, then a function of a fitted instance of it.")
+    families.REGISTERED[kind] = reader
+
+
+def _inputs(stage: Stage) -> tuple[tuple[str, ...] | None, int]:
+    names, count = stage.inputs()
+    if count is None:
+        raise RecourseError(
+            f"The {type(stage.given).__name__} does not say how many columns it takes. Fit it, or set "
+            "its n_features_in_."
+        )
+    return None if names is None else tuple(map(str, names)), int(count)
+
+
+def _survey(stage: Stage, columns: Sequence[str], notes: Notes) -> Notes:
+    stage.survey([raw_column(name, Variable(name, "categorical"), np.nan) for name in columns], notes)
+    return notes
+
+
+def match_names(model: Any, available: Iterable[object]) -> tuple[str, ...] | None:
+    """The model's columns as they are spelled among those available: LightGBM turns spaces to underscores."""
+    stage = take_apart(model)
+    names, _ = _inputs(stage)
+    if names is None or not [*stage.descent()][-1].name.startswith("lightgbm."):
+        return names
+    known = [name for name in available if isinstance(name, str)]
+    spelled = {name.replace(" ", "_"): name for name in known}
+    return tuple(name if name in known else spelled.get(name, name) for name in names)
+
+
+def inspect_model(model: Any, columns: Sequence[str] | None = None) -> ModelInputs:
+    """What the model takes. Give `columns` to name them: those of an array, or from `match_names`."""
+    stage = take_apart(model)
+    names, count = _inputs(stage)
+    if columns is not None:
+        names = _counted(columns, count)
+    notes = _survey(stage, names or [str(index) for index in range(count)], Notes())
+    if names is None:
+        return ModelInputs(None, count, frozenset(), {})
+    return ModelInputs(names, count, frozenset(names) - notes.used, notes.categories)
+
+
+def _counted(columns: Sequence[str], count: int) -> tuple[str, ...]:
+    if len(columns) != count:
+        raise RecourseError(f"The model takes {count} columns, but got {len(columns)}: {listing(columns)}.")
+    return tuple(columns)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    stage: Stage
+    scores: Scores
+    caller: Caller
+    features: tuple[str, ...]
+    points: list[Point]
+    refuses_missing: frozenset[str]
+
+
+def _read(model: Any, columns: Sequence[str], variables: Mapping[str, Variable], data: Any) -> _Reading:
+    stage = take_apart(model)
+    names, count = _inputs(stage)
+    columns = _counted(columns, count)
+    dtypes = {} if data is None else dict(data.dtypes)
+    declared = {name: tuple(kind.categories) for name, kind in dtypes.items() if hasattr(kind, "categories")}
+    survey = _survey(stage, columns, Notes(declared))
+    owners = {**variables, **{name: v for v in variables.values() for name in v.dummies if name is not None}}
+    for name in columns:
+        if name in survey.used and name not in owners:
+            raise RecourseError(f"The model reads {name!r}, which is no feature. {suggestion(name, owners)}")
+    read = {name: owners[name] for name in columns if name in survey.used}
+    gaps = {name: None if name in survey.none_gaps else np.nan for name in columns}
+
+    notes = Notes(declared)
+    raw = [raw_column(name, read.get(name) or Variable(name, "real"), gaps[name]) for name in columns]
+    scores = stage.read(raw, notes)
+    decoders = tuple(
+        decoder(name, read[name], gaps[name], dtypes.get(name), notes) if name in read else Decoder(None)
+        for name in columns
+    )
+    adapt = families.MODELS[stage.name].adapt if stage.name in families.MODELS else None
+    caller = Caller(adapt(model) if adapt and model is stage.model else model, decoders, names)
+    features = {variable.name: variable for variable in read.values()}
+    points, refusing = checking.sample(scores.form, features, data, notes, caller)
+    checking.check_scores(scores, caller, points)
+    return _Reading(stage, scores, caller, tuple(features), points, refusing)
+
+
+def _summary(reading: _Reading, target: Target) -> str:
+    chain = [thing for stage in reading.stage.descent() for thing in (stage.given, stage.model)]
+    text = " in a ".join(dict.fromkeys(type(thing).__name__ for thing in reversed(chain)))
+    form = reading.scores.form
+    if not isinstance(form, Network):
+        text += f", {len(form.roots):,} tree{'s' if len(form.roots) > 1 else ''}"
+    elif len(form.layers) > 1:
+        text += f", {sum(len(layer.bias) for layer in form.layers[:-1]):,} {form.activation} units"
+    if target.is_interval:
+        ends = (("at least", target.low), ("at most", target.high))
+        goal = "predicts " + " and ".join(f"{word} {show(end)}" for word, end in ends if end is not None)
+    elif target.probability is None:
+        goal = f"predicts {target.label!r}"
+    else:
+        goal = f"gives {target.label!r} a probability of at least {show(target.probability)}"
+    return f"{text}; accepted when it {goal}"
+
+
+def read_predictor(
+    model: Any,
+    columns: Sequence[str],
+    variables: Mapping[str, Variable],
+    target: Target,
+    data: "DataFrame | None" = None,
+) -> Predictor:
+    """`columns` are the model's raw inputs in order: each a variable, one of its dummies, or ignored."""
+    reading = _read(model, columns, variables, data)
+    classes, caller = reading.scores.classes, reading.caller
+    position = targets.class_position(classes, target)
+    if classes is not None and position is not None:
+        target = Target(classes[position], target.probability)
+    if target.probability is not None and not hasattr(caller.model, "predict_proba"):
+        raise RecourseError(
+            f"This {type(model).__name__} has no predict_proba. Give the target a class only, or wrap the "
+            "model in a CalibratedClassifierCV."
+        )
+    acceptance = targets.acceptance(reading.scores, target, position)
+    summary = _summary(reading, target)
+    predictor = Predictor(
+        acceptance, reading.features, reading.refuses_missing, caller, target, position, summary
+    )
+    for point, accepted in zip(reading.points, predictor.accepts(reading.points), strict=True):
+        if acceptance.verdict(point) not in (None, accepted):
+            raise checking.mismatch(caller, "decision", point)
+    return predictor
+
+
+def read_regressor(
+    model: Any, columns: Sequence[str], variables: Mapping[str, Variable], data: "DataFrame | None" = None
+) -> Form:
+    """The form whose one output is the regressor's prediction."""
+    return targets.prediction(_read(model, columns, variables, data).scores)

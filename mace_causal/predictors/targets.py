@@ -1,0 +1,131 @@
+"""Folding a target into a model's scores, so that acceptance is a matter of margins."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from mace_causal.predictors.forms import ROUNDING, Acceptance, Floats, Form, Layer, Network
+from mace_causal.predictors.scores import Margins, Scores, beats
+from mace_causal.spec.errors import RecourseError, listing, unknown
+from mace_causal.spec.target import Target
+
+
+def _spelling(label: Any) -> str | float:
+    try:
+        return float(label)
+    except (TypeError, ValueError):
+        return {"true": 1.0, "false": 0.0}.get(str(label).lower(), str(label))
+
+
+def class_position(classes: Sequence[Any] | None, target: Target) -> int | None:
+    """Where the target's class is among the model's, or None for a regressor."""
+    if classes is None:
+        if not target.is_interval:
+            raise RecourseError(
+                "The model is a regressor, so the target must be an interval, such as Target(low=50000)."
+            )
+        return None
+    if target.is_interval:
+        raise RecourseError(
+            f"The model is a classifier, so the target must be a class, not an interval: {listing(classes)}."
+        )
+    if len(classes) < 2:
+        raise RecourseError(f"The model knows only the class {listing(classes)}. Fit it on two or more.")
+    if target.label is None:
+        if len(classes) > 2:
+            raise RecourseError(f"The model has {len(classes)} classes. Name the target: {listing(classes)}.")
+        return 1
+    if target.label in classes:
+        return classes.index(target.label)
+    alike = [index for index, label in enumerate(classes) if _spelling(label) == _spelling(target.label)]
+    if len(alike) != 1:
+        raise unknown("target class", target.label, classes)
+    return alike[0]
+
+
+def _margins(scores: Scores, target: Target, position: int | None) -> Margins:
+    if position is None:
+        (value,) = scores.responses["predict"]
+        sides = [] if target.low is None else [value.at_least(target.low, 1)]
+        if target.high is not None:
+            sides.append(value.then(np.negative).at_least(-target.high, 1))
+        return reduce(Margins.also, sides)
+    p = target.probability
+    if p is None:
+        assert scores.predicts is not None
+        return scores.predicts(position)
+    if "predict_proba" in scores.responses:
+        return scores.responses["predict_proba"][position].at_least(p, scores.outputs)
+    if scores.softmax is None:
+        raise RecourseError(
+            "This model has no probabilities that can be read exactly: it has no predict_proba, or it "
+            "rescales one-against-the-rest scores. Give the target a class only."
+        )
+    if p == 1:
+        raise RecourseError(
+            "The model reaches a probability of 1 only by rounding. Choose one such as 0.999."
+        )
+    scale, noise = scores.softmax
+    slack = noise * (1 - math.log(p)) / (1 - p)
+    margins = beats(scores.outputs, slack, position)
+    offset = margins.offset + math.log((1 - p) / p)
+    return Margins(scale * margins.mix, offset, margins.slack, (False,) * len(offset), 2 * slack)
+
+
+def _shift(bias: Floats, bias_error: Floats, margins: Margins) -> tuple[Floats, Floats]:
+    mixed = bias @ margins.mix
+    total = mixed + margins.offset
+    lost = [abs(math.fsum(parts)) for parts in zip(mixed, margins.offset, -total, strict=True)]
+    return total, bias_error @ np.abs(margins.mix) + margins.slack + lost
+
+
+def fold(form: Form, margins: Margins) -> Form:
+    """The form of the margins. The readers' errors leave room for the rounding in mixing outputs."""
+    mix, size = margins.mix, np.abs(margins.mix)
+    if not isinstance(form, Network):
+        base, base_error = _shift(form.base, form.base_error, margins)
+        return replace(
+            form, values=form.values @ mix, errors=form.errors @ size, base=base, base_error=base_error
+        )
+    last = form.layers[-1]
+    bias, bias_error = _shift(last.bias, last.bias_error, margins)
+    # Evaluating the form adds the offset along with the rest, which rounds.
+    bias_error = bias_error + (len(last.weights) + 1) * ROUNDING * np.abs(margins.offset)
+    layer = Layer(last.weights @ mix, bias, last.weight_error @ size, bias_error)
+    single = len(mix) == 1
+    untouched = single and bool((size == 1).all()) and not margins.offset.any() and not margins.slack.any()
+    return replace(
+        form,
+        layers=(*form.layers[:-1], layer),
+        monotone=form.monotone and single,
+        direct=form.direct and untouched,
+    )
+
+
+def acceptance(scores: Scores, target: Target, position: int | None) -> Acceptance:
+    margins = _margins(scores, target, position)
+    form = fold(scores.form, margins)
+    if margins.odds_error is None:
+        return Acceptance(form, margins.strict)
+    return Acceptance(form, margins.strict, 1.0, margins.odds_error)
+
+
+def prediction(scores: Scores) -> Form:
+    """The form whose one output is a regressor's prediction."""
+    form, divisor = scores.form, scores.divisor
+    if scores.classes is not None:
+        raise RecourseError("An equation needs a regressor, but this model is a classifier.")
+    if divisor is None:
+        raise RecourseError(
+            "This regressor predicts the exponential of its score, so it cannot be an equation. "
+            "Fit it with a squared or absolute error."
+        )
+    if divisor == 1 or isinstance(form, Network):
+        return form
+    values = form.values / divisor
+    errors = form.errors / divisor + (divisor + 2) * ROUNDING * np.abs(values)
+    return replace(form, values=values, errors=errors)
