@@ -6,6 +6,7 @@ import contextlib
 import io
 import re
 from collections.abc import Mapping
+from itertools import accumulate
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _COMMENT = r"(?://|#)[^\n]*|/\*.*?\*/"
 _UNOBSERVED = ("no", "false", "0")
+_DEEPEST = 8  # The time that pydot takes doubles with each level.
 
 
 def read_graph(path: str | PathLike[str]) -> nx.DiGraph:
@@ -92,12 +94,13 @@ def _read_dot(text: str, file: Path) -> nx.DiGraph:
     import networkx as nx
     import pydot
 
+    bare = re.sub(f"{_STRING}|{_COMMENT}|<[^<>]*>", " ", text, flags=re.DOTALL)
+    depths = list(accumulate((mark == "{") - (mark == "}") for mark in bare))
+    if max(depths) > _DEEPEST:
+        raise RecourseError(f"{file} nests braces more than {_DEEPEST} deep. Write the edges one by one.")
     complaint = io.StringIO()
-    try:
-        with contextlib.redirect_stdout(complaint):  # pydot prints its parse errors.
-            parsed = pydot.graph_from_dot_data(text)
-    except RecursionError:
-        raise RecourseError(f"{file} nests its subgraphs too deeply. Write the edges one by one.") from None
+    with contextlib.redirect_stdout(complaint):  # pydot prints its parse errors.
+        parsed = pydot.graph_from_dot_data(text)
     if not parsed:
         place = re.search(r"line:(\d+), col:(\d+)", complaint.getvalue())
         where = f"{file}, line {place[1]}, column {place[2]}" if place else str(file)
@@ -107,7 +110,12 @@ def _read_dot(text: str, file: Path) -> nx.DiGraph:
         )
     if len(parsed) > 1:
         raise RecourseError(f"{file} holds {len(parsed)} graphs. Keep one.")
-    bare = re.sub(f"{_STRING}|{_COMMENT}|<[^<>]*>", " ", text, flags=re.DOTALL)
+    # pydot stops at the brace that closes the graph, and would drop any edges after it.
+    end = next((at for at, mark in enumerate(bare) if mark == "}" and depths[at] == 0), len(bare))
+    if bare[end + 1 :].replace(";", "").strip():
+        raise RecourseError(
+            f"{file} is not valid DOT: there is more after the brace that closes the graph. Move it inside."
+        )
     if parsed[0].get_type().lower() != "digraph" or "--" in bare:
         raise RecourseError(
             f'{file} has undirected edges. Start it with "digraph", and write each edge as cause -> effect.'

@@ -121,8 +121,8 @@ def _split(path: Path, encoding: str, separator: str) -> Iterator[Record]:
             ended = False
             reader = csv.reader(feed(), delimiter=separator, skipinitialspace=True)
         else:
-            # Old Windows programs end a file with Ctrl-Z.
-            filled = [cell if cell and not cell.isspace() and cell != "\x1a" else None for cell in cells]
+            # Fixed-width exports pad cells with NUL, and old Windows programs end a file with Ctrl-Z.
+            filled = [cell.rstrip("\x00\x1a") if cell.rstrip("\x00\x1a").strip() else None for cell in cells]
             if any(filled):
                 yield Record(number, filled)
         number += len(held)

@@ -18,6 +18,7 @@ from mace_causal.files.table_workbook import open_workbook
 from mace_causal.spec.errors import RecourseError
 
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
+_NEEDLESS_ZEROS = re.compile(r"(?<=\d)[.,](0{1,2}|0{4,})$")  # Three of them may be thousands.
 _JSON = re.compile(r'\s*(\{\s*("|$)|\[\s*(\{|$))')
 
 
@@ -74,10 +75,12 @@ def _blank(records: Iterator[Record], missing: Collection[str]) -> Iterator[Reco
     spellings = {as_text(spelling).casefold() for spelling in missing}
     if not spellings:
         return records
-    return (
-        record._replace(cells=[None if as_text(c).casefold() in spellings else c for c in record.cells])
-        for record in records
-    )
+
+    def is_gap(cell: object) -> bool:
+        text = as_text(cell).casefold()
+        return text in spellings or _NEEDLESS_ZEROS.sub("", text) in spellings
+
+    return (record._replace(cells=[None if is_gap(c) else c for c in record.cells]) for record in records)
 
 
 def _flag_totals(records: Iterator[Record]) -> Iterator[Record]:

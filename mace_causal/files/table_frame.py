@@ -159,8 +159,10 @@ def _keeps_dtype(stored: pd.Series[Any], column: _Column, numeric: bool, text: b
 
 
 def _with_gaps(stored: pd.Series[Any], column: _Column) -> pd.Series[Any]:
-    gaps = [cell is None for cell in column.cells]
-    if not any(gaps):
+    import numpy as np
+
+    gaps = np.array([cell is None for cell in column.cells], dtype=np.bool_)
+    if not gaps.any():
         return stored
     return (stored.convert_dtypes() if stored.dtype.kind in "iub" else stored).mask(gaps)
 
@@ -227,14 +229,18 @@ def _numbers(source: Source, column: _Column, form: NumberFormat, declared: bool
 
 def _merged(column: _Column) -> dict[object, object]:
     """Each cell as the commonest of the spellings that differ from it only by case or surrounding spaces."""
-    spellings = {cell: unicodedata.normalize("NFC", as_text(cell)) for cell in column.counts}
+    spellings = {cell: as_text(cell) for cell in column.counts}
     votes: Counter[str] = Counter()
     for cell, times in column.counts.items():
         votes[spellings[cell]] += times
     commonest: dict[str, str] = {}
     for spelling, _ in votes.most_common():
-        commonest.setdefault(spelling.casefold(), spelling)
-    return {cell: commonest[spelling.casefold()] for cell, spelling in spellings.items()}
+        commonest.setdefault(_caseless(spelling), spelling)
+    return {cell: commonest[_caseless(spelling)] for cell, spelling in spellings.items()}
+
+
+def _caseless(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def _series(column: _Column, meaning: Mapping[object, object]) -> pd.Series[Any]:

@@ -53,8 +53,10 @@ def find_header(
     if recognised(best, names) >= 2:
         return next(r for r in sample if recognised(r, names) == recognised(best, names))
     header = _by_shape(sample)
-    if recognised(best, names) and (header is None or best.line < header.line) and _filled(best) > 1:
-        return best
+    if recognised(best, names) and (header is None or not recognised(header, names)):
+        spans = _filled(best) >= min(2, max(map(_filled, sample)))
+        if spans and (header is None or best.line < header.line or extent(header) == 1):
+            return best
     if header is None:
         raise RecourseError(
             f"{where} has no line that looks like a header. Add a line of column names, or give its number, "

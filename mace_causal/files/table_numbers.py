@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -52,7 +53,7 @@ class NumberFormat:
         if isinstance(cell, bool):
             return None
         if isinstance(cell, int):
-            return cell
+            return cell if abs(cell) <= sys.float_info.max else None
         if isinstance(cell, float | Decimal) and math.isfinite(cell):
             return float(cell)
         return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -133,7 +134,7 @@ def _number(form: NumberFormat, variable: Variable | None, cell: object) -> int 
         if means_missing(cell):
             return None
         flag = truth(cell)
-        if flag is None or not (variable is None or variable.bounds == (0, 1)):
+        if flag is None or not (variable is None or variable.bounds == (Fraction(0), Fraction(1))):
             raise RecourseError(not_a_number(cell, form))
         number = int(flag)
     # The type follows the variable, so that 3 and 3.0 give the same row.
