@@ -50,7 +50,8 @@ def decoder(source: str, variable: Variable, gap: Any, given: Any, notes: Notes)
         labels = cells([*variable.categories, gap])
     chosen: Any = np.float64
     if source in notes.native:
-        chosen = pd.CategoricalDtype(list(notes.native[source]))
+        same = notes.declared.get(source) == notes.native[source]
+        chosen = given if same else pd.CategoricalDtype(list(notes.native[source]))
     elif labels is not None and given is not None and given == np.dtype(bool):
         chosen = bool
     elif source in notes.objects or (labels is not None and any(isinstance(v, str) for v in labels)):

@@ -16,6 +16,7 @@ from mace_causal.spec.variable import Variable
 _POINTS = 48
 """Of each sort: rows, random points, points at cuts and points with gaps."""
 _LARGEST = 1e30
+_UNDERFLOW = 1e-30
 
 
 def _cuts(form: Form) -> dict[str, Floats]:
@@ -130,10 +131,6 @@ def check_scores(scores: Scores, caller: Caller, points: Sequence[Point]) -> Non
         reported = caller.numbers(method, points).T
         # Two classes share one decision function, which is the second's.
         low, high = band[-len(reported) :].transpose(1, 0, 2)
-        # Far out in a float32 tail, probabilities underflow; and one minus a probability rounds.
-        floor = (
-            1e-7 if method == "predict_proba" and caller.call(method, points[:1]).itemsize == 4 else 1e-300
-        )
-        wrong = ~((low - floor <= reported) & (reported <= high + floor)).all(axis=0)
+        wrong = ~((low - _UNDERFLOW <= reported) & (reported <= high + _UNDERFLOW)).all(axis=0)
         if wrong.any():
             raise mismatch(caller, method, points[int(wrong.argmax())])

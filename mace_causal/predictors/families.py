@@ -2,10 +2,10 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from mace_causal.predictors import boosting, forests, linear, preprocessing
+from mace_causal.predictors import boosting, forests, lightgbm_models, linear, preprocessing, xgboost_models
 from mace_causal.predictors.columns import Columns
 from mace_causal.predictors.notes import Notes
 from mace_causal.predictors.scores import Scores
@@ -37,6 +37,8 @@ def _each(module: str, names: str, entry: Entry) -> Table[Entry]:
 
 _CLASSIFIER, _REGRESSOR = Family(linear.read_linear_classifier), Family(linear.read_linear_regressor)
 _FOREST = Family(forests.read_forest)
+_XGBOOST = Family(xgboost_models.read, xgboost_models.survey, xgboost_models.inputs)
+_LIGHTGBM = Family(lightgbm_models.read, lightgbm_models.survey, lightgbm_models.inputs)
 
 MODELS: Table[Family] = {
     **_each(
@@ -77,6 +79,10 @@ MODELS: Table[Family] = {
         Family(boosting.read_histogram_boosting, boosting.encode_categories),
     ),
     "sklearn.ensemble.AdaBoostClassifier": Family(boosting.read_adaboost),
+    **_each("xgboost", "XGBClassifier XGBRegressor XGBRFClassifier XGBRFRegressor", _XGBOOST),
+    "xgboost.Booster": replace(_XGBOOST, adapt=xgboost_models.adapt),
+    **_each("lightgbm", "LGBMClassifier LGBMRegressor", _LIGHTGBM),
+    "lightgbm.Booster": replace(_LIGHTGBM, adapt=lightgbm_models.adapt),
 }
 
 TRANSFORMERS: Table[Callable[[Any, Columns, Notes], Columns]] = {

@@ -12,8 +12,8 @@ from mace_causal.predictors.columns import Column, Columns, Mixture, cells, is_g
 from mace_causal.predictors.floats import before
 from mace_causal.predictors.forms import ROUNDING
 from mace_causal.predictors.limits import check_size
-from mace_causal.predictors.notes import Notes
-from mace_causal.spec.errors import RecourseError
+from mace_causal.predictors.notes import Notes, plain
+from mace_causal.spec.errors import RecourseError, listing
 
 
 def _standardise(columns: Columns, centres: Any, scales: Any, limit: Sequence[Operation] = ()) -> Columns:
@@ -71,11 +71,24 @@ def _tabulate(step: Any, columns: Sequence[Column], widths: Sequence[int]) -> li
     ]
 
 
+def _check_spelling(column: Column, categories: Sequence[Any], step: str) -> None:
+    """An encoder that ignores unknown labels would silently take every 1 for a stranger to "1"."""
+    given = [level for level in column.levels[:-1] if not is_gap(level)]
+    known = [label for label in categories if not is_gap(label) and label != column.filler]
+    texts = [{isinstance(label, str) for label in labels} for labels in (given, known)]
+    if column.raw and given and known and texts[0].isdisjoint(texts[1]):
+        raise RecourseError(
+            f"The model's {step} knows {column.source!r} as {listing(map(plain, known))}, but the feature "
+            f"holds {'text' if True in texts[0] else 'numbers'}. Declare it with the model's categories."
+        )
+
+
 def _encode(step: Any, columns: Columns, notes: Notes, widths: Sequence[int]) -> list[Column]:
     name, inputs = type(step).__name__, []
     for given, categories in zip(columns, step.categories_, strict=True):
         column = unmixed(given, name).single_out(categories)
         notes.learn(column, categories)
+        _check_spelling(column, categories, name)
         if categories.dtype.kind in "OUS":
             column = replace(column, levels=column.levels.astype(object))
             if column.raw:

@@ -97,8 +97,8 @@ def expit(x: Floats) -> Floats:
     return np.asarray(special.expit(x))
 
 
-def both_classes(positive: Response) -> tuple[Response, Response]:
-    return positive.then(lambda p: 1 - p), positive
+def both_classes(positive: Response, rounding: float = 0.0) -> tuple[Response, Response]:
+    return positive.then(lambda p: 1 - p, rounding), positive
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,5 +150,5 @@ def classification(
         responses["decision_function"] = Response().then(np.negative), Response()
     if scale is not None:
         logit = Response() if scale == 1 else Response().then(lambda x: scale * x, rounding)
-        responses["predict_proba"] = both_classes(logit.then(expit, 2 * rounding))
+        responses["predict_proba"] = both_classes(logit.then(expit, 2 * rounding), rounding)
     return replace(scores, predicts=either(above(slack=slack)), responses=responses)

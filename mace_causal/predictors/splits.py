@@ -9,6 +9,7 @@ from mace_causal.predictors.columns import Column, Columns, Mixture
 from mace_causal.predictors.forms import ROUNDING, Bools, Floats, Ints, Network, Trees
 from mace_causal.predictors.limits import check_size
 from mace_causal.predictors.rewiring import expand, renumber
+from mace_causal.spec.errors import RecourseError
 
 
 @dataclass(eq=False)
@@ -31,6 +32,8 @@ class Tree:
 
 
 def check_trees(trees: int, nodes: int, outputs: int) -> None:
+    if not trees:
+        raise RecourseError("The model has no trees. Fit it for at least one round.")
     check_size("trees", trees)
     check_size("tree nodes", nodes)
     check_size("tree nodes times classes", nodes * outputs)
