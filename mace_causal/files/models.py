@@ -58,7 +58,10 @@ _FITTING_PARTS = re.compile(
     r"|model_selection\._split\.\w*(Fold|Split|Out)"
     r"|feature_selection\._(univariate_selection|mutual_info)\.(chi2|\w+_(classif|regression)))"
 )
-"""The losses, scorers and splitters that a model remembers from fitting."""
+"""The losses, scorers and splitters that a model remembers from fitting.
+
+SciPy's distributions, which a randomised search may hold, stay out: restoring one executes text in its state.
+"""
 
 
 def _trusted(name: str) -> bool:
@@ -88,7 +91,8 @@ def _load_skops(path: Path) -> Any:
     if refused := [name for name in needed if not _trusted(name)]:
         raise RecourseError(
             f"{path} holds types that no supported model needs, so it was not loaded: {listing(refused)}. "
-            "If you trust the file, load it in Python with skops.io.load and pass the model to Problem."
+            "Of a search, save just the best_estimator_. Or, if you trust the file, load it in Python with "
+            "skops.io.load and pass the model to Problem."
         )
     for library in sorted({name.partition(".")[0] for name in needed} & {"xgboost", "lightgbm"}):
         _library(library, path)

@@ -43,8 +43,8 @@ def encode_categories(model: Any, columns: Columns, notes: Notes) -> Columns:
     """The columns as histogram boosting numbers them: those with categories come first, as codes."""
     if model._preprocessor is None:
         return columns
-    coded = [columns[index] for index in np.flatnonzero(model.is_categorical_)]
-    others = [columns[index] for index in np.flatnonzero(~model.is_categorical_)]
+    coded = [columns[index] for index in np.flatnonzero(model.is_categorical_).tolist()]
+    others = [columns[index] for index in np.flatnonzero(~model.is_categorical_).tolist()]
     return [*read_ordinal_encoder(model._preprocessor.named_transformers_["encoder"], coded, notes), *others]
 
 

@@ -135,7 +135,7 @@ class Column:
 
     def where(self, test: Callable[[Any], bool]) -> Bools:
         """The flat pieces whose level passes the test."""
-        return np.array([bool(test(level)) for level in self.levels]) & ~self.sloped
+        return np.asarray(np.array([test(level) for level in self.levels], dtype=bool) & ~self.sloped)
 
     def _slope(self) -> Affine:
         name, low, high = self.variable.name, -np.inf, np.inf
@@ -202,6 +202,13 @@ class Mixture:
 
 
 Columns: TypeAlias = Sequence[Column | Mixture]
+
+
+def precision(weights: Any, columns: Columns) -> float:
+    """A product is in float32 only if the weights and every input are, and our numbers are float64."""
+    if weights.dtype != np.float32 or any(isinstance(c, Column) and c.sloped.any() for c in columns):
+        return ROUNDING
+    return float(np.finfo(np.float32).eps)
 
 
 def _mixed(what: str) -> RecourseError:

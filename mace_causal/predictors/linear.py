@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mace_causal.predictors.affine import compose, dense_layer
-from mace_causal.predictors.columns import Column, Columns
+from mace_causal.predictors.columns import Column, Columns, precision
 from mace_causal.predictors.forms import ROUNDING, Activation, Network
 from mace_causal.predictors.limits import check_size
 from mace_causal.predictors.notes import Notes
@@ -21,18 +21,11 @@ def several_outputs(model: Any) -> RecourseError:
     )
 
 
-def _rounding(weights: Any, columns: Columns) -> float:
-    """The library works in float32 only if the weights are float32 and so is every input."""
-    if weights.dtype != np.float32 or any(isinstance(c, Column) and c.sloped.any() for c in columns):
-        return ROUNDING
-    return float(np.finfo(np.float32).eps)
-
-
 def _affine(model: Any, columns: Columns) -> Network:
     given = model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_
     weights = np.atleast_2d(given).T
     bias = np.broadcast_to(np.ravel(model.intercept_), weights.shape[1:])
-    rounding = _rounding(weights, columns)
+    rounding = precision(weights, columns)
     inputs = [column.affine() for column in columns]
     terms, layer = compose(inputs, dense_layer(weights, bias, rounding))
     plain = [column for column in columns if isinstance(column, Column)]
@@ -63,7 +56,7 @@ def read_linear_classifier(model: Any, columns: Columns, notes: Notes) -> Scores
     )
     logistic = hasattr(model, "predict_proba") and loss != "modified_huber"
     scale = 1.0 if logistic and (count == 2 or not one_against_rest) else None
-    rounding = ROUNDING if hasattr(model.coef_, "toarray") else _rounding(model.coef_, columns)
+    rounding = ROUNDING if hasattr(model.coef_, "toarray") else precision(model.coef_, columns)
     scores = classification(form, model.classes_, scale=scale, rounding=rounding)
     if loss == "modified_huber" and count == 2:
         positive = Response().then(lambda x: (np.clip(x, -1, 1) + 1) / 2)
@@ -86,7 +79,7 @@ def read_perceptrons(model: Any, columns: Columns, notes: Notes) -> Scores:
     check_size("weights", sum(weights.size for weights in model.coefs_))
     if model.n_outputs_ > 1 and model.out_activation_ != "softmax":
         raise several_outputs(model)
-    rounding = _rounding(model.coefs_[0], columns)
+    rounding = precision(model.coefs_[0], columns)
     layers = [dense_layer(*pair, rounding) for pair in zip(model.coefs_, model.intercepts_, strict=True)]
     terms, layers[0] = compose([column.affine() for column in columns], layers[0])
     activation: Activation = "sigmoid" if model.activation == "logistic" else model.activation

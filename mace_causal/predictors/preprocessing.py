@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from mace_causal.predictors.affine import Affine, Operation, compose, dense_layer
-from mace_causal.predictors.columns import Column, Columns, Mixture, cells, is_gap, unmixed
+from mace_causal.predictors.columns import Column, Columns, Mixture, cells, is_gap, precision, unmixed
 from mace_causal.predictors.floats import before
-from mace_causal.predictors.forms import ROUNDING
 from mace_causal.predictors.limits import check_size
 from mace_causal.predictors.notes import Notes, plain
 from mace_causal.spec.errors import RecourseError, listing
@@ -100,7 +99,11 @@ def _encode(step: Any, columns: Columns, notes: Notes, widths: Sequence[int]) ->
             nan_seen = any(label != label for label in categories)
             known = np.array([level in seen or (nan_seen and level != level) for level in column.levels])
             notes.require(column, known, name)
-            column = replace(column, levels=np.where(known, column.levels, categories[:1]))
+            # It raises on the other pieces, so any level will do there: a neighbour's adds no step.
+            places = np.flatnonzero(known)
+            nearest = places[np.maximum(np.cumsum(known) - 1, 0)] if len(places) else None
+            levels = np.resize(categories, len(known)) if nearest is None else column.levels[nearest]
+            column = replace(column, levels=levels.astype(column.levels.dtype))
         inputs.append(column)
     return _tabulate(step, inputs, widths)
 
@@ -167,7 +170,7 @@ def read_projection(step: Any, columns: Columns, notes: Notes) -> Columns:
     """PCA or TruncatedSVD."""
     weights = step.components_.T
     mean = getattr(step, "mean_", np.zeros(len(weights)))
-    layer = dense_layer(weights, -(mean.reshape(1, -1) @ weights)[0], ROUNDING)
+    layer = dense_layer(weights, -(mean.reshape(1, -1) @ weights)[0], precision(weights, columns))
     # The library works out the projected mean afresh, in the precision it was fitted in.
     drift = len(weights) * float(np.finfo(weights.dtype).eps) * (np.abs(mean) @ np.abs(weights))
     terms, layer = compose([column.affine() for column in columns], layer)

@@ -81,7 +81,7 @@ def expand(form: Trees, flips: dict[int, list[float]]) -> Trees:
         return index
 
     stack: list[tuple[int, dict[int, _Span], list[int], int]]
-    stack = [(root, {}, roots, tree) for tree, root in enumerate(roots)][::-1]
+    stack = [(roots[tree], {}, roots, tree) for tree in reversed(range(len(roots)))]
     while stack:
         node, spans, links, parent = stack.pop()
         on = axis[node]

@@ -117,7 +117,10 @@ def _as_seen(column: Column | Mixture, missing: float, codes: set[int]) -> Colum
     if column.sparse:
         column = unmixed(column, "Sparse input to XGBoost").overwrite(0.0, 0.0, np.nan)
     if missing == missing:
-        low, high = np.nextafter(_below([missing]), np.inf), float32_cut(np.float32([missing]).astype(float))
+        low, high = (
+            np.nextafter(_below([missing]), np.inf),
+            float32_cut(np.full(1, np.float32(missing), float)),
+        )
         column = unmixed(column, "XGBoost's missing value").overwrite(low[0], high[0], np.nan)
     if codes:
         edges = _below([code + step for code in codes for step in (0, 1)])
@@ -176,7 +179,7 @@ def read(model: Any, columns: Columns, notes: Notes) -> Scores:
     ensemble, objective = _ensemble(model, learner), learner["objective"]["name"]
     outputs = max(1, int(learner["learner_model_param"]["num_class"]))
     classifier = objective in _BARE_CLASSIFIERS if bare else hasattr(model, "predict_proba")
-    readable = (*_LOGISTIC, *_IDENTITY, *_LOG_LINK)
+    readable: tuple[str, ...] = (*_LOGISTIC, *_IDENTITY, *_LOG_LINK)
     if classifier:
         readable = (*_LOGISTIC, "binary:logitraw", *(_SOFTMAX if bare or outputs > 2 else ()))
     if callable(getattr(model, "objective", None)):

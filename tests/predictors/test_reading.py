@@ -243,5 +243,6 @@ def test_several_outputs_are_refused():
 
 
 def test_the_readers_import_no_model_library():
-    code = "import sys, mace_causal.predictors.reading; print({'xgboost', 'lightgbm', 'sklearn'} & set(sys.modules))"
+    code = "import sys, mace_causal.predictors.reading\n"
+    code += "print({'xgboost', 'lightgbm', 'sklearn'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
