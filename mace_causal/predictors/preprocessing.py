@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from mace_causal.predictors.affine import Affine, Operation, compose, dense_layer
-from mace_causal.predictors.columns import Column, Columns, Mixture, cells, is_gap, precision, unmixed
+from mace_causal.predictors.columns import Cells, Column, Columns, Mixture, cells, is_gap, precision, unmixed
 from mace_causal.predictors.floats import before
+from mace_causal.predictors.forms import Bools
 from mace_causal.predictors.limits import check_size
 from mace_causal.predictors.notes import Notes, plain
 from mace_causal.spec.errors import RecourseError, listing
@@ -82,6 +83,16 @@ def _check_spelling(column: Column, categories: Sequence[Any], step: str) -> Non
         )
 
 
+def _known_only(levels: Cells, known: Bools, categories: Cells) -> Cells:
+    """The encoder raises on the other pieces, so any level will do there: a neighbour's adds no term."""
+    if not known.any():
+        return np.resize(categories, len(levels)).astype(levels.dtype)
+    places = np.flatnonzero(known)
+    nearest = places[np.maximum(np.cumsum(known) - 1, 0)]
+    nearest[-1] = places[-1] if known[-1] else places[0]
+    return np.asarray(levels[nearest])
+
+
 def _encode(step: Any, columns: Columns, notes: Notes, widths: Sequence[int]) -> list[Column]:
     name, inputs = type(step).__name__, []
     for given, categories in zip(columns, step.categories_, strict=True):
@@ -99,11 +110,7 @@ def _encode(step: Any, columns: Columns, notes: Notes, widths: Sequence[int]) ->
             nan_seen = any(label != label for label in categories)
             known = np.array([level in seen or (nan_seen and level != level) for level in column.levels])
             notes.require(column, known, name)
-            # It raises on the other pieces, so any level will do there: a neighbour's adds no step.
-            places = np.flatnonzero(known)
-            nearest = places[np.maximum(np.cumsum(known) - 1, 0)] if len(places) else None
-            levels = np.resize(categories, len(known)) if nearest is None else column.levels[nearest]
-            column = replace(column, levels=levels.astype(column.levels.dtype))
+            column = replace(column, levels=_known_only(column.levels, known, categories))
         inputs.append(column)
     return _tabulate(step, inputs, widths)
 

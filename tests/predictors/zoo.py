@@ -239,7 +239,9 @@ BINARY = {
         FixedThresholdClassifier(LinearSVC(), threshold=0.3, pos_label="deny"), "text"
     ),
     "tuned threshold": lambda: fit(
-        TunedThresholdClassifierCV(LogisticRegression(), scoring=make_scorer(f1_score, pos_label=0), cv=2)
+        TunedThresholdClassifierCV(
+            LogisticRegression(), scoring=make_scorer(f1_score, pos_label=0), thresholds=10, cv=2
+        )
     ),
     "calibrated, sigmoid": lambda: fit(CalibratedClassifierCV(forest(), ensemble=False, cv=2)),
     "calibrated, isotonic": lambda: fit(
