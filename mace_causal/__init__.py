@@ -1,0 +1,61 @@
+"""Exact, causal algorithmic recourse: the cheapest thing to do, with a proof that nothing is cheaper."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mace_causal import datasets
+    from mace_causal.files.problems import load_problem
+    from mace_causal.predictors.reading import register_reader
+    from mace_causal.problem import Problem
+    from mace_causal.result import Result
+    from mace_causal.spec.actions import Add, JointAction, Set
+    from mace_causal.spec.errors import RecourseError
+    from mace_causal.spec.feature import Feature
+    from mace_causal.spec.outcome import Outcome
+    from mace_causal.spec.scm import SCM
+    from mace_causal.spec.target import Target
+
+__all__ = [
+    "SCM",
+    "Add",
+    "Feature",
+    "JointAction",
+    "Outcome",
+    "Problem",
+    "RecourseError",
+    "Result",
+    "Set",
+    "Target",
+    "datasets",
+    "load_problem",
+    "register_reader",
+]
+
+# Loaded on first use, so that `mace-causal --help` needs neither pandas nor a solver.
+_HOMES = {
+    "SCM": "spec.scm",
+    "Add": "spec.actions",
+    "Feature": "spec.feature",
+    "JointAction": "spec.actions",
+    "Outcome": "spec.outcome",
+    "Problem": "problem",
+    "RecourseError": "spec.errors",
+    "Result": "result",
+    "Set": "spec.actions",
+    "Target": "spec.target",
+    "load_problem": "files.problems",
+    "register_reader": "predictors.reading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "datasets":
+        return import_module(f"{__name__}.datasets")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,34 @@
+"""The engines, and the choice between them.
+
+Each is a module with `objection(query)`, which says why it cannot take a query or returns None, and
+`start(query, deadline)`, which returns an `Engine`. They load their solvers on first use.
+"""
+
+from importlib import import_module
+
+from mace_causal.clock import Deadline
+from mace_causal.engines.answer import Engine
+from mace_causal.query import Query
+from mace_causal.spec.errors import RecourseError
+
+FASTEST_FIRST = ("smt",)
+ENGINES = ("auto", *FASTEST_FIRST)
+
+
+def choose(query: Query, wanted: str) -> str:
+    """The name of the engine that will run."""
+    if wanted == "auto":
+        return next(name for name in FASTEST_FIRST if _objection(name, query) is None)
+    if reason := _objection(wanted, query):
+        raise RecourseError(f"Engine {wanted!r} cannot express this problem: {reason}. Use 'auto' or 'smt'.")
+    return wanted
+
+
+def start(name: str, query: Query, deadline: Deadline) -> Engine:
+    engine: Engine = import_module(f"{__name__}.{name}").start(query, deadline)
+    return engine
+
+
+def _objection(name: str, query: Query) -> str | None:
+    reason: str | None = import_module(f"{__name__}.{name}").objection(query)
+    return reason

@@ -1,7 +1,9 @@
 """Moving between the floats that users hold and the exact numbers that proofs need."""
 
+import math
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from numbers import Integral
 from typing import Any
 
@@ -18,6 +20,16 @@ def exact(number: Any) -> Fraction:
     if value.is_integer() and abs(value) < 2**53:
         return Fraction(int(value))
     return Fraction(Decimal(repr(value)))
+
+
+@lru_cache(maxsize=1 << 16)
+def exact_cut(cut: float) -> tuple[Fraction, bool]:
+    """Where exact numbers start to round to floats above `cut`, and whether they must exceed that edge."""
+    above = math.nextafter(cut, math.inf)
+    if math.isinf(above):
+        return Fraction(cut), True
+    edge = (Fraction(cut) + Fraction(above)) / 2
+    return edge, float(edge) == cut
 
 
 def show(value: object, digits: int = 15) -> str:

@@ -1,0 +1,143 @@
+"""A linear form that the solver can bring down to a plan's cost, and that no true cost falls short of."""
+
+import math
+from bisect import bisect_right
+from fractions import Fraction
+
+from mace_causal.encoders.feasibility import Actions, Move
+from mace_causal.encoders.formulas import Formulas
+from mace_causal.encoders.linear import ONE, ZERO, Linear, Values, plus
+from mace_causal.spec.cost import Distribution
+
+GROUP = "cost"
+_FIRST_RATIOS = 8
+_STEPS_AT_ONCE = 16
+
+
+def encode_cost(actions: Actions) -> Linear:
+    formulas, cost, world = actions.formulas, actions.query.cost, actions.query.world
+    with formulas.group(GROUP):
+        sizes = {name: _distance(formulas, move) * move.lever.rate for name, move in actions.moves.items()}
+        parts = [(cost.l1, size) for size in sizes.values()]
+        for name, taken in actions.taken().items():
+            fee = (
+                world.joint_actions[name].cost
+                if name in actions.joints
+                else cost.l0 + world.variables[name].fixed_cost
+            )
+            parts.append((fee, formulas.indicator(taken)))
+        moving = {name: size for name, size in sizes.items() if size.terms}
+        if cost.linf and moving:
+            largest = formulas.number("the largest size", ZERO, max(size.high for size in moving.values()))
+            formulas.require(*(formulas.at_least_0(largest - size) for size in moving.values()))
+            parts.append((cost.linf, largest))
+        if cost.l2 and moving:
+            parts.append((cost.l2, _length(formulas, moving)))
+        for name, move in actions.moves.items() if cost.percentile else ():
+            if name in world.distributions:
+                parts.append(
+                    (
+                        cost.percentile * move.lever.variable.weight,
+                        _shift(formulas, move, world.distributions[name]),
+                    )
+                )
+            else:
+                parts.append((cost.percentile, sizes[name]))
+        return Linear.sum(parts)
+
+
+def _distance(formulas: Formulas, move: Move) -> Linear:
+    """At least |change|; for a categorical, 1 if it changes."""
+    lever, change = move.lever, move.change
+    if lever.options is not None:
+        steps = {
+            at: ONE if lever.variable.kind == "categorical" else abs(at - lever.old) for at in move.picks
+        }
+        total = Linear.sum((steps[at], formulas.indicator(pick)) for at, pick in move.picks.items())
+        return total.known_within(ZERO, max(steps.values(), default=ZERO))
+    if change.low >= 0 or change.high <= 0:
+        return change if change.low >= 0 else -change
+    distance = formulas.number(f"size of the change of {lever.variable.name}", ZERO, change.magnitude)
+    formulas.require(formulas.at_least_0(distance - change), formulas.at_least_0(distance + change))
+    return distance
+
+
+def _length(formulas: Formulas, sizes: dict[str, Linear]) -> Linear:
+    """The Euclidean norm c, from below: shares z with sum(z) <= c and z >= size^2 / c, cut by tangents."""
+    if len(sizes) == 1:
+        return next(iter(sizes.values()))
+    most = ZERO
+    for size in sizes.values():
+        most = plus(most, size.high)  # type: ignore[assignment]
+    length = formulas.number("the l2 norm", ZERO, most)
+    shares = {name: formulas.number(f"l2 share of {name}", ZERO, size.high) for name, size in sizes.items()}
+    formulas.require(formulas.at_least_0(length - Linear.sum((ONE, share) for share in shares.values())))
+    first = [Fraction(step, _FIRST_RATIOS) for step in range(1, _FIRST_RATIOS + 1)]
+    ratios = {name: formulas.learned.setdefault(("l2", name), list(first)) for name in sizes}
+
+    def cut(name: str, ratio: Fraction) -> None:
+        formulas.require(formulas.at_least_0(shares[name] - sizes[name] * (2 * ratio) + length * ratio**2))
+
+    def refine(values: Values) -> bool:
+        true = math.hypot(*(size.at(values) for size in sizes.values()))
+        if true <= length.at(values):
+            return False
+        added = False
+        with formulas.group(GROUP):
+            for name, size in sizes.items():
+                ratio = Fraction(round(size.at(values) / true * 2**20), 2**20)
+                if ratio and ratio not in ratios[name]:
+                    ratios[name].append(ratio)
+                    cut(name, ratio)
+                    added = True
+        return added
+
+    for name in sizes:
+        for ratio in ratios[name]:
+            cut(name, ratio)
+    formulas.refiners.append(refine)
+    return length
+
+
+def _shift(formulas: Formulas, move: Move, distribution: Distribution) -> Linear:
+    """The shift in the empirical distribution, from below: a staircase that gains steps where it is used."""
+    lever, points = move.lever, distribution.values
+    value, start = move.change + lever.old, distribution.share(lever.old)
+    # Reaching point i from below, or falling under it, crosses it.
+    first, last = bisect_right(points, value.low), bisect_right(points, value.high)
+    here = bisect_right(points, lever.old)
+    shift = formulas.number(f"percentile shift of {lever.variable.name}", ZERO, Fraction(first < last))
+    learned, made = formulas.learned.setdefault(("percentile", lever.variable.name), []), set()
+
+    def step(index: int) -> None:
+        if first <= index < last and index not in made:
+            made.add(index)
+            rising = index >= here
+            crossed = formulas.at_least_0(
+                (value - points[index]) * (1 if rising else -1), strict=not rising, edge=True
+            )
+            beyond = distribution.share(points[index if rising else index - 1]) if rising or index else ZERO
+            formulas.require(formulas.implies(crossed, formulas.at_least_0(shift - abs(beyond - start))))
+
+    def spread(low: int, high: int) -> range:
+        return range(low, high, max(1, (high - low) // _STEPS_AT_ONCE))
+
+    def refine(values: Values) -> bool:
+        reached = value.at(values)
+        index = bisect_right(points, reached) - (reached > lever.old)
+        if shift.at(values) >= abs(distribution.share(reached) - start) or index in made:
+            return False
+        below, above = (
+            max((i for i in made if i < index), default=first),
+            min((i for i in made if i > index), default=last),
+        )
+        with formulas.group(GROUP):
+            for extra in (index, *spread(below, above)):
+                learned.append(extra)
+                step(extra)
+        return index in made
+
+    for index in (here - 1, here, *spread(first, last), *learned):
+        step(index)
+    formulas.refiners.append(refine)
+    return shift

@@ -1,0 +1,97 @@
+"""Eq. 3 as formulas: is there a feasible plan, no dearer than a threshold, that the model accepts?"""
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from mace_causal.clock import Deadline
+from mace_causal.encoders.cost import encode_cost
+from mace_causal.encoders.exclusions import Rejected, elsewhere
+from mace_causal.encoders.expression import Scene
+from mace_causal.encoders.feasibility import Actions, encode_compatibility, encode_rules
+from mace_causal.encoders.formulas import Formulas, Learned
+from mace_causal.encoders.linear import Formula, Values
+from mace_causal.encoders.predictor import encode_predictor
+from mace_causal.encoders.scm import encode_scm
+from mace_causal.query import Bound, Query
+from mace_causal.replay import accepted
+from mace_causal.spec.actions import Plan
+from mace_causal.spec.expression import Condition
+from mace_causal.spec.variable import State
+
+
+@dataclass
+class Lessons:
+    """What failed candidates have taught, kept from one threshold to the next."""
+
+    knots: Learned = field(default_factory=dict)
+    excluded: list[Plan | Rejected] = field(default_factory=list)
+
+
+class Encoding:
+    """Every plan that works and costs at most the threshold satisfies these formulas.
+
+    So their unsatisfiability is a proof. The converse fails only by what rounding blurs and enclosures have
+    yet to close, which is why every solution is replayed.
+    """
+
+    def __init__(
+        self, query: Query, threshold: Bound, lessons: Lessons, deadline: Deadline, *, with_model: bool = True
+    ) -> None:
+        self.queries, self.threshold, self.lessons = (query, *query.variants), threshold, lessons
+        self.formulas = formulas = Formulas(lessons.knots, deadline)
+        self.actions = actions = Actions(formulas, query, threshold)
+        self.scenes, self._with_model = [], with_model
+        for index, case in enumerate(self.queries):
+            scene = Scene(formulas, f" (case {index + 1})" if index else "", case.old, actions.acts)
+            self.scenes.append(scene)
+            encode_scm(scene, actions, case)
+            if not case.slips:
+                encode_rules(scene, actions, case)
+            if with_model:
+                encode_predictor(scene, actions, case)
+        encode_compatibility(actions)
+        self.cost = encode_cost(actions)
+        with formulas.group("the cost bound"):
+            formulas.require(self.costs_at_most(threshold))
+        for exclusion in lessons.excluded:
+            self._rule_out(exclusion)
+
+    @property
+    def is_refuted(self) -> bool:
+        """Whether the ranges alone have shown that there is no such plan."""
+        return any(formula is self.formulas.false for _, formula in self.formulas.assertions)
+
+    def costs_at_most(self, threshold: Bound) -> Formula:
+        if isinstance(threshold, Fraction):
+            return self.formulas.at_least_0(-self.cost + threshold)
+        return self.formulas.true
+
+    def state(self, values: Values, scene: int = 0) -> State:
+        """The new values in a solution."""
+        moved = {name: quantity.number.at(values) for name, quantity in self.scenes[scene].moved.items()}
+        return {**self.scenes[scene].old, **moved}
+
+    def refine(self, values: Values) -> bool:
+        """Tighten every enclosure around a solution. False if none had anything to add."""
+        return any([refine(values) for refine in self.formulas.refiners])  # noqa: C419 (all must run)
+
+    def exclude(self, values: Values) -> None:
+        """Rule out a solution whose actions, as they can be written down, failed the replay."""
+        exclusion: Plan | Rejected = self.actions.plan(values)
+        for index, case in enumerate(self.queries if self._with_model else ()):
+            state = self.state(values, index)
+            if not isinstance(case.model, Condition) and not accepted(case.model, [state])[0]:
+                exclusion = Rejected(index, state)
+                break
+        self.lessons.excluded.append(exclusion)
+        self._rule_out(exclusion)
+
+    def _rule_out(self, exclusion: Plan | Rejected) -> None:
+        with self.formulas.group("candidates that the replay rejected"):
+            if isinstance(exclusion, Plan):
+                self.formulas.require(self.actions.other_than(exclusion))
+                return
+            case = self.queries[exclusion.scene]
+            assert not isinstance(case.model, Condition)
+            form = case.model.acceptance.form
+            self.formulas.require(elsewhere(self.scenes[exclusion.scene], case.world, form, exclusion.state))

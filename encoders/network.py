@@ -1,0 +1,160 @@
+"""Affine models and networks as linear forms. Only the neurons that can still switch get symbols."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from mace_causal.encoders import enclosures
+from mace_causal.encoders.expression import Scene
+from mace_causal.encoders.feasibility import Actions
+from mace_causal.encoders.linear import ZERO, Formula, Linear
+from mace_causal.predictors.forms import ROUNDING, Above, Floats, Is, Missing, Network, Term
+from mace_causal.reach import Region, neuron_bounds
+from mace_causal.spec.curves import Curve
+from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.numbers import exact, exact_cut
+
+_VAST = 1e12
+
+
+def network_outputs(scene: Scene, actions: Actions, network: Network) -> list[tuple[Linear, Linear]]:
+    """Each output, and how far the library's own may be from it."""
+    inputs = [_term(scene, term) for term in network.terms]
+    if len(network.layers) == 1:
+        return _affine(scene, network, inputs)
+    for term, value in zip(network.terms, inputs, strict=True):
+        if value.magnitude > 1e100:
+            raise RecourseError(
+                f"The network reads {term.feature!r}, which its equation leaves unbounded. Give it bounds."
+            )
+    return _layered(scene, network, inputs, float(actions.threshold))
+
+
+def is_above(scene: Scene, value: Linear, cut: float) -> Formula:
+    """That the value, once it is a float64, exceeds the cut."""
+    if math.isinf(cut):
+        return scene.formulas.true if cut < 0 else scene.formulas.false
+    edge, strict = exact_cut(cut)
+    return scene.formulas.at_least_0(value - edge, strict=strict, edge=True)
+
+
+def _term(scene: Scene, term: Term) -> Linear:
+    formulas = scene.formulas
+    if scene.old[term.feature] is None or isinstance(term, Missing):
+        return Linear.of(scene.old[term.feature] is None and isinstance(term, Missing))
+    quantity = scene.quantity(term.feature)
+    if isinstance(term, Is):
+        return formulas.indicator(quantity.is_at.get(term.position, formulas.false))
+    if isinstance(term, Above):
+        return formulas.indicator(is_above(scene, quantity.number, term.cut))
+    value, name = quantity.number, f"{term.feature}, clipped"
+    if term.low > -math.inf:
+        value = formulas.largest(name, [value, Linear.of(exact(term.low))])
+    return formulas.smallest(name, [value, Linear.of(exact(term.high))]) if term.high < math.inf else value
+
+
+def _affine(scene: Scene, network: Network, inputs: list[Linear]) -> list[tuple[Linear, Linear]]:
+    (layer,) = network.layers
+    # An input with a vast range would blur the boundary everywhere, so its error follows its actual size.
+    vast = {
+        index: scene.formulas.largest("the size of an input", [value, -value])
+        for index, value in enumerate(inputs)
+        if value.terms and value.magnitude > _VAST
+    }
+    sizes = np.array([0.0 if index in vast else float(value.magnitude) for index, value in enumerate(inputs)])
+    errors = layer.error(sizes, ROUNDING * sizes)
+    outputs = []
+    for output, (weights, bias) in enumerate(zip(layer.weights.T, layer.bias, strict=True)):
+        value = Linear.sum(
+            ((Fraction(w), x) for w, x in zip(weights, inputs, strict=True) if w), Fraction(bias)
+        )
+        rates = 2 * (layer.weight_error[:, output] + ROUNDING * np.abs(weights))
+        error = Linear.sum(((Fraction(rates[i]), size) for i, size in vast.items()), _above(errors[output]))
+        is_exact = not vast and _adds_exactly(network, weights, bias, inputs, sizes)
+        outputs.append((value, Linear.of(0) if is_exact else error))
+    return outputs
+
+
+def _adds_exactly(
+    network: Network, weights: Floats, bias: float, inputs: list[Linear], sizes: Floats
+) -> bool:
+    """Whole inputs and round weights leave nothing to round, so a tie is a tie."""
+    if not network.direct or len(network.layers[0].bias) > 1:
+        return False
+    grain = max(Fraction(number).denominator for number in (*weights, bias))
+    fits = grain < 2**40 and grain * (np.abs(weights) @ sizes + abs(bias)) < 2**52
+    return bool(fits) and all(value.is_whole for weight, value in zip(weights, inputs, strict=True) if weight)
+
+
+def _above(number: float) -> Fraction:
+    """A short number a little above this one, which is at least 0."""
+    if not number:
+        return ZERO
+    mantissa, exponent = math.frexp(number)
+    return (math.floor(mantissa * 256) + 2) * Fraction(2) ** (exponent - 8)
+
+
+def _layered(
+    scene: Scene, network: Network, inputs: list[Linear], budget: float
+) -> list[tuple[Linear, Linear]]:
+    """Values are float rows over a growing list of symbols. What that rounds joins the library's error."""
+    formulas = scene.formulas
+    symbols = list(dict.fromkeys(symbol for value in inputs for symbol in value.terms))
+    slopes = np.array([[float(value.terms.get(s, 0)) for value in inputs] for s in symbols]).reshape(
+        -1, len(inputs)
+    )
+    offsets = np.array([float(value.constant) for value in inputs])
+    low, high = np.array([[float(end) for end in formulas.ranges[s]] for s in symbols]).reshape(-1, 2).T
+    if not np.isfinite([low, high]).all():
+        raise RecourseError("The network reads a value with an unbounded part. Give its parents bounds.")
+    region = Region(low, high, np.array([float(formulas.prices.get(s, 0)) for s in symbols]), budget)
+    magnitudes, errors = _blur(
+        network, np.maximum(-low, high) @ np.abs(slopes) + np.abs(offsets), len(symbols)
+    )
+    bounds = neuron_bounds(network, slopes, offsets, region, magnitudes)
+
+    def linear(neuron: int, least: float, most: float) -> Linear:
+        terms = {
+            s: Fraction(slope) for s, slope in zip(symbols, slopes[:, neuron].tolist(), strict=True) if slope
+        }
+        constant = Fraction(offsets[neuron])
+        return Linear(terms, constant, Fraction(least), Fraction(most)) if terms else Linear.of(constant)
+
+    for depth, (layer, (least, most)) in enumerate(zip(network.layers, bounds, strict=True)):
+        slopes, offsets = slopes @ layer.weights, offsets @ layer.weights + layer.bias
+        if depth == len(bounds) - 1 or network.activation == "identity":
+            continue
+        rectified = network.activation == "relu"
+        activated = {}
+        for neuron in np.flatnonzero((least < 0) & (most > 0)) if rectified else range(len(least)):
+            before = linear(neuron, least[neuron], most[neuron])
+            if rectified:
+                activated[neuron] = formulas.positive_part(
+                    f"neuron {depth + 1}.{neuron + 1}{scene.name}", before
+                )
+            else:
+                key = scene.name, id(network), depth, neuron
+                activated[neuron] = enclosures.curve(formulas, key, Curve(network.activation), before)[0]  # type: ignore[arg-type]
+        passes = (least >= 0) & rectified
+        slopes, offsets = slopes * passes, offsets * passes
+        fresh = [(neuron, symbol) for neuron, value in activated.items() for symbol in value.terms]
+        rows = np.zeros((len(fresh), len(least)))
+        rows[np.arange(len(fresh)), [neuron for neuron, _ in fresh]] = 1.0
+        symbols, slopes = [*symbols, *(symbol for _, symbol in fresh)], np.vstack([slopes, rows])
+        for neuron, value in activated.items():
+            offsets[neuron] = float(value.constant)
+    return [(linear(k, least[k], most[k]), Linear.of(_above(error))) for k, error in enumerate(errors)]
+
+
+def _blur(network: Network, size: Floats, symbols: int) -> tuple[list[Floats], Floats]:
+    """The largest sum of absolute terms in each layer, and the error of the outputs, ours and the library's."""
+    magnitudes, error = [], (symbols + 2) * ROUNDING * size
+    for layer in network.layers:
+        error = layer.error(size, error)
+        size = size @ np.abs(layer.weights) + np.abs(layer.bias)
+        error = error + (len(layer.weights) + 2) * ROUNDING * size
+        magnitudes.append(size)
+        if network.activation in ("tanh", "sigmoid"):
+            size, error = np.ones_like(size), error + ROUNDING * (8 + size)
+    return magnitudes, 2 * error

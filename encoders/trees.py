@@ -1,0 +1,187 @@
+"""Tree ensembles as clauses over threshold Booleans, with a pseudo-Boolean sum of the trees' scores."""
+
+import math
+from collections import defaultdict
+from fractions import Fraction
+from itertools import pairwise
+
+import numpy as np
+
+from mace_causal.encoders.expression import Scene
+from mace_causal.encoders.feasibility import Actions
+from mace_causal.encoders.linear import ZERO, Formula, Linear
+from mace_causal.encoders.network import is_above, network_outputs
+from mace_causal.predictors.forms import Bools, Trees
+from mace_causal.query import Query
+from mace_causal.reach import Axes, live_nodes
+
+_SCORE_BITS = 29  # Z3's pseudo-Boolean sums are 32-bit
+
+
+class Splits:
+    """The literal that sends a point left at each node. Nodes that ask the same question share one."""
+
+    def __init__(self, scene: Scene, actions: Actions, trees: Trees) -> None:
+        self.scene, self.trees = scene, trees
+        self.mixed = {
+            index: network_outputs(scene, actions, axis)[0]
+            for index, axis in enumerate(trees.axes)
+            if not isinstance(axis, str)
+        }
+        self.above: dict[int, dict[float, Formula]] = defaultdict(dict)
+        """By axis and cut."""
+        self._shared: dict[object, Formula] = {}
+
+    def goes_left(self, node: int) -> Formula:
+        scene, trees, formulas = self.scene, self.trees, self.scene.formulas
+        index = int(trees.axis[node])
+        axis = trees.axes[index]
+        if trees.left_set[node] >= 0:
+            assert isinstance(axis, str)
+            is_at, members = scene.quantity(axis).is_at, trees.left_sets[trees.left_set[node]]
+            left = formulas.any(formula for at, formula in is_at.items() if members[at])
+            return self._name(f"{axis} is in a set", left)
+        cut = float(trees.cut[node])
+        if cut not in self.above[index]:
+            self.above[index][cut] = self._is_above(index, cut)
+        return formulas.negation(self.above[index][cut])
+
+    def _name(self, name: str, formula: Formula) -> Formula:
+        if formula not in self._shared:
+            plain = formula.is_not() and formula.arg(0).is_symbol()
+            self._shared[formula] = (
+                formula if plain else self.scene.formulas.named(name + self.scene.name, formula)
+            )
+        return self._shared[formula]
+
+    def _is_above(self, index: int, cut: float) -> Formula:
+        scene, formulas, axis = self.scene, self.scene.formulas, self.trees.axes[index]
+        if isinstance(axis, str):
+            return self._name(f"new {axis} > {cut!r}", is_above(scene, scene.quantity(axis).number, cut))
+        # Within rounding of the cut, the library may go either way.
+        value, error = self.mixed[index]
+        above = formulas.boolean(f"component {index} > {cut!r}{scene.name}")
+        formulas.require(
+            formulas.either(
+                above,
+                is_above(scene, value + error, cut),
+                formulas.negation(is_above(scene, value - error, cut)),
+            )
+        )
+        return above
+
+    def order(self) -> None:
+        """Tell the solver outright that passing a cut means passing those below it."""
+        formulas = self.scene.formulas
+        for literals in self.above.values():
+            ordered = dict.fromkeys(literals[cut] for cut in sorted(literals))
+            formulas.require(*(formulas.implies(higher, lower) for lower, higher in pairwise(ordered)))
+
+
+def best_tree_outputs(scene: Scene, actions: Actions, query: Query, trees: Trees) -> list[Linear]:
+    """Forms that the solver can raise to the library's outputs, and a hair above them at most."""
+    splits = Splits(scene, actions, trees)
+    live = live_nodes(trees, _axes(scene, actions, query, splits), float(actions.threshold))
+    leaves = live & (trees.axis < 0)
+    scales, scores = [], np.zeros(trees.values.shape, dtype=np.int64)
+    for output in range(trees.values.shape[1]):
+        values, errors = trees.values[leaves, output], trees.errors[leaves, output]
+        best = np.where(errors > 0, np.nextafter(values + errors, np.inf), values)
+        spread = 2 * len(trees.roots) * np.abs(best).max(initial=0.0)
+        scales.append(Fraction(2) ** (_SCORE_BITS - math.frexp(spread or 1.0)[1]))
+        scores[leaves, output] = np.ceil(best * float(scales[-1]))
+    bases = [
+        Fraction(base) + Fraction(error) for base, error in zip(trees.base, trees.base_error, strict=True)
+    ]
+    forests = [_paths(trees, live, int(root)) for root in trees.roots]
+    if not all(forests):
+        scene.formulas.require(scene.formulas.false)
+        return [Linear.of(0) for _ in bases]
+    for output, (base, scale) in enumerate(zip(bases, scales, strict=True)):
+        most = base + sum(int(scores[list(paths), output].max()) for paths in forests) / scale
+        if most < 0:
+            return [Linear.of(most) for _ in bases]
+    totals = _ladders(scene, splits, forests, scores.T.tolist())
+    splits.order()
+    return [total * (1 / scale) + base for total, scale, base in zip(totals, scales, bases, strict=True)]
+
+
+def _paths(trees: Trees, live: Bools, root: int) -> dict[int, tuple[tuple[int, bool], ...]]:
+    """Each live leaf, with the forks on its way at which both sides are live, and whether it went left."""
+    paths = {}
+    pending: list[tuple[int, tuple[tuple[int, bool], ...]]] = [(root, ())]
+    while pending:
+        node, path = pending.pop()
+        if trees.axis[node] < 0:
+            paths[node] = path
+            continue
+        left, right = int(trees.left[node]), int(trees.right[node])
+        if live[left] and live[right]:
+            pending += [(left, (*path, (node, True))), (right, (*path, (node, False)))]
+        elif live[left] or live[right]:
+            pending.append((left if live[left] else right, path))
+    return paths
+
+
+def _ladders(
+    scene: Scene,
+    splits: Splits,
+    forests: list[dict[int, tuple[tuple[int, bool], ...]]],
+    scores: list[list[int]],
+) -> list[Linear]:
+    """Each tree climbs a ladder of its scores, and each leaf forbids the rungs above its own."""
+    formulas = scene.formulas
+    terms: list[dict[Formula, Fraction]] = [{} for _ in scores]
+    floors = [ZERO for _ in scores]
+    for tree, paths in enumerate(forests):
+        lefts = {
+            node: splits.goes_left(node) for node in sorted({n for path in paths.values() for n, _ in path})
+        }
+        turns = {
+            (n, side): formulas.negation(f) if side else f for n, f in lefts.items() for side in (True, False)
+        }
+        for output, score in enumerate(scores):
+            levels = sorted({score[leaf] for leaf in paths})
+            floors[output] += levels[0]
+            barred = {}
+            for rung, (below, level) in enumerate(pairwise(levels)):
+                symbol = formulas.boolean(
+                    f"tree {tree + 1} reaches score {rung + 2} of output {output + 1}{scene.name}"
+                )
+                if rung:
+                    formulas.require(formulas.implies(symbol, formulas.negation(barred[levels[rung - 1]])))
+                terms[output][symbol], barred[below] = Fraction(level - below), formulas.negation(symbol)
+            for leaf, path in paths.items():
+                if score[leaf] in barred:
+                    formulas.require(formulas.any([barred[score[leaf]], *(turns[fork] for fork in path)]))
+    return [Linear(t, floor, floor, floor + sum(t.values())) for t, floor in zip(terms, floors, strict=True)]
+
+
+def _axes(scene: Scene, actions: Actions, query: Query, splits: Splits) -> Axes:
+    trees, count = splits.trees, len(splits.trees.axes)
+    width = trees.left_sets.shape[1] if trees.left_sets.ndim == 2 else 0
+    axes = Axes(*np.full((2, count), np.nan), np.zeros((count, width), dtype=bool), *np.zeros((3, count)))
+    for index, name in enumerate(trees.axes):
+        if not isinstance(name, str):
+            value, error = splits.mixed[index]
+            axes.low[index], axes.high[index] = (
+                _as_float((value - error).low),
+                _as_float((value + error).high),
+            )
+            continue
+        if (old := scene.old[name]) is None:
+            continue
+        quantity, variable = scene.quantity(name), query.world.variables[name]
+        axes.low[index], axes.high[index] = _as_float(quantity.number.low), _as_float(quantity.number.high)
+        axes.old[index] = old
+        if variable.has_categories:
+            axes.positions[index, [at for at in quantity.is_at if at < width]] = True
+        driven = name in query.mechanisms or name in query.slips or actions.joint_effects(name)
+        if name in actions.moves and not driven:
+            axes.fee[index] = actions.query.cost.l0 + variable.fixed_cost
+            axes.price[index] = actions.query.cost.l1 * actions.moves[name].lever.rate
+    return axes
+
+
+def _as_float(bound: Fraction | float) -> float:
+    return float(bound) if abs(bound) < 1e308 else math.inf if bound > 0 else -math.inf

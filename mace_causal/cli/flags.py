@@ -1,0 +1,59 @@
+"""The arguments and flags that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from mace_causal.files.tables import TableOptions
+
+ProblemFile = Annotated[Path, Argument(metavar="PROBLEM", help="A problem file (TOML).")]
+RowsFile = Annotated[
+    Path, Argument(metavar="ROWS", help="The people: CSV, TSV, Parquet, xlsx or JSON Lines.")
+]
+AllowPickle = Annotated[
+    bool,
+    Option("--allow-pickle", help="Load pickle and joblib models, which can run any code. Only your own."),
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
+IdColumn = Annotated[str | None, Option("--id", help="A column to carry into the output, as text.")]
+
+Method = Annotated[str, Option(help="mint, mace (ignores causes), mar or ear (improve the outcome).")]
+Epsilon = Annotated[float, Option(help="How near the optimum a plan must be proved to be.")]
+TimeLimit = Annotated[float, Option(help="Seconds per person.")]
+Engine = Annotated[str, Option(help="auto, smt, milp or boxes.")]
+Jobs = Annotated[int, Option(help="Processes to run; -1 for one per core.")]
+
+_TABLE = "Reading tables (detected unless given)"
+Separator = Annotated[str | None, Option(help="The character between cells.", rich_help_panel=_TABLE)]
+Decimal = Annotated[str | None, Option(help="The decimal mark: . or ,", rich_help_panel=_TABLE)]
+Thousands = Annotated[str | None, Option(help="The mark between thousands.", rich_help_panel=_TABLE)]
+Encoding = Annotated[str | None, Option(help="The text encoding, such as cp1252.", rich_help_panel=_TABLE)]
+HeaderRow = Annotated[int | None, Option(help="The line of the header, from 1.", rich_help_panel=_TABLE)]
+Sheet = Annotated[str | None, Option(help="The sheet of a workbook.", rich_help_panel=_TABLE)]
+Missing = Annotated[
+    list[str] | None, Option(help="Another spelling of a missing value.", rich_help_panel=_TABLE)
+]
+
+
+def table_options(
+    separator: str | None,
+    decimal: str | None,
+    thousands: str | None,
+    encoding: str | None,
+    header_row: int | None,
+    sheet: str | None,
+    missing: list[str] | None,
+) -> "TableOptions":
+    from mace_causal.files.tables import TableOptions
+
+    return TableOptions(
+        separator=separator,
+        decimal=decimal,
+        thousands=thousands,
+        encoding=encoding,
+        header_row=header_row,
+        sheet=sheet,
+        missing=tuple(missing or ()),
+    )

@@ -1,0 +1,95 @@
+"""Making a working plan one that a person would want to read: no idle actions, and short decimals."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+from mace_causal.query import Query
+from mace_causal.replay import Replayed, cost_of, replay
+from mace_causal.rounding import as_written, continuous, decimal_grid, neighbours, written
+from mace_causal.spec.actions import Plan
+from mace_causal.spec.cost import Cost
+
+
+def without_idle_actions(query: Query, best: Replayed) -> Replayed:
+    """Drop each action that the plan works without."""
+    while len(names := [*best.plan.actions, *best.plan.joint_actions]) > 1:
+        fewer = (replay(query, best.plan.without(name)) for name in names)
+        if (found := next(filter(None, fewer), None)) is None:
+            break
+        best = found
+    return best
+
+
+def polish(query: Query, best: Replayed, budget: Fraction) -> Replayed:
+    """The plainest plan nearby that costs at most the budget, or no more than this one."""
+    budget = max(budget, best.cost)
+    best = _merge_slivers(query, without_idle_actions(query, best), budget)
+    return without_idle_actions(query, _shorten(query, best, budget))
+
+
+def needs_shrinking(query: Query, plan: Plan) -> bool:
+    """Whether the cost is blind to the size of some action."""
+    levers = [
+        query.levers[name] for name in plan.actions if query.levers[name].variable.kind != "categorical"
+    ]
+    return any(not (query.cost.l1 or query.cost.l2) or not lever.rate for lever in levers)
+
+
+def shrinking(query: Query, plan: Plan) -> Query:
+    """The query for the smallest total size among the plan's own actions, none of them growing."""
+    levers = {}
+    for name, action in plan.actions.items():
+        lever = query.levers[name]
+        change = lever.change(action)
+        low, high = min(change, Fraction(0)), max(change, Fraction(0))
+        if lever.variable.kind == "categorical":
+            lever = replace(lever, options=(int(lever.old + change),) if change else ())
+        elif not query.cost.percentile:
+            low, high = -abs(change), abs(change)
+        if smaller := lever.between(low, high):
+            levers[name] = replace(smaller, rate=replace(lever.variable, weight=Fraction(1)).rate)
+    return replace(query, levers=levers, joint_actions=plan.joint_actions, cost=Cost(l1=Fraction(1)))
+
+
+def _within(query: Query, plan: Plan, budget: Fraction) -> Replayed | None:
+    return replay(query, plan, safely=True) if cost_of(query, plan) <= budget else None
+
+
+def _merge_slivers(query: Query, best: Replayed, budget: Fraction) -> Replayed:
+    """Within epsilon, a solver may split an action's job with a sliver of another. Give it back."""
+    for sliver in continuous(query, best.plan):
+        if sliver not in best.plan.actions:
+            continue
+        rest = best.plan.without(sliver)
+        spare = budget - cost_of(query, rest)
+        for name in continuous(query, rest) if spare < 50 * query.epsilon else ():
+            lever, cost = query.levers[name], query.cost
+            change = lever.change(rest.actions[name])
+            price = lever.rate * (cost.l1 + cost.l2 + cost.linf + cost.percentile)
+            grown = change + (1 if change > 0 else -1) * (Fraction(99, 100) * spare / price if price else 0)
+            action = as_written(lever.action(Fraction(min(max(grown, lever.low), lever.high))))
+            if found := _within(query, rest.changed({name: action}), budget):
+                best = found
+                break
+    return best
+
+
+def _shorten(query: Query, best: Replayed, budget: Fraction) -> Replayed:
+    """Round each action to as few digits as work: all at one precision, before any tries the next."""
+    grids = {}
+    for name in continuous(query, best.plan):
+        action = best.plan.actions[name]
+        grids[name] = 10 * decimal_grid(max(abs(written(action)), abs(query.levers[name].change(action))))
+    while grids:
+        for name, grid in list(grids.items()):
+            lever, action = query.levers[name], best.plan.actions[name]
+            found = None
+            if written(action) % grid:
+                options = [a for a in reversed(neighbours(lever, action, grid)) if lever.change(a)]
+                tried = (_within(query, best.plan.changed({name: option}), budget) for option in options)
+                if (found := next(filter(None, tried), None)) is None:
+                    grids[name] = grid / 10
+                    continue
+            best = found or best
+            del grids[name]
+    return best

@@ -1,0 +1,179 @@
+"""From rows to results. The model's own `predict` has the first and the last word, for many rows at once."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from typing import Any
+
+from mace_causal import engines
+from mace_causal.clock import Deadline
+from mace_causal.improvement import effect_on_outcome
+from mace_causal.options import Options
+from mace_causal.query import Model, Query, pose, require_outcome
+from mace_causal.replay import accepted, as_point, holds
+from mace_causal.result import Result, Status
+from mace_causal.search import Bracket, minimise
+from mace_causal.spec.actions import Plan
+from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.expression import Condition
+from mace_causal.spec.numbers import exact
+from mace_causal.spec.person import Person
+from mace_causal.spec.rows import as_record, plain, read_state, show_action, show_state
+from mace_causal.spec.variable import State
+from mace_causal.spec.world import World
+
+# The solvers are not safe to call from two threads, even on separate problems.
+LOCK = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A problem once it is read: the work that depends on no row."""
+
+    world: World
+    model: Model
+    columns: tuple[str, ...]
+    """The raw columns that the model takes, those that it ignores included."""
+
+    def read(self, row: Any) -> tuple[Mapping[Any, Any], State]:
+        record = as_record(row)
+        state = read_state(self.world, record)
+        for name in () if isinstance(self.model, Condition) else sorted(self.model.refuses_missing):
+            if state[name] is None:
+                raise RecourseError(
+                    f"{name!r} is missing, and the model takes no missing value there. Fill it in."
+                )
+        return record, state
+
+    def show(self, record: Mapping[Any, Any], state: State) -> dict[str, Any]:
+        """A state as a row that the model can take: its columns first, in its order."""
+        shown = show_state(self.world, state)
+        ignored = {name: plain(record[name]) for name in self.columns if name not in shown and name in record}
+        both = ignored | {name: value for name, value in shown.items() if name not in self.world.hidden}
+        return {name: both[name] for name in self.columns if name in both} | both
+
+
+@dataclass
+class _Job:
+    row: Any
+    record: Mapping[Any, Any] = field(default_factory=dict)
+    state: State = field(default_factory=dict)
+    query: Query | None = None
+    bracket: Bracket = field(default_factory=Bracket)
+    engine: str | None = None
+    seconds: float = 0.0
+    error: RecourseError | None = None
+
+    def attempt(self, step: Callable[["_Job"], None]) -> None:
+        started = time.perf_counter()
+        try:
+            if self.error is None:
+                step(self)
+        except RecourseError as error:
+            self.error = error
+        self.seconds += time.perf_counter() - started
+
+
+def solve_rows(setting: Setting, rows: Sequence[Any], options: Options) -> list[Result | RecourseError]:
+    """A result for each row, or what is wrong with it. A row that is itself an error is passed through."""
+    jobs = [_Job(row, error=row if isinstance(row, RecourseError) else None) for row in rows]
+
+    def read(job: _Job) -> None:
+        job.record, job.state = setting.read(job.row)
+        if isinstance(setting.model, Condition):
+            holds(setting.model, job.state)
+
+    with LOCK:
+        for job in jobs:
+            job.attempt(read)
+        readable = [job for job in jobs if job.error is None]
+        for job, is_accepted in zip(
+            readable, _confirm(setting, readable, [j.state for j in readable]), strict=True
+        ):
+            job.attempt(lambda job, is_accepted=is_accepted: _search(setting, job, options, is_accepted))  # type: ignore[misc]
+        planned = [(job, job.bracket.best) for job in readable if job.error is None and job.bracket.best]
+        for (job, _), works in zip(
+            planned, _confirm(setting, [j for j, _ in planned], [b.new for _, b in planned]), strict=True
+        ):
+            if not works:
+                job.attempt(lambda job: _search(setting, job, options, False, screened=False))
+    return [job.error or _result(setting, job, options) for job in jobs]
+
+
+def _confirm(setting: Setting, jobs: list[_Job], states: list[State]) -> list[bool]:
+    """One call of `predict` for all. A state on a boundary gets a call of its own, as batching can tip it."""
+    model, started = setting.model, time.perf_counter()
+    verdicts = accepted(model, states)
+    if len(states) > 1 and not isinstance(model, Condition):
+        for index, state in enumerate(states):
+            if model.acceptance.verdict(as_point(state)) is None:
+                (verdicts[index],) = accepted(model, [state])
+    for job in jobs:
+        job.seconds += (time.perf_counter() - started) / len(jobs)
+    return verdicts
+
+
+def _search(setting: Setting, job: _Job, options: Options, is_accepted: bool, screened: bool = True) -> None:
+    deadline = Deadline.after(options.seconds - job.seconds)
+    if is_accepted and options.method == "mar":
+        person = Person(setting.world, job.state)
+        require_outcome(person, options.method)
+        assert setting.world.goal is not None
+        is_accepted = holds(setting.world.goal, person.old)
+    if is_accepted:
+        return
+    query = pose(setting.world, setting.model, job.state, options.method, exact(options.epsilon))
+    job.query = replace(query, screened=screened)
+    job.engine = engines.choose(job.query, options.engine)
+    job.bracket = minimise(job.query, job.engine, deadline)
+
+
+def _result(setting: Setting, job: _Job, options: Options) -> Result:
+    world, bracket = setting.world, job.bracket
+    person = job.query.person if job.query and job.query.world is world else Person(world, job.state)
+    factual = setting.show(job.record, {n: None if n in person.unknown else v for n, v in person.old.items()})
+    result = Result(
+        status="already_accepted",
+        method=options.method,
+        epsilon=float(options.epsilon),
+        engine=job.engine,
+        seconds=job.seconds,
+        factual=factual,
+    )
+    if job.query is None:
+        return replace(result, counterfactual=dict(factual), cost=0.0)
+    result = replace(
+        result, status=_status(bracket, job.query.epsilon), lower_bound=_rounded_down(bracket.lower_bound)
+    )
+    if bracket.best is None:
+        return result
+    plan: Plan = bracket.best.plan
+    return replace(
+        result,
+        actions={n: show_action(v, plan.actions[n]) for n, v in world.variables.items() if n in plan.actions},
+        joint_actions=plan.joint_actions,
+        counterfactual=setting.show(job.record, bracket.best.new),
+        cost=float(bracket.best.cost),
+        outcome=effect_on_outcome(person, plan),
+    )
+
+
+def _status(bracket: Bracket, epsilon: Fraction) -> Status:
+    if bracket.best:
+        return "optimal" if bracket.is_within(epsilon) else "feasible"
+    return "infeasible" if bracket.lower_bound == math.inf else "unknown"
+
+
+def _rounded_down(bound: Fraction | float) -> float:
+    nearest = float(bound)
+    return math.nextafter(nearest, 0.0) if nearest < math.inf and exact(nearest) > bound else nearest
+
+
+def as_result(answer: Result | RecourseError, options: Options) -> Result:
+    """In a batch, a bad row is a result like any other."""
+    if isinstance(answer, Result):
+        return answer
+    return Result(status="error", method=options.method, epsilon=float(options.epsilon), message=str(answer))

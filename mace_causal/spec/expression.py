@@ -1,0 +1,130 @@
+"""The tree that equations, rules, goals and text models share, and the one way to walk it."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, Literal, TypeAlias, TypeVar
+
+Op: TypeAlias = Literal[
+    "number",  # value: a Fraction
+    "truth",  # value: a bool
+    "new",  # value: a name. The variable's number, or its category's position. Bare names are this.
+    "old",  # the same, before any action
+    "acts",  # value: the name of a variable or of a joint action
+    "noise",
+    "lookup",  # value: one number per position of the variable in args
+    "among",  # value: a set of positions of the variable in args
+    "sum",  # value: one coefficient per argument
+    "times",
+    "divide",
+    "curve",  # value: a Curve
+    "min",
+    "max",
+    "at_least_0",
+    "above_0",
+    "is_0",
+    "and",
+    "or",
+    "not",
+    "if",  # args: condition, then, else
+]
+
+
+@dataclass(frozen=True, eq=False, repr=False, slots=True)
+class Expr:
+    op: Op
+    args: tuple["Expr", ...] = ()
+    value: Any = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickled flat, since a fitted tree can be deeper than the stack.
+        order = {node: index for index, node in enumerate(nodes(self))}
+        return _unflatten, ([(n.op, [order[a] for a in n.args], n.value) for n in order],)
+
+
+def _unflatten(flat: list[tuple[Op, list[int], Any]]) -> Expr:
+    built: list[Expr] = []
+    for op, args, value in flat:
+        built.append(Expr(op, tuple(built[index] for index in args), value))
+    return built[-1]
+
+
+T = TypeVar("T")
+Visit: TypeAlias = Generator[Expr, T, T]
+
+
+def walk(root: Expr, visit: Callable[[Expr], Visit[T]]) -> T:
+    """Fold a tree without recursion. `visit` yields each child that it needs and is sent its result."""
+    done: dict[Expr, T] = {}
+    stack = [(root, visit(root))]
+    result: Any = None
+    while stack:
+        node, visitor = stack[-1]
+        try:
+            child = visitor.send(result)
+        except StopIteration as stop:
+            done[node] = result = stop.value
+            stack.pop()
+            continue
+        if child in done:
+            result = done[child]
+        else:
+            stack.append((child, visit(child)))
+            result = None
+    return done[root]
+
+
+def each(args: Iterable[Expr]) -> Generator[Expr, T, list[T]]:
+    """Within a visitor: the results of all these children."""
+    results = []
+    for arg in args:
+        results.append((yield arg))
+    return results
+
+
+def nodes(root: Expr) -> Iterator[Expr]:
+    """Every distinct node, children before parents."""
+    order: list[Expr] = []
+
+    def visit(node: Expr) -> Visit[None]:
+        yield from each(node.args)
+        order.append(node)
+
+    walk(root, visit)
+    return iter(order)
+
+
+def names(root: Expr, *ops: Op) -> set[str]:
+    """The names that the tree reads in any of these ways."""
+    return {node.value for node in nodes(root) if node.op in ops}
+
+
+def substitute(root: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
+    def visit(node: Expr) -> Visit[Expr]:
+        if node in replacements:
+            return replacements[node]
+        args = tuple((yield from each(node.args)))
+        return node if args == node.args else Expr(node.op, args, node.value)
+
+    return walk(root, visit)
+
+
+def number(value: Fraction | int) -> Expr:
+    return Expr("number", value=Fraction(value))
+
+
+def weighted_sum(terms: Iterable[tuple[Fraction | int, Expr]]) -> Expr:
+    pairs = list(terms)
+    return Expr("sum", tuple(term for _, term in pairs), tuple(Fraction(weight) for weight, _ in pairs))
+
+
+def difference(left: Expr, right: Expr) -> Expr:
+    return weighted_sum([(1, left), (-1, right)])
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A true-or-false expression, with the user's own words for it."""
+
+    text: str
+    tree: Expr

@@ -1,0 +1,109 @@
+"""The structural causal model, as the user states it."""
+
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+from typing import Any
+
+import networkx as nx
+
+from mace_causal.spec.errors import RecourseError, unknown
+from mace_causal.spec.fitting import fit_equation
+from mace_causal.spec.syntax import Source
+
+
+class SCM:
+    """Each child's equation, as text or as a fitted model with named inputs.
+
+    `edges` are (parent, child) arrows with no known equation, `hidden` are variables that no row holds, and
+    `noiseless` are those that their equation determines in full.
+    """
+
+    def __init__(
+        self,
+        equations: Mapping[str, Any],
+        *,
+        edges: Iterable[tuple[str, str]] = (),
+        hidden: Iterable[str] = (),
+        noiseless: Iterable[str] = (),
+    ) -> None:
+        if not isinstance(equations, Mapping):
+            raise RecourseError(
+                'An SCM takes children mapped to equations, as in {"balance": "0.3 * salary"}.'
+            )
+        self._equations = dict(equations)
+        self.edges = tuple(map(_edge, edges))
+        self.hidden = (hidden,) if isinstance(hidden, str) else tuple(hidden)
+        self.noiseless = (noiseless,) if isinstance(noiseless, str) else tuple(noiseless)
+        self._graph = nx.DiGraph(self.edges)
+        for child, equation in self._equations.items():
+            self._graph.add_node(child)
+            self._graph.add_edges_from((parent, child) for parent in parents_in(child, equation))
+        _refuse_cycles(self._graph)
+        for name in self.hidden:
+            if name not in self._graph:
+                raise unknown("variable", name, self._graph, "the SCM's hidden")
+        for name in self.noiseless:
+            if name not in self._equations:
+                raise unknown("equation", name, self._equations, "the SCM's noiseless")
+
+    @property
+    def equations(self) -> Mapping[str, Any]:
+        return MappingProxyType(self._equations)
+
+    @property
+    def graph(self) -> Any:
+        """A `networkx.DiGraph` with an arrow from each parent to its child."""
+        return self._graph.copy()
+
+    @classmethod
+    def fit(cls, data: Any, graph: Any, mechanism: str | Mapping[str, str] = "linear") -> "SCM":
+        """Fit each child on its parents. `graph` maps children to parents, or is a `networkx.DiGraph`.
+
+        `mechanism` is linear, polynomial, tree or network: one for all, or by child.
+        """
+        if isinstance(graph, nx.DiGraph):
+            parents = {child: list(graph.predecessors(child)) for child in graph}
+        elif isinstance(graph, Mapping):
+            parents = {c: [p] if isinstance(p, str) else list(dict.fromkeys(p)) for c, p in graph.items()}
+        else:
+            raise RecourseError("The graph must map each child to its parents, or be a networkx.DiGraph.")
+        _refuse_cycles(nx.DiGraph([(parent, child) for child in parents for parent in parents[child]]))
+        chosen = mechanism if isinstance(mechanism, Mapping) else dict.fromkeys(parents, mechanism)
+        for child in chosen:
+            if child not in parents:
+                raise unknown("child", child, parents, "mechanism")
+        return cls({c: fit_equation(data, c, p, chosen.get(c, "linear")) for c, p in parents.items() if p})
+
+    def __repr__(self) -> str:
+        extras = {"edges": self.edges, "hidden": self.hidden, "noiseless": self.noiseless}
+        return f"SCM({self._equations!r}{''.join(f', {k}={v!r}' for k, v in extras.items() if v)})"
+
+
+def equation_source(child: str, text: str) -> Source:
+    return Source(text, f"the equation of {child!r}")
+
+
+def parents_in(child: str, equation: Any) -> list[str]:
+    """The variables that an equation reads."""
+    if isinstance(equation, str):
+        return equation_source(child, equation).names()
+    inputs = getattr(equation, "feature_names_in_", None)
+    if inputs is None:
+        raise RecourseError(
+            f"The equation of {child!r} ({type(equation).__name__}) must be text, or a fitted model with "
+            "named inputs. Fit it on a DataFrame of the parents."
+        )
+    return [str(name) for name in inputs]
+
+
+def _edge(pair: Any) -> tuple[str, str]:
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise RecourseError(f"An edge of the SCM must be a pair (parent, child), not {pair!r}.")
+    return pair[0], pair[1]
+
+
+def _refuse_cycles(graph: Any) -> None:
+    if not nx.is_directed_acyclic_graph(graph):
+        loop = [parent for parent, _ in nx.find_cycle(graph)]
+        path = " -> ".join(map(str, [*loop, loop[0]]))
+        raise RecourseError(f"The causal graph has a cycle: {path}. Remove one of these arrows.")

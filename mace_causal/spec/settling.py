@@ -1,0 +1,190 @@
+"""Completing what the user declared about a feature from the data and the model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mace_causal.spec.cost import Distribution
+from mace_causal.spec.errors import RecourseError, unknown
+from mace_causal.spec.feature import Feature, as_label, is_number
+from mace_causal.spec.numbers import exact
+from mace_causal.spec.variable import Kind, Label, Role, Variable
+
+MOST_CATEGORIES = 10_000
+
+
+def settle(name: str, feature: Feature, role: Role, column: Any, known: Sequence[Label] = ()) -> Variable:
+    """`column` is the data's Series, if any. `known` are the categories that the model was fitted with."""
+    try:
+        seen = None if column is None else column.dropna()
+        kind = feature.kind or _kind(feature, seen, known)
+        if kind in ("real", "integer"):
+            variable = Variable(name, kind, _numeric_bounds(feature, kind, role, seen), role=role)
+        else:
+            categories = _categories(feature, kind, seen, known)
+            variable = Variable(name, kind, _level_bounds(feature, kind, categories), categories, role)
+        return _with_limits(variable, feature)
+    except RecourseError as problem:
+        raise RecourseError(f"Feature {name!r}: {problem}") from None
+
+
+def with_dummies_joined(data: pd.DataFrame, features: Mapping[str, Feature]) -> pd.DataFrame:
+    """The data with a column of categories for each feature that is made of dummy columns."""
+    joined = {}
+    for name, feature in features.items():
+        if (
+            feature.dummies
+            and name not in data.columns
+            and set(feature.dummies.values()) <= set(data.columns)
+        ):
+            rest = [label for label in feature.categories or () if label not in feature.dummies]
+            column = pd.Series([rest[0] if rest else None] * len(data), index=data.index, dtype=object)
+            for label, dummy in feature.dummies.items():
+                column = column.mask(data[dummy].isna()).mask(data[dummy].eq(1).fillna(False), label)
+            joined[name] = column
+    return data.assign(**joined) if joined else data
+
+
+def distribution(variable: Variable, column: Any) -> Distribution:
+    if column is None or column.isna().all():
+        raise RecourseError(f"The percentile cost needs data with values of {variable.name!r}. Pass data.")
+    seen = column.dropna()
+    if variable.has_categories:
+        seen = [variable.categories.index(as_label(v)) for v in seen if as_label(v) in variable.categories]
+    values, counts = np.unique(np.asarray(seen, dtype=float), return_counts=True)
+    return Distribution([exact(value) for value in values], np.cumsum(counts).tolist())
+
+
+def _kind(feature: Feature, seen: Any, known: Sequence[Label]) -> Kind:
+    dtype = getattr(seen, "dtype", None)
+    if isinstance(dtype, pd.CategoricalDtype):
+        return "ordinal" if dtype.ordered else "categorical"
+    if feature.categories is not None or feature.dummies is not None:
+        return "categorical"
+    if seen is None:
+        return "categorical" if known and feature.bounds is None else "real"
+    by_content: dict[str, Kind] = {
+        "integer": "integer",
+        **dict.fromkeys(("floating", "mixed-integer-float", "decimal"), "real"),
+    }
+    content = pd.api.types.infer_dtype(seen)
+    if content.startswith(("date", "time", "period")):
+        raise RecourseError("it holds dates or times. Turn them into numbers, such as days since then.")
+    return by_content.get(content, "categorical")
+
+
+def _numeric_bounds(feature: Feature, kind: Kind, role: Role, seen: Any) -> tuple[Fraction, Fraction] | None:
+    for key in ("categories", "transitions", "dummies"):
+        if getattr(feature, key) is not None:
+            raise RecourseError(f'it is {kind} and takes no {key}. Declare kind="ordinal" or "categorical".')
+    given = feature.bounds
+    if given is None and seen is not None and len(seen):
+        try:
+            values = seen.to_numpy(dtype=float)
+        except (TypeError, ValueError):
+            raise RecourseError(
+                f'it is declared {kind}, but the data hold text. Declare it "categorical".'
+            ) from None
+        finite = values[np.isfinite(values)]
+        given = (finite.min(), finite.max()) if finite.size else None
+    if given is None:
+        if role == "actionable":
+            raise RecourseError(
+                "it can be acted on, so it needs bounds. Give bounds=(lower, upper) or data with this column, "
+                'or declare role="mutable" or "immutable".'
+            )
+        return None
+    if not all(map(is_number, given)):
+        raise RecourseError(f"bounds must be two finite numbers, not {given!r}.")
+    if given[0] > given[1]:
+        raise RecourseError(f"its bounds are reversed: {given[0]} is above {given[1]}. Put the lower first.")
+    return exact(given[0]), exact(given[1])
+
+
+def _categories(feature: Feature, kind: Kind, seen: Any, known: Sequence[Label]) -> tuple[Label, ...]:
+    if feature.categories is not None:
+        return tuple(feature.categories)
+    if feature.dummies is not None:
+        return tuple(map(as_label, feature.dummies))
+    if seen is not None and isinstance(seen.dtype, pd.CategoricalDtype):
+        labels = list(map(as_label, seen.dtype.categories))
+    elif kind == "ordinal" and feature.bounds and all(is_number(b) and b % 1 == 0 for b in feature.bounds):
+        low, high = sorted(map(int, feature.bounds))
+        labels = list(range(low, min(high, low + MOST_CATEGORIES) + 1))
+    else:
+        found = {*map(as_label, () if seen is None else seen.unique()), *map(as_label, known)}
+        found = {label for label in found if label == label}
+        if found and all(isinstance(label, bool) for label in found):
+            found = {False, True}
+        if kind == "ordinal" and any(isinstance(label, str) for label in found):
+            raise RecourseError("it is ordinal, so list its categories from lowest to highest.")
+        labels = sorted(found, key=lambda label: (isinstance(label, str), label))
+    if not labels:
+        raise RecourseError(
+            f"it is {kind}, so it needs categories. List them, or give data with this column."
+        )
+    if len(labels) > MOST_CATEGORIES:
+        raise RecourseError(
+            f"it has more than the limit of {MOST_CATEGORIES:,} categories. Is it an identifier?"
+        )
+    return tuple(labels)
+
+
+def _position(label: Any, categories: tuple[Label, ...], where: str) -> int:
+    # A TOML key is always text, so "1" and "true" may stand for 1 and True.
+    for position, category in enumerate(categories):
+        if label == category or (not isinstance(category, str) and label == str(category).lower()):
+            return position
+    raise unknown("category", label, categories, where)
+
+
+def _level_bounds(
+    feature: Feature, kind: Kind, categories: tuple[Label, ...]
+) -> tuple[Fraction, Fraction] | None:
+    if kind == "categorical":
+        return None
+    if feature.bounds is None:
+        return Fraction(0), Fraction(len(categories) - 1)
+    low, high = (_position(label, categories, "bounds") for label in feature.bounds)
+    if low > high:
+        raise RecourseError(f"its bounds {feature.bounds!r} are reversed. Put the lower first.")
+    return Fraction(low), Fraction(high)
+
+
+def _with_limits(variable: Variable, feature: Feature) -> Variable:
+    if variable.kind == "categorical":
+        for key in ("bounds", "direction", "intervention", "step", "min_change", "max_change"):
+            if getattr(feature, key) != getattr(Feature(), key):
+                raise RecourseError(
+                    f'it is categorical, so {key} has no meaning. Declare kind="ordinal", or drop it.'
+                )
+    if feature.step is not None and variable.kind != "real" and feature.step % 1:
+        raise RecourseError(f"it is {variable.kind}, so its step must be whole, not {feature.step}.")
+    categories = variable.categories
+    transitions = {
+        _position(start, categories, "transitions"): frozenset(
+            _position(end, categories, "transitions") for end in ([ends] if np.isscalar(ends) else ends)
+        )
+        for start, ends in (feature.transitions or {}).items()
+    }
+    columns = {
+        _position(label, categories, "dummies"): name for label, name in (feature.dummies or {}).items()
+    }
+    if columns and (len(columns) < len(categories) - 1 or len(set(columns.values())) < len(columns)):
+        raise RecourseError("dummies needs a column of its own for each category, except perhaps one.")
+    return replace(
+        variable,
+        direction=feature.direction,
+        intervention=feature.intervention,
+        step=None if feature.step is None else exact(feature.step),
+        min_change=exact(feature.min_change or 0),
+        max_change=None if feature.max_change is None else exact(feature.max_change),
+        weight=exact(feature.weight),
+        fixed_cost=exact(feature.fixed_cost),
+        transitions=transitions,
+        dummies=tuple(map(columns.get, range(len(categories)))) if columns else (),
+    )

@@ -1,0 +1,91 @@
+"""A result in plain words: what to do, what follows, what it costs, and what is proved."""
+
+import math
+from decimal import ROUND_FLOOR, Context, Decimal
+from typing import TYPE_CHECKING
+
+from mace_causal.spec.actions import Add, Set
+from mace_causal.spec.feature import is_number
+from mace_causal.spec.numbers import show
+
+if TYPE_CHECKING:
+    from mace_causal.result import Result
+
+_VERDICTS = {
+    "improves": "The plan improves {name}",
+    "games": "The plan games the model: it does not improve {name} as required",
+    "undetermined": "The plan acts on causes of {name}, but the SCM does not say whether that is enough",
+}
+
+
+def describe(result: "Result") -> str:
+    if result.status == "error":
+        return f"Error: {result.message}"
+    if result.status == "already_accepted":
+        return "Already accepted: there is nothing to do."
+    if result.cost is None:
+        return "\n".join([guarantee(result), *(f"Warning: {warning}" for warning in result.warnings)])
+    lines = ["Do:", *(f"  {step}" for step in steps(result))]
+    if follows := consequences(result):
+        lines += ["What follows:", *(f"  {change}" for change in follows)]
+    lines += [f"Cost: {show(result.cost, 6)}", guarantee(result)]
+    if result.outcome:
+        lines.append(outcome_in_words(result))
+    return "\n".join([*lines, *(f"Warning: {warning}" for warning in result.warnings)])
+
+
+def plan_in_words(result: "Result") -> str:
+    return "; ".join(steps(result))
+
+
+def steps(result: "Result") -> list[str]:
+    """What the person does."""
+    said = list(result.joint_actions)
+    for name, action in result.actions.items():
+        old = result.factual.get(name)
+        if isinstance(action, Add):
+            amount = show(abs(action.amount)) + ("" if is_number(old) else " level(s)")
+            said.append(f"add {amount} to {name}" if action.amount > 0 else f"take {amount} off {name}")
+        elif action.value == old:
+            said.append(f"hold {name} at {show(old)}")
+        else:
+            verb = ("raise" if action.value > old else "lower") if is_number(old) else "change"
+            said.append(f"{verb} {name} from {show(old)} to {show(action.value)}")
+    return said
+
+
+def consequences(result: "Result") -> list[str]:
+    """What changes without being set."""
+    return [
+        f"{name} goes from {show(old, 10)} to {show(new, 10)}"
+        for name, new in (result.counterfactual or {}).items()
+        if new != (old := result.factual.get(name)) and new is not None and old is not None
+        if not isinstance(result.actions.get(name), Set)
+    ]
+
+
+def guarantee(result: "Result") -> str:
+    if math.isinf(result.lower_bound):
+        return "Infeasible: it is proved that no allowed plan gets this person accepted."
+    # Rounded down, so that the sentence stays true.
+    bound = show(float(Context(6, ROUND_FLOOR).create_decimal(Decimal(repr(result.lower_bound)))))
+    blind = ", ignoring causes" if result.method == "mace" else ""
+    if result.status == "optimal":
+        return (
+            f"Optimal{blind}: the model accepts this, and it is proved that no plan costs less than {bound}."
+        )
+    if result.status == "feasible":
+        return f"Feasible{blind}: the model accepts this. A cheaper plan may exist, but none below {bound}."
+    return f"Unknown: no plan was found, and none is ruled out. None costs less than {bound}."
+
+
+def outcome_in_words(result: "Result") -> str:
+    effect = result.outcome
+    assert effect is not None
+    text = _VERDICTS[effect.verdict].format(name=effect.name)
+    if effect.before is not None and effect.after is not None:
+        before, after = show(effect.before, 6), show(effect.after, 6)
+        text += f" (it stays {before})" if effect.before == effect.after else f" ({before} to {after})"
+    if effect.non_causes:
+        text += f". No cause of {effect.name}: {', '.join(effect.non_causes)}"
+    return text + "."
