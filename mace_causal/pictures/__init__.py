@@ -1,0 +1,1 @@
+"""Graphs and results, drawn. matplotlib is imported only by the modules that draw."""
