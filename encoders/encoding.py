@@ -35,16 +35,24 @@ class Encoding:
     """
 
     def __init__(
-        self, query: Query, threshold: Bound, lessons: Lessons, deadline: Deadline, *, with_model: bool = True
+        self,
+        query: Query,
+        threshold: Bound,
+        lessons: Lessons,
+        deadline: Deadline,
+        *,
+        with_model: bool = True,
+        spelled_out: bool = False,
     ) -> None:
         self.queries, self.threshold, self.lessons = (query, *query.variants), threshold, lessons
-        self.formulas = formulas = Formulas(lessons.knots, deadline)
+        self.formulas = formulas = Formulas(lessons.knots, deadline, spelled_out=spelled_out)
         self.actions = actions = Actions(formulas, query, threshold)
         self.scenes, self._with_model = [], with_model
         for index, case in enumerate(self.queries):
             scene = Scene(formulas, f" (case {index + 1})" if index else "", case.old, actions.acts)
             self.scenes.append(scene)
-            encode_scm(scene, actions, case)
+            with formulas.group(f"every equation has a value{scene.name}"):
+                formulas.require(encode_scm(scene, actions, case))
             if not case.slips:
                 encode_rules(scene, actions, case)
             if with_model:

@@ -86,7 +86,7 @@ class Scene:
                 return (yield from self._branch(node))
             case "and" | "or":
                 return (yield from self._connective(node))
-        parts = yield from each(node.args)
+        parts: list[_Encoded] = yield from each(node.args)
         value, defined = self._apply(node, [value for value, _ in parts])
         return value, formulas.all([defined, *(has_value for _, has_value in parts)])
 
@@ -96,7 +96,8 @@ class Scene:
         if condition is formulas.true or condition is formulas.false:
             value, has_value = yield node.args[1 if condition is formulas.true else 2]
             return value, formulas.all([defined, has_value])
-        (then, then_defined), (otherwise, otherwise_defined) = yield from each(node.args[1:])
+        then, then_defined = yield node.args[1]
+        otherwise, otherwise_defined = yield node.args[2]
         defined = formulas.all([defined, formulas.either(condition, then_defined, otherwise_defined)])
         if isinstance(then, Linear):
             return formulas.choice("an if-else", condition, then, otherwise), defined

@@ -33,10 +33,12 @@ class Formulas:
     `learned` outlives one set of formulas: it holds the points at which enclosures have been refined.
     """
 
-    def __init__(self, learned: Learned, deadline: Deadline) -> None:
+    def __init__(self, learned: Learned, deadline: Deadline, *, spelled_out: bool = False) -> None:
         self.manager = _Manager()
         self.true, self.false = self.manager.TRUE(), self.manager.FALSE()
         self.learned, self.deadline = learned, deadline
+        self.spelled_out = spelled_out
+        """For a certificate: leave comparisons for its checker to decide, even where ranges would."""
         self.assertions: list[tuple[str, Formula]] = []
         self.ranges: dict[Formula, tuple[Bound, Bound]] = {}
         """Every symbol, in order of creation. Its range is one of the constraints."""
@@ -108,10 +110,11 @@ class Formulas:
 
     def at_least_0(self, form: Linear, *, strict: bool = False, edge: bool = False) -> Formula:
         """`form >= 0`, or `form > 0`. An `edge` is a boundary between plans that work and plans that fail."""
-        if form.low > 0 or (form.low == 0 and not strict):
-            return self.true
-        if form.high < 0 or (form.high == 0 and strict):
-            return self.false
+        if not (self.spelled_out and form.terms):
+            if form.low > 0 or (form.low == 0 and not strict):
+                return self.true
+            if form.high < 0 or (form.high == 0 and strict):
+                return self.false
         if not form.is_continuous and (whole := _in_whole_numbers(form, strict)):
             form, strict = whole, False
         atom = self._atom(form, ">" if strict else ">=")

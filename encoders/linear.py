@@ -89,7 +89,7 @@ class Linear:
 
     @property
     def magnitude(self) -> Bound:
-        return max(abs(self.low), abs(self.high))
+        return max(-self.low, self.high)
 
     @property
     def is_continuous(self) -> bool:

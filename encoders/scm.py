@@ -16,9 +16,9 @@ from mace_causal.spec.variable import Variable
 _HALF = Fraction(1, 2)
 
 
-def encode_scm(scene: Scene, actions: Actions, query: Query) -> None:
-    """Give each variable that can move its new value, parents first."""
-    formulas = scene.formulas
+def encode_scm(scene: Scene, actions: Actions, query: Query) -> Formula:
+    """Give each variable that can move its new value, parents first. Returns when all of these exist."""
+    formulas, exists = scene.formulas, []
     for name, (low, high) in query.limits.items():
         variable = query.world.variables[name]
         with formulas.group(f"the new value of {name}{scene.name}"):
@@ -29,17 +29,20 @@ def encode_scm(scene: Scene, actions: Actions, query: Query) -> None:
                 soft = variable.intervention == "soft"
                 actions.declare(name, *((plus(low, -natural.high), plus(high, -natural.low)) if soft else ()))
             value, is_set = _intervened(scene, actions, name, natural)
-            formulas.require(formulas.any([is_set, defined]))
+            exists.append(formulas.any([is_set, defined]))
             if name in query.slips:
                 value = _slipped(formulas, value, query.slips[name])
         with formulas.group(f"bounds and direction of {name}{scene.name}"):
             if not query.slips:
                 value = formulas.kept_within(value, low, high)
             elif variable.has_categories:
-                value = formulas.kept_within(value, Fraction(0), Fraction(len(variable.categories) - 1))
+                value = formulas.largest(f"{name}, kept to its levels", [value, Linear.of(0)])
+                last = Linear.of(len(variable.categories) - 1)
+                value = formulas.smallest(f"{name}, kept to its levels", [value, last])
         with formulas.group(f"the new value of {name}{scene.name}"):
             is_at = _positions(scene, actions, query, variable, value) if variable.has_categories else {}
             scene.moved[name] = Quantity(value, is_at)
+    return formulas.all(exists)
 
 
 def _natural(scene: Scene, query: Query, variable: Variable) -> tuple[Linear, Formula]:
@@ -97,6 +100,8 @@ def _nearest(formulas: Formulas, variable: Variable, value: Linear) -> Linear:
 
 
 def _slipped(formulas: Formulas, value: Linear, slip: Slip) -> Linear:
+    if slip.aim is None:
+        return value + formulas.number("a slip", -slip.radius, slip.radius)
     if isinstance(slip.aim, float):
         return value + (slip.radius if slip.aim > 0 else -slip.radius)
     nearer = formulas.largest("a slip", [Linear.of(slip.aim), value - slip.radius])

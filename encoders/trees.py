@@ -99,9 +99,9 @@ def best_tree_outputs(scene: Scene, actions: Actions, query: Query, trees: Trees
         return [Linear.of(0) for _ in bases]
     for output, (base, scale) in enumerate(zip(bases, scales, strict=True)):
         most = base + sum(int(scores[list(paths), output].max()) for paths in forests) / scale
-        if most < 0:
+        if most < 0 and not scene.formulas.spelled_out:
             return [Linear.of(most) for _ in bases]
-    totals = _ladders(scene, splits, forests, scores.T.tolist())
+    totals = _ladders(scene, splits, forests, [column.tolist() for column in scores.T])
     splits.order()
     return [total * (1 / scale) + base for total, scale, base in zip(totals, scales, bases, strict=True)]
 
@@ -143,7 +143,7 @@ def _ladders(
         for output, score in enumerate(scores):
             levels = sorted({score[leaf] for leaf in paths})
             floors[output] += levels[0]
-            barred = {}
+            barred: dict[int, Formula] = {}
             for rung, (below, level) in enumerate(pairwise(levels)):
                 symbol = formulas.boolean(
                     f"tree {tree + 1} reaches score {rung + 2} of output {output + 1}{scene.name}"
@@ -160,7 +160,8 @@ def _ladders(
 def _axes(scene: Scene, actions: Actions, query: Query, splits: Splits) -> Axes:
     trees, count = splits.trees, len(splits.trees.axes)
     width = trees.left_sets.shape[1] if trees.left_sets.ndim == 2 else 0
-    axes = Axes(*np.full((2, count), np.nan), np.zeros((count, width), dtype=bool), *np.zeros((3, count)))
+    (low, high), (start, fee, price) = np.full((2, count), np.nan), np.zeros((3, count))
+    axes = Axes(low, high, np.zeros((count, width), dtype=bool), start, fee, price)
     for index, name in enumerate(trees.axes):
         if not isinstance(name, str):
             value, error = splits.mixed[index]
@@ -184,4 +185,4 @@ def _axes(scene: Scene, actions: Actions, query: Query, splits: Splits) -> Axes:
 
 
 def _as_float(bound: Fraction | float) -> float:
-    return float(bound) if abs(bound) < 1e308 else math.inf if bound > 0 else -math.inf
+    return float(bound) if -1e308 < bound < 1e308 else math.inf if bound > 0 else -math.inf

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from mace_causal.spec.errors import RecourseError
     from mace_causal.spec.feature import Feature
     from mace_causal.spec.outcome import Outcome
+    from mace_causal.spec.robust import Robust
     from mace_causal.spec.scm import SCM
     from mace_causal.spec.target import Target
 
@@ -25,6 +26,7 @@ __all__ = [
     "Problem",
     "RecourseError",
     "Result",
+    "Robust",
     "Set",
     "Target",
     "datasets",
@@ -42,6 +44,7 @@ _HOMES = {
     "Problem": "problem",
     "RecourseError": "spec.errors",
     "Result": "result",
+    "Robust": "spec.robust",
     "Set": "spec.actions",
     "Target": "spec.target",
     "load_problem": "files.problems",

@@ -105,10 +105,10 @@ def settle_variables(
     roles = _roles(graph, features, latent, outcome)
     variables = {}
     for name in everything:
-        feature, column = features.get(name, Feature()), data[name] if name in available else None
-        if name in latent and column is None and feature.kind is None and feature.categories is None:
+        feature, values = features.get(name, Feature()), data[name] if name in available else None
+        if name in latent and values is None and feature.kind is None and feature.categories is None:
             feature = replace(feature, categories=_yielded(name, scm))
-        variables[name] = settle(name, feature, roles[name], column, known.get(name, ()))
+        variables[name] = settle(name, feature, roles[name], values, known.get(name, ()))
         if name in latent and feature.bounds is None and not variables[name].has_categories:
             variables[name] = replace(variables[name], bounds=None)
     return variables
@@ -140,7 +140,7 @@ def _yielded(name: str, scm: SCM) -> list[Any] | None:
     """The categories that an unobserved variable's equation yields, if it yields any."""
     equation = scm.equations.get(name)
     if not isinstance(equation, str):
-        return list(equation.classes_) if hasattr(equation, "classes_") else None
+        return list(getattr(equation, "classes_", ())) or None
     ends = branches(equation_source(name, equation).parse())
     if all(end.form == "text" for end in ends):
         return list(dict.fromkeys(end.value for end in ends))
@@ -287,7 +287,10 @@ def assemble(
         for key, variable in variables.items()
         if cost.percentile and variable.role == "actionable" and variable.kind != "categorical"
     }
-    world = World(variables, inputs_of(read), cost, distributions=distributions, outcome=name)
+    roles = {key: f.role for key, f in features.items() if f.role and key in variables}
+    world = World(
+        variables, inputs_of(read), cost, distributions=distributions, declared_roles=roles, outcome=name
+    )
     world = with_restrictions(with_causes(world, scm, data), features, rules, joint_actions)
     for rule in (*world.rules, *world.when.values()):
         for unseen in names(rule.tree, "new", "old") & world.hidden:

@@ -9,6 +9,9 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+LOCK = threading.RLock()
+"""Held around all solving: the solvers are not safe to call from two threads, even on separate problems."""
+
 
 class OutOfTime(Exception):
     """The deadline has passed. Whatever was under way has proved nothing."""

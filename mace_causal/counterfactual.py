@@ -34,7 +34,7 @@ def interventions(person: Person, plan: Plan) -> dict[str, list[Action]]:
 def simulate(person: Person, plan: Plan, slips: Mapping[str, Slip] | None = None) -> State:
     """The new values. None marks what is missing, unknown, or left open by the SCM and of no concern."""
     world, falling = person.world, interventions(person, plan)
-    new, changed = dict(person.old), set()
+    new, changed = dict(person.old), set[str]()
     lost: dict[str, Undetermined] = {}
     for name, parents in world.parents.items():
         if (value := person.old[name]) is None:
@@ -54,10 +54,10 @@ def simulate(person: Person, plan: Plan, slips: Mapping[str, Slip] | None = None
                 lost[name] = problem
                 continue
             value += sum(action.amount for action in actions if not isinstance(action, Set))
-        if slips and name in slips:
-            value = Fraction(
-                min(max(slips[name].aim, value - slips[name].radius), value + slips[name].radius)
-            )
+        if slips and (slip := slips.get(name)) and slip.aim is not None:
+            value = Fraction(min(max(slip.aim, value - slip.radius), value + slip.radius))
+        elif slips and world.variables[name].has_categories:
+            value = min(max(value, Fraction(0)), Fraction(len(world.variables[name].categories) - 1))
         if (levels := world.variables[name].categories) and not 0 <= value < len(levels):
             raise Impossible(f"These actions take {name!r} past its first or last level.")
         if abs(value) > 1e300:

@@ -2,13 +2,27 @@
 
 import math
 from dataclasses import dataclass
+from fractions import Fraction
 from numbers import Real
+from typing import TypedDict
 
 from mace_causal.engines import ENGINES
 from mace_causal.query import METHODS
 from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.feature import is_number
+from mace_causal.spec.numbers import exact
+from mace_causal.spec.robust import Robust
 from mace_causal.spec.world import World
+
+
+class SolveOptions(TypedDict, total=False):
+    """The keywords of `Problem.solve`."""
+
+    method: str
+    epsilon: float
+    time_limit: float | None
+    engine: str
+    robust: Robust | None
 
 
 @dataclass(frozen=True)
@@ -17,6 +31,8 @@ class Options:
     epsilon: float = 1e-4
     time_limit: float | None = 60
     engine: str = "auto"
+    robust: Robust | None = None
+    """Its models and SCMs count only once `Problem` has read them into the setting."""
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -29,6 +45,21 @@ class Options:
             raise RecourseError(
                 f"time_limit must be a number of seconds, at least 0, not {self.time_limit!r}."
             )
+
+        if not isinstance(self.robust, Robust | None):
+            raise RecourseError(
+                f"robust must be a Robust(...), as in Robust(radius=0.01), not {self.robust!r}."
+            )
+
+    @classmethod
+    def of(cls, given: SolveOptions) -> "Options":
+        for key in given.keys() - SolveOptions.__annotations__.keys():
+            raise unknown("option", key, SolveOptions.__annotations__)
+        return cls(**given)
+
+    @property
+    def radius(self) -> Fraction:
+        return exact(self.robust.radius if self.robust else 0)
 
     @property
     def seconds(self) -> float:

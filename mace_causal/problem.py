@@ -3,23 +3,30 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
-from mace_causal.assembly import assemble
+from mace_causal.alternatives import alternatives
+from mace_causal.assembly import assemble, inputs_of
 from mace_causal.batch import solve_all
+from mace_causal.challengers import read_other_model, with_cases
+from mace_causal.clock import Deadline
 from mace_causal.counterfactual import simulate
-from mace_causal.options import Options
+from mace_causal.options import Options, SolveOptions
+from mace_causal.reasons import Inquiry, Loosening
 from mace_causal.result import Result, Results
+from mace_causal.robustness import radii_of
 from mace_causal.scoring import Score, compared, judge, read_plan
-from mace_causal.solving import Setting, solve_rows
+from mace_causal.setting import Setting
+from mace_causal.solving import solve_rows
 from mace_causal.spec.actions import Action, JointAction
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError, listing
 from mace_causal.spec.feature import Feature
 from mace_causal.spec.outcome import Outcome
 from mace_causal.spec.person import Person
+from mace_causal.spec.robust import Robust
 from mace_causal.spec.rows import as_record, read_state
 from mace_causal.spec.scm import SCM
 
@@ -60,7 +67,7 @@ class Problem:
         world, read, columns = assemble(
             model, data, features or {}, scm or SCM({}), rules, joint_actions, Cost.of(cost), target, outcome
         )
-        self._data = data
+        self._data, self._target = data, target
         self._setting = Setting(replace(world, max_actions=max_actions), read, columns)
 
     def solve(
@@ -71,34 +78,31 @@ class Problem:
         epsilon: float = 1e-4,
         time_limit: float | None = 60,
         engine: str = "auto",
+        robust: Robust | None = None,
     ) -> Result:
         """The cheapest plan for one row: a dict, a Series or a one-row DataFrame."""
-        options = self._options(method, epsilon, time_limit, engine)
-        (answer,) = solve_rows(self._setting, [row], options)
+        setting, options = self._prepare(Options(method, epsilon, time_limit, engine, robust))
+        (answer,) = solve_rows(setting, [row], options)
         if isinstance(answer, RecourseError):
             raise answer
         return answer
 
-    def solve_many(
-        self,
-        rows: Any,
-        *,
-        n_jobs: int = 1,
-        method: str = "mint",
-        epsilon: float = 1e-4,
-        time_limit: float | None = 60,
-        engine: str = "auto",
-    ) -> Results:
+    def solve_many(self, rows: Any, *, n_jobs: int = 1, **options: Unpack[SolveOptions]) -> Results:
         """A result for each row of a DataFrame or a list, in order. A bad row gets status `error`."""
-        options = self._options(method, epsilon, time_limit, engine)
+        setting, checked = self._prepare(Options.of(options))
         if isinstance(rows, pd.DataFrame):
             records = (
                 dict(zip(rows.columns, row, strict=True)) for row in rows.itertuples(index=False, name=None)
             )
-            return Results(solve_all(self._setting, records, options, n_jobs), rows.index)
+            return Results(solve_all(setting, records, checked, n_jobs), rows.index)
         if isinstance(rows, Mapping | pd.Series | str) or not isinstance(rows, Iterable):
             raise RecourseError("solve_many takes a DataFrame or a list of rows. For one row, use solve.")
-        return Results(solve_all(self._setting, rows, options, n_jobs))
+        return Results(solve_all(setting, rows, checked, n_jobs))
+
+    def alternatives(self, row: Any, k: int = 3, **options: Unpack[SolveOptions]) -> list[Result]:
+        """Up to k plans, cheapest first, none acting on all the features that an earlier one acts on."""
+        setting, checked = self._prepare(Options.of(options))
+        return alternatives(setting, row, k, checked)
 
     def simulate(
         self, row: Any, actions: Mapping[str, Action], joint_actions: Iterable[str] = ()
@@ -113,23 +117,45 @@ class Problem:
         row: Any,
         actions: Mapping[str, Action],
         joint_actions: Iterable[str] = (),
-        *,
-        method: str = "mint",
-        epsilon: float = 1e-4,
-        time_limit: float | None = 60,
-        engine: str = "auto",
+        **options: Unpack[SolveOptions],
     ) -> Score:
-        """Whether a plan is allowed, whether it works, its cost, and its gap to the method's optimum."""
-        options = self._options(method, epsilon, time_limit, engine)
-        score = judge(self._setting, row, read_plan(self._setting.world, actions, joint_actions), options)
-        return compared(
-            score, self.solve(row, method=method, epsilon=epsilon, time_limit=time_limit, engine=engine)
-        )
+        """Whether a plan is allowed, whether it works, its cost, and its gap to what `solve` finds."""
+        setting, checked = self._prepare(Options.of(options))
+        if checked.robust:
+            raise RecourseError(
+                "score judges a plan under the problem's own model and SCM. Leave robust out."
+            )
+        score = judge(setting, row, read_plan(setting.world, actions, joint_actions), checked)
+        return compared(score, self.solve(row, **options))
 
-    def _options(self, *values: Any) -> Options:
-        options = Options(*values)
+    def loosening(self, row: Any, **options: Unpack[SolveOptions]) -> Loosening | None:
+        """For a row with no recourse, the smallest move of one bound that allows a plan; None if none does."""
+        if (status := self.solve(row, **options).status) != "infeasible":
+            raise RecourseError(f"Only an infeasible row needs a bound loosened, and this one is {status}.")
+        setting, checked = self._prepare(Options.of(options))
+        return Inquiry(setting, setting.read(row)[1], checked).loosening()
+
+    def certificate(
+        self, result: Result, *, time_limit: float | None = 60, robust: Robust | None = None
+    ) -> str:
+        """SMT-LIB 2 text that is unsatisfiable when no plan costs less than the result's `lower_bound`.
+
+        A result that is robust to other models or SCMs needs the same `robust` again.
+        """
+        from mace_causal.certificates import Proof
+
+        _expect("result", result, Result, "a Result")
+        setting, options = self._prepare(Options(result.method, result.epsilon, time_limit, robust=robust))
+        proof = Proof(setting, result)
+        return proof.text(proof.check(Deadline.after(options.seconds)))
+
+    def _prepare(self, options: Options) -> tuple[Setting, Options]:
         options.check_against(self._setting.world)
-        return options
+        if options.robust is None:
+            return self._setting, options
+        radii_of(self._setting.world, options.radius)
+        setting = with_cases(self._setting, options.robust, self._target, self._data)
+        return setting, replace(options, robust=Robust(options.robust.radius))
 
 
 def _expect(name: str, value: object, kind: Any, wanted: str) -> None:
@@ -144,3 +170,10 @@ def setting_of(problem: Problem) -> Setting:
 
 def data_of(problem: Problem) -> pd.DataFrame | None:
     return problem._data
+
+
+def with_model(problem: Problem, model: Any) -> Setting:
+    """The problem as read, with another model over the same features."""
+    setting = problem._setting
+    read = read_other_model(setting, model, problem._target, problem._data)
+    return replace(setting, model=read, world=replace(setting.world, inputs=inputs_of(read)))

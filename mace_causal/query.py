@@ -1,7 +1,7 @@
 """One question put to the engines: this person, this method, and what they may do."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
@@ -11,8 +11,9 @@ from mace_causal.predictors.reading import Predictor
 from mace_causal.spec.actions import Action, Add, Set
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.expression import Condition, names
+from mace_causal.spec.expression import Condition, Expr, names
 from mace_causal.spec.person import Mechanism, Person, Undetermined
+from mace_causal.spec.syntax import quote_name
 from mace_causal.spec.variable import State, Variable
 from mace_causal.spec.world import World
 
@@ -60,7 +61,8 @@ class Lever:
         high = high if high >= self.variable.min_change else Fraction(0)
         if options is not None:
             options = tuple(position for position in options if low <= position - self.old <= high)
-            low, high = min([self.old, *options]) - self.old, max([self.old, *options]) - self.old
+            changes = [Fraction(0), *(position - self.old for position in options)]
+            low, high = min(changes), max(changes)
         return replace(self, low=low, high=high, options=options) if low < high or self.can_hold else None
 
 
@@ -69,7 +71,8 @@ class Slip:
     """A variable lands as near to `aim` as an error of `radius` can take it. `aim` may be infinite."""
 
     radius: Fraction
-    aim: Bound
+    aim: Bound | None
+    """None stands for every slip at once, in the search for one that makes a plan fail."""
 
 
 @dataclass(frozen=True)
@@ -134,7 +137,8 @@ def pose(
     watched = _watched(world, rules)
     needed = world.needed | (names(goal.tree, "new") if goal else set())
 
-    levers, mechanisms, limits = {}, {}, {}
+    levers, mechanisms = {}, {}
+    limits: dict[str, tuple[Bound, Bound]] = {}
     lost: dict[str, Undetermined] = {}
     for name, parents in person.world.parents.items():
         variable, value = world.variables[name], old[name]
@@ -169,6 +173,17 @@ def pose(
         rules,
         goal,
         method == "ear",
+    )
+
+
+def avoiding(sets: Iterable[Sequence[str]]) -> tuple[Condition, ...]:
+    """For each set of features, the rule not to act on all of them."""
+    return tuple(
+        Condition(
+            f"not ({' and '.join(f'acts({quote_name(name)})' for name in features)})",
+            Expr("not", (Expr("and", tuple(Expr("acts", value=name) for name in features)),)),
+        )
+        for features in sets
     )
 
 

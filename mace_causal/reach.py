@@ -148,7 +148,7 @@ def neuron_bounds(
     layers = [replace(first, weights=slopes @ first.weights, bias=offsets @ first.weights + first.bias)]
     layers += network.layers[1:]
     bounds: list[tuple[Floats, Floats]] = []
-    lines = []
+    lines: list[tuple[Floats, Floats, Floats, Floats]] = []
     for depth, layer in enumerate(layers):
         weights, bias = np.hstack([layer.weights, -layer.weights]), np.hstack([layer.bias, -layer.bias])
         for before, (up_slope, up_shift, down_slope, down_shift) in zip(
@@ -173,7 +173,7 @@ def _lines_around(network: Network, low: Floats, high: Floats) -> tuple[Floats, 
     if network.activation == "relu":
         unstable = (low < 0) & (high > 0)
         chord = np.where(unstable, high / np.where(unstable, high - low, 1.0), (low >= 0) * 1.0)
-        return chord, np.where(unstable, -chord * low, 0.0), (high + low > 0) * 1.0, zero
+        return chord, np.where(unstable, -chord * low, 0.0), np.where(high + low > 0, 1.0, 0.0), zero
     # An S-curve is flattest at an end of the range, so lines of that slope through the ends enclose it.
     at_low, at_high = activate(network.activation, low), activate(network.activation, high)
     floor = -1.0 if network.activation == "tanh" else 0.0

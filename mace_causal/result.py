@@ -1,7 +1,7 @@
 """What a query returns, and its saved form."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias, overload
 
@@ -28,6 +28,42 @@ class OutcomeEffect:
     """The features acted on that are no cause of the outcome."""
 
 
+@dataclass(frozen=True)
+class Robustness:
+    """The cases that a result covers, and what covering them adds to the plain optimum's cost."""
+
+    radius: float
+    models: int
+    scms: int
+    price: float | None
+
+
+class Conflict(tuple[str, ...]):
+    """Restrictions that together rule recourse out. Unless time ran out, none of them can be spared."""
+
+    is_minimal: bool
+
+    def __new__(cls, restrictions: Iterable[str] = (), is_minimal: bool = True) -> "Conflict":
+        conflict = super().__new__(cls, restrictions)
+        conflict.is_minimal = is_minimal
+        return conflict
+
+
+class Reason:
+    """A conflict that is worked out on first use, or when it is sent to another process."""
+
+    def __init__(self, source: Conflict | Callable[[], Conflict]) -> None:
+        self._source = source
+
+    def get(self) -> Conflict:
+        if not isinstance(self._source, Conflict):
+            self._source = self._source()
+        return self._source
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reason, (self.get(),)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Result:
     """The answer for one row, in the user's own names, units and labels. See docs/guarantees.md."""
@@ -49,8 +85,30 @@ class Result:
     message: str | None = None
     """For status `error`, what is wrong with the row."""
 
+    robust: Robustness | None = None
+    avoids: tuple[tuple[str, ...], ...] = ()
+    """For an alternative: the earlier plans' features. Its status and bound are among plans that avoid these."""
+    _reason: Reason | None = field(default=None, repr=False, compare=False)
+    _edges: tuple[tuple[str, str], ...] = field(default=(), repr=False, compare=False)
+
+    @property
+    def conflict(self) -> Conflict | None:
+        """If infeasible: a minimal set of the user's restrictions that together rule recourse out."""
+        return self._reason.get() if self._reason else None
+
     def __str__(self) -> str:
         return describe(self)
+
+    def plot(self) -> Any:
+        """A matplotlib figure of the actions and their consequences on the causal graph."""
+        from mace_causal.pictures.plan import plot_result
+
+        return plot_result(self, self._edges)
+
+    def _repr_html_(self) -> str:
+        from mace_causal.pictures.notebook import result_html
+
+        return result_html(self)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values. An infinite `lower_bound`, which JSON cannot hold, is None."""
@@ -69,6 +127,10 @@ class Result:
             "lower_bound": None if math.isinf(self.lower_bound) else self.lower_bound,
             "epsilon": self.epsilon,
             "outcome": self.outcome and {**asdict(self.outcome), "non_causes": list(self.outcome.non_causes)},
+            "robust": self.robust and asdict(self.robust),
+            "avoids": [list(features) for features in self.avoids],
+            "conflict": None if self.conflict is None else list(self.conflict),
+            "conflict_is_minimal": None if self.conflict is None else self.conflict.is_minimal,
             "warnings": list(self.warnings),
             "message": self.message,
             "engine": self.engine,
@@ -80,11 +142,11 @@ class Result:
         """The inverse of `to_dict`. Other keys, such as a results file's `row` and `id`, are passed over."""
         if saved.get("format") != FORMAT:
             raise RecourseError(
-                f"This result has format {saved.get('format')!r}, and this version of mace-causal reads format "
+                f"This result has format {saved.get('format')!r}, and this mace-causal reads format "
                 f"{FORMAT}. If it is newer, upgrade mace-causal."
             )
         try:
-            effect = saved["outcome"]
+            effect, conflict = saved["outcome"], saved["conflict"]
             plain = (
                 "status",
                 "method",
@@ -105,6 +167,11 @@ class Result:
                 lower_bound=math.inf if saved["lower_bound"] is None else float(saved["lower_bound"]),
                 outcome=effect and OutcomeEffect(**{**effect, "non_causes": tuple(effect["non_causes"])}),
                 warnings=tuple(saved["warnings"]),
+                robust=saved["robust"] and Robustness(**saved["robust"]),
+                avoids=tuple(map(tuple, saved["avoids"])),
+                _reason=None
+                if conflict is None
+                else Reason(Conflict(conflict, saved["conflict_is_minimal"])),
             )
         except (KeyError, TypeError, AttributeError, ValueError) as fault:
             raise RecourseError(f"This result is damaged ({fault!r}). Solve its row again.") from None
@@ -117,11 +184,14 @@ def as_record(result: Result) -> dict[str, Any]:
         "cost": result.cost,
         "lower_bound": result.lower_bound,
         "plan": plan_in_words(result),
+        "conflict": None if result.conflict is None else "; ".join(result.conflict),
         "method": result.method,
         "engine": result.engine,
         "seconds": result.seconds,
         "message": result.message or " ".join(result.warnings) or None,
     }
+    if result.robust:
+        record["price_of_robustness"] = result.robust.price
     if result.outcome:
         record["outcome"] = result.outcome.verdict
     return record | {f"new.{name}": (result.counterfactual or {}).get(name) for name in result.factual}

@@ -15,12 +15,16 @@ _MOST_COMBINED = 3
 
 def repair(query: Query, candidate: Plan, budget: Bound) -> Replayed | None:
     """A plan close to the candidate that works and is within the budget, if rounding can make one."""
-    candidate = Plan({name: as_written(a) for name, a in candidate.actions.items()}, candidate.joint_actions)
+    candidate = written_down(candidate)
     free = continuous(query, candidate)
     for plan in _roundings(query, candidate, free) if free else ():
         if cost_of(query, plan) <= budget and (found := replay(query, plan, safely=True)):
             return found
     return replay(query, candidate) if cost_of(query, candidate) <= budget else None
+
+
+def written_down(plan: Plan) -> Plan:
+    return Plan({name: as_written(action) for name, action in plan.actions.items()}, plan.joint_actions)
 
 
 def as_written(action: Action) -> Action:
@@ -42,7 +46,7 @@ def continuous(query: Query, plan: Plan) -> list[str]:
 
 def decimal_grid(size: Fraction) -> Fraction:
     """The greatest power of ten that is at most this."""
-    return Fraction(10) ** math.floor(math.log10(max(size, 1e-300)))
+    return Fraction(10) ** math.floor(math.log10(max(float(size), 1e-300)))
 
 
 def neighbours(lever: Lever, action: Action, grid: Fraction, *, strictly: bool = False) -> list[Action]:
@@ -70,7 +74,7 @@ def _roundings(query: Query, candidate: Plan, free: list[str]) -> Iterator[Plan]
         ways = []
         for name in free:
             lever, action = query.levers[name], candidate.actions[name]
-            price = max(norms, 1) * (lever.rate or 1 / abs(lever.change(action)))
+            price = max(norms, Fraction(1)) * (lever.rate or 1 / abs(lever.change(action)))
             grid = decimal_grid(fineness * query.epsilon / (5 * count * price))
             ways.append([*neighbours(lever, action, grid, strictly=True), action])
         for choice in choices[:-1] if count <= _MOST_COMBINED else choices:

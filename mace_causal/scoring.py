@@ -10,7 +10,7 @@ from mace_causal.options import Options
 from mace_causal.query import pose
 from mace_causal.replay import accepted, cost_of, meets_goal, objections
 from mace_causal.result import OutcomeEffect, Result
-from mace_causal.solving import Setting
+from mace_causal.setting import Setting
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.numbers import exact, show
@@ -24,7 +24,7 @@ class Score:
     """Whether the plan keeps to every role, limit and rule."""
     violations: tuple[str, ...]
     works: bool
-    """Whether the model accepts the plan's counterfactual under the SCM (and, under `mar`, the goal holds)."""
+    """Whether the model accepts the plan's counterfactual (and, under `mar`, the goal holds)."""
     cost: float
     counterfactual: dict[str, Any] | None
     outcome: OutcomeEffect | None
@@ -59,7 +59,7 @@ def read_plan(world: World, actions: Any, joint_actions: Iterable[str]) -> Plan:
 
 
 def judge(setting: Setting, row: Any, plan: Plan, options: Options) -> Score:
-    """Everything but the comparison with the optimum. Under `mace` the SCM is ignored, as that method does."""
+    """All but the comparison with the optimum. Under `mace` the SCM is ignored, as that method does."""
     record, state = setting.read(row)
     query = pose(setting.world, setting.model, state, options.method, exact(options.epsilon))
     cost = float(cost_of(query, plan))

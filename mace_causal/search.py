@@ -34,7 +34,7 @@ class Bracket:
 
 
 def minimise(query: Query, engine: str, deadline: Deadline, known: Bound = Fraction(0)) -> Bracket:
-    """The cheapest plan, polished, or the best plan and bound that the time allows. `known` is a proved bound."""
+    """The cheapest plan, or the best plan and bound that the time allows. `known` is a proved bound."""
     bracket = Bracket(known)
     spare = min(max(deadline.remaining, 0.0) / 10, 1.0)
     try:

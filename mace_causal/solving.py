@@ -1,7 +1,6 @@
 """From rows to results. The model's own `predict` has the first and the last word, for many rows at once."""
 
 import math
-import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,60 +8,34 @@ from fractions import Fraction
 from typing import Any
 
 from mace_causal import engines
-from mace_causal.clock import Deadline
+from mace_causal.clock import LOCK, Deadline
 from mace_causal.improvement import effect_on_outcome
 from mace_causal.options import Options
-from mace_causal.query import Model, Query, pose, require_outcome
-from mace_causal.replay import accepted, as_point, holds
-from mace_causal.result import Result, Status
+from mace_causal.query import Bound, Query, avoiding, require_outcome
+from mace_causal.reasons import Inquiry
+from mace_causal.replay import Replayed, accepted, as_point, holds
+from mace_causal.result import Reason, Result, Robustness, Status
+from mace_causal.robustness import Question, radii_of
 from mace_causal.search import Bracket, minimise
+from mace_causal.setting import Setting
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expression import Condition
 from mace_causal.spec.numbers import exact
 from mace_causal.spec.person import Person
-from mace_causal.spec.rows import as_record, plain, read_state, show_action, show_state
+from mace_causal.spec.rows import show_action
 from mace_causal.spec.variable import State
-from mace_causal.spec.world import World
-
-# The solvers are not safe to call from two threads, even on separate problems.
-LOCK = threading.RLock()
-
-
-@dataclass(frozen=True)
-class Setting:
-    """A problem once it is read: the work that depends on no row."""
-
-    world: World
-    model: Model
-    columns: tuple[str, ...]
-    """The raw columns that the model takes, those that it ignores included."""
-
-    def read(self, row: Any) -> tuple[Mapping[Any, Any], State]:
-        record = as_record(row)
-        state = read_state(self.world, record)
-        for name in () if isinstance(self.model, Condition) else sorted(self.model.refuses_missing):
-            if state[name] is None:
-                raise RecourseError(
-                    f"{name!r} is missing, and the model takes no missing value there. Fill it in."
-                )
-        return record, state
-
-    def show(self, record: Mapping[Any, Any], state: State) -> dict[str, Any]:
-        """A state as a row that the model can take: its columns first, in its order."""
-        shown = show_state(self.world, state)
-        ignored = {name: plain(record[name]) for name in self.columns if name not in shown and name in record}
-        both = ignored | {name: value for name, value in shown.items() if name not in self.world.hidden}
-        return {name: both[name] for name in self.columns if name in both} | both
 
 
 @dataclass
 class _Job:
     row: Any
+    avoids: tuple[tuple[str, ...], ...]
     record: Mapping[Any, Any] = field(default_factory=dict)
     state: State = field(default_factory=dict)
     query: Query | None = None
     bracket: Bracket = field(default_factory=Bracket)
+    price: float | None = None
     engine: str | None = None
     seconds: float = 0.0
     error: RecourseError | None = None
@@ -77,9 +50,11 @@ class _Job:
         self.seconds += time.perf_counter() - started
 
 
-def solve_rows(setting: Setting, rows: Sequence[Any], options: Options) -> list[Result | RecourseError]:
+def solve_rows(
+    setting: Setting, rows: Sequence[Any], options: Options, avoids: tuple[tuple[str, ...], ...] = ()
+) -> list[Result | RecourseError]:
     """A result for each row, or what is wrong with it. A row that is itself an error is passed through."""
-    jobs = [_Job(row, error=row if isinstance(row, RecourseError) else None) for row in rows]
+    jobs = [_Job(row, avoids, error=row if isinstance(row, RecourseError) else None) for row in rows]
 
     def read(job: _Job) -> None:
         job.record, job.state = setting.read(job.row)
@@ -123,12 +98,40 @@ def _search(setting: Setting, job: _Job, options: Options, is_accepted: bool, sc
         require_outcome(person, options.method)
         assert setting.world.goal is not None
         is_accepted = holds(setting.world.goal, person.old)
-    if is_accepted:
+    if is_accepted and not (options.radius or setting.challengers):
         return
-    query = pose(setting.world, setting.model, job.state, options.method, exact(options.epsilon))
-    job.query = replace(query, screened=screened)
-    job.engine = engines.choose(job.query, options.engine)
-    job.bracket = minimise(job.query, job.engine, deadline)
+    radii, rules = radii_of(setting.world, options.radius), avoiding(job.avoids)
+    question = Question.of(setting, job.state, options.method, exact(options.epsilon), radii, rules)
+    query = job.query = question.query = (
+        question.query if screened else replace(question.query, screened=False)
+    )
+    if is_accepted and not question.cases:
+        job.query = None
+    elif not question.cases:
+        job.engine = engines.choose(query, options.engine)
+        job.bracket = minimise(query, job.engine, deadline)
+    else:
+        _search_robustly(job, question, options.engine, is_accepted, deadline)
+    if is_accepted and job.bracket.best and job.bracket.best.plan == Plan():
+        job.query, job.engine = None, None
+
+
+def _search_robustly(
+    job: _Job, question: Question, engine: str, is_accepted: bool, deadline: Deadline
+) -> None:
+    plain: list[Bracket] = []
+    robust_engine = job.engine = engines.choose(replace(question.query, variants=question.cases), engine)
+
+    def search(query: Query, known: Bound) -> Bracket:
+        if query.variants:
+            return minimise(query, robust_engine, deadline, known)
+        as_it_is = Bracket(best=Replayed(Plan(), dict(job.state), Fraction(0)))
+        plain.append(as_it_is if is_accepted else minimise(query, engines.choose(query, engine), deadline))
+        return plain[0]
+
+    job.bracket = question.answer(search, deadline)
+    if job.bracket.best and plain[0].best and plain[0].is_within(question.query.epsilon):
+        job.price = max(float(job.bracket.best.cost - plain[0].best.cost), 0.0)
 
 
 def _result(setting: Setting, job: _Job, options: Options) -> Result:
@@ -142,12 +145,18 @@ def _result(setting: Setting, job: _Job, options: Options) -> Result:
         engine=job.engine,
         seconds=job.seconds,
         factual=factual,
+        robust=options.robust
+        and Robustness(float(options.radius), len(setting.challengers), len(setting.rivals), job.price),
+        avoids=job.avoids,
+        _edges=() if options.method == "mace" else world.edges,
     )
     if job.query is None:
         return replace(result, counterfactual=dict(factual), cost=0.0)
     result = replace(
         result, status=_status(bracket, job.query.epsilon), lower_bound=_rounded_down(bracket.lower_bound)
     )
+    if result.status == "infeasible":
+        return replace(result, _reason=Reason(Inquiry(setting, job.state, options).conflict))
     if bracket.best is None:
         return result
     plan: Plan = bracket.best.plan

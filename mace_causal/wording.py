@@ -24,11 +24,19 @@ def describe(result: "Result") -> str:
     if result.status == "already_accepted":
         return "Already accepted: there is nothing to do."
     if result.cost is None:
-        return "\n".join([guarantee(result), *(f"Warning: {warning}" for warning in result.warnings)])
+        return "\n".join(
+            [
+                guarantee(result),
+                *conflict_in_words(result),
+                *(f"Warning: {warning}" for warning in result.warnings),
+            ]
+        )
     lines = ["Do:", *(f"  {step}" for step in steps(result))]
     if follows := consequences(result):
         lines += ["What follows:", *(f"  {change}" for change in follows)]
     lines += [f"Cost: {show(result.cost, 6)}", guarantee(result)]
+    if result.robust:
+        lines.append(robustness_in_words(result))
     if result.outcome:
         lines.append(outcome_in_words(result))
     return "\n".join([*lines, *(f"Warning: {warning}" for warning in result.warnings)])
@@ -66,17 +74,39 @@ def consequences(result: "Result") -> list[str]:
 
 def guarantee(result: "Result") -> str:
     if math.isinf(result.lower_bound):
-        return "Infeasible: it is proved that no allowed plan gets this person accepted."
+        aim = {"mar": " and meets the outcome's goal", "ear": " by acting on causes of the outcome"}
+        how = aim.get(result.method, "") + (" in every case listed" if result.robust else "")
+        return f"Infeasible: it is proved that no allowed plan gets this person accepted{how}."
     # Rounded down, so that the sentence stays true.
     bound = show(float(Context(6, ROUND_FLOOR).create_decimal(Decimal(repr(result.lower_bound)))))
     blind = ", ignoring causes" if result.method == "mace" else ""
+    blind += " without repeating an earlier plan" if result.avoids else ""
+    plan = "such plan" if result.avoids or result.robust or result.method in ("mar", "ear") else "plan"
     if result.status == "optimal":
-        return (
-            f"Optimal{blind}: the model accepts this, and it is proved that no plan costs less than {bound}."
-        )
+        return f"Optimal{blind}: the model accepts this, and it is proved that no {plan} costs less than {bound}."
     if result.status == "feasible":
         return f"Feasible{blind}: the model accepts this. A cheaper plan may exist, but none below {bound}."
     return f"Unknown: no plan was found, and none is ruled out. None costs less than {bound}."
+
+
+def conflict_in_words(result: "Result") -> list[str]:
+    conflict = result.conflict
+    if conflict is None:
+        return []
+    if not conflict:
+        return ["No role, bound or rule is to blame: it stays so with all of them lifted."]
+    doubt = "" if conflict.is_minimal else " (not all of them may be needed)"
+    return [f"Ruled out by{doubt}:", *(f"  {restriction}" for restriction in conflict)]
+
+
+def robustness_in_words(result: "Result") -> str:
+    robust = result.robust
+    assert robust is not None
+    counts = ((robust.models, "other model"), (robust.scms, "other SCM"))
+    cases = [f"slips of up to {show(robust.radius * 100, 6)}% of each range"] if robust.radius else []
+    cases += [f"{count} {what}{'s' * (count > 1)}" for count, what in counts if count]
+    price = "" if robust.price is None else f" That adds {show(robust.price, 6)} to the cost."
+    return f"Robust to {' and '.join(cases) or 'nothing more'}.{price}"
 
 
 def outcome_in_words(result: "Result") -> str:

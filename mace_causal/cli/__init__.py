@@ -31,7 +31,7 @@ def _overview(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Exit with 0 when done, 1 when some rows failed or a check did not hold, and 2 for bad usage or input."""
+    """Exit with 0 when done, 1 when some rows failed or a check did not hold, 2 for bad usage or input."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

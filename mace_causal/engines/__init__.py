@@ -1,24 +1,28 @@
 """The engines, and the choice between them.
 
 Each is a module with `objection(query)`, which says why it cannot take a query or returns None, and
-`start(query, deadline)`, which returns an `Engine`. They load their solvers on first use.
+`start(query, deadline)`, which returns an `Engine`. One that may be slow or coarse on some queries also has
+`is_suited(query)`, which only `auto` heeds. They load their solvers on first use.
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 
 from mace_causal.clock import Deadline
 from mace_causal.engines.answer import Engine
 from mace_causal.query import Query
 from mace_causal.spec.errors import RecourseError
 
-FASTEST_FIRST = ("smt",)
+FASTEST_FIRST = tuple(name for name in ("boxes", "milp", "smt") if find_spec(f"{__name__}.{name}"))
 ENGINES = ("auto", *FASTEST_FIRST)
 
 
 def choose(query: Query, wanted: str) -> str:
     """The name of the engine that will run."""
     if wanted == "auto":
-        return next(name for name in FASTEST_FIRST if _objection(name, query) is None)
+        return next(
+            name for name in FASTEST_FIRST if _objection(name, query) is None and _is_suited(name, query)
+        )
     if reason := _objection(wanted, query):
         raise RecourseError(f"Engine {wanted!r} cannot express this problem: {reason}. Use 'auto' or 'smt'.")
     return wanted
@@ -32,3 +36,8 @@ def start(name: str, query: Query, deadline: Deadline) -> Engine:
 def _objection(name: str, query: Query) -> str | None:
     reason: str | None = import_module(f"{__name__}.{name}").objection(query)
     return reason
+
+
+def _is_suited(name: str, query: Query) -> bool:
+    module = import_module(f"{__name__}.{name}")
+    return not hasattr(module, "is_suited") or bool(module.is_suited(query))

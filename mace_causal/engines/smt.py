@@ -37,7 +37,7 @@ class Smt:
 
     def __init__(self, query: Query, deadline: Deadline, lessons: Lessons | None = None) -> None:
         self.query, self.deadline, self.lessons = query, deadline, lessons or Lessons()
-        self.first_threshold: Bound = Fraction(1, 200) if _shrinks_with_reach(query) else math.inf
+        self.first_threshold: Bound = Fraction(1, 200) if shrinks_with_reach(query) else math.inf
         self.encoding: Encoding | None = None
         self._solver: Z3Solver | None = None
 
@@ -112,7 +112,7 @@ class Smt:
     def _best_case(
         self, encoding: Encoding, solver: Z3Solver, threshold: Bound, budget: Bound
     ) -> Replayed | None:
-        """Try a candidate that needs none of the model's tolerance: if it fails, it takes most others along."""
+        """Try a candidate that needs none of the model's tolerance: if it fails, most others go with it."""
         if encoding.formulas.nominal:
             values = solver.solve([encoding.costs_at_most(threshold), *encoding.formulas.nominal])
             if values is not None:
@@ -133,7 +133,8 @@ def _zones(encoding: Encoding, values: Values, margin: Fraction) -> list[Formula
     return zones
 
 
-def _shrinks_with_reach(query: Query) -> bool:
+def shrinks_with_reach(query: Query) -> bool:
+    """Whether a small threshold makes the formulas much smaller."""
     for case in (query, *query.variants):
         if not isinstance(case.model, Condition):
             form = case.model.acceptance.form

@@ -43,7 +43,7 @@ _SLOPES: dict[str, Callable[[float, float], float]] = {
 class Curve:
     """A function of one number that is monotone, and convex or concave, on each side of 0.
 
-    `power` is x ** parameter, for a whole parameter from 2 up or any other fraction. `base` is parameter ** x.
+    `power` is x ** parameter, for a whole parameter from 2 up or a fraction. `base` is parameter ** x.
     """
 
     name: Literal["exp", "log", "tanh", "sigmoid", "power", "base"]

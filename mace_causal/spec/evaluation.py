@@ -1,5 +1,6 @@
 """The value of an expression, in exact arithmetic."""
 
+import math
 from collections.abc import Collection, Mapping
 from fractions import Fraction
 from typing import Any
@@ -46,6 +47,20 @@ def evaluate(
         return _apply(node, (yield from each(args)))
 
     return walk(tree, visit)
+
+
+def leeway(tree: Expr, state: Mapping[str, Fraction | None]) -> float:
+    """Roughly by how much a condition holds, or below 0, fails. It ranks states; it decides nothing."""
+    if tree.op in ("and", "or"):
+        return (min if tree.op == "and" else max)((leeway(arg, state) for arg in tree.args), default=0.0)
+    if tree.op == "not":
+        return -leeway(tree.args[0], state)
+    try:
+        if tree.op in ("at_least_0", "above_0"):
+            return float(evaluate(tree.args[0], state))
+        return math.inf if evaluate(tree, state) else -math.inf
+    except (Undefined, MissingValue, OverflowError):
+        return -math.inf
 
 
 def _apply(node: Expr, values: list[Any]) -> Any:

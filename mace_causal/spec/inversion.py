@@ -64,7 +64,7 @@ def solve_for(tree: Expr, unknowns: list[Expr], state: State, observed: Fraction
         too_low = not below if value is None else sign * (value - observed) < 0
         low, high = (middle, high) if too_low else (low, middle)
     reached = function(high)
-    if reached is None or abs(reached - observed) > _CLOSE * max(1, abs(observed)):
+    if reached is None or abs(reached - observed) > _CLOSE * (1 + abs(observed)):
         raise NotInvertible("no value fits")
     return high
 

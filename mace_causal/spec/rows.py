@@ -116,8 +116,8 @@ def _read_dummies(variable: Variable, record: Mapping[Any, Any]) -> Fraction | N
     if all(_is_missing(record[column]) for column in columns):
         return None
     if all(not _is_missing(record[column]) and record[column] in (0, 1) for column in columns):
-        lit = [column for column in columns if record[column]] or [None]
+        lit: list[str | None] = [column for column in columns if record[column]] or [None]
         if len(lit) == 1 and lit[0] in variable.dummies:
             return Fraction(variable.dummies.index(lit[0]))
     found = ", ".join(f"{column}={as_label(record[column])}" for column in columns)
-    raise RecourseError(f"The columns of {variable.name!r} name no single category ({found}). Set one to 1.")
+    raise RecourseError(f"The columns of {variable.name!r} name no one category ({found}). Set one to 1.")

@@ -5,6 +5,7 @@ from types import MappingProxyType
 from typing import Any
 
 import networkx as nx
+import numpy as np
 
 from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.fitting import fit_equation
@@ -73,6 +74,22 @@ class SCM:
             if child not in parents:
                 raise unknown("child", child, parents, "mechanism")
         return cls({c: fit_equation(data, c, p, chosen.get(c, "linear")) for c, p in parents.items() if p})
+
+    @classmethod
+    def bootstrap(
+        cls,
+        data: Any,
+        graph: Any,
+        mechanism: str | Mapping[str, str] = "linear",
+        *,
+        n: int = 10,
+        seed: int = 0,
+    ) -> list["SCM"]:
+        """`fit` on each of n resamples of the data, for `Robust(scms=...)`."""
+        if not isinstance(n, int) or n < 1 or not hasattr(data, "iloc"):
+            raise RecourseError("SCM.bootstrap takes a DataFrame, a graph, and n of at least 1.")
+        draws = np.random.default_rng(seed).integers(max(len(data), 1), size=(n, len(data)))
+        return [cls.fit(data.iloc[rows].reset_index(drop=True), graph, mechanism) for rows in draws]
 
     def __repr__(self) -> str:
         extras = {"edges": self.edges, "hidden": self.hidden, "noiseless": self.noiseless}

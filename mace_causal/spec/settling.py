@@ -86,9 +86,7 @@ def _numeric_bounds(feature: Feature, kind: Kind, role: Role, seen: Any) -> tupl
         try:
             values = seen.to_numpy(dtype=float)
         except (TypeError, ValueError):
-            raise RecourseError(
-                f'it is declared {kind}, but the data hold text. Declare it "categorical".'
-            ) from None
+            raise RecourseError(f'it is {kind}, but the data hold text. Declare it "categorical".') from None
         finite = values[np.isfinite(values)]
         given = (finite.min(), finite.max()) if finite.size else None
     if given is None:

@@ -1,5 +1,6 @@
 """A feature once everything about it is settled: what was declared, completed from the data."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -61,4 +62,4 @@ class Variable:
             span = Fraction(len(self.categories) - 1)
         else:
             span = self.bounds[1] - self.bounds[0] if self.bounds else Fraction(0)
-        return self.weight / span if span else Fraction(0)
+        return self.weight / span if 0 < span < math.inf else Fraction(0)

@@ -11,7 +11,7 @@ import networkx as nx
 from mace_causal.spec.actions import Action
 from mace_causal.spec.cost import Cost, Distribution
 from mace_causal.spec.expression import Condition, Expr, names
-from mace_causal.spec.variable import Variable
+from mace_causal.spec.variable import Role, Variable
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,8 @@ class World:
     joint_actions: Mapping[str, Joint] = field(default_factory=dict)
     max_actions: int | None = None
     distributions: Mapping[str, Distribution] = field(default_factory=dict)
+    declared_roles: Mapping[str, Role] = field(default_factory=dict)
+    """The roles as the user gave them, before immutability spread to ancestors."""
     outcome: str | None = None
     goal: Condition | None = None
 

@@ -1,0 +1,96 @@
+"""`mace-causal verify`: replay saved plans, and re-check their bounds."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mace_causal.cli import flags
+from mace_causal.spec.errors import RecourseError
+
+
+def verify(
+    problem: flags.ProblemFile,
+    results: Annotated[Path, typer.Argument(metavar="RESULTS", help="A file written by solve --out.")],
+    proofs: Annotated[bool, typer.Option("--proofs", help="Have Z3 re-check each lower bound.")] = False,
+    model: Annotated[
+        Path | None, typer.Option(help="A newer model: list the plans that it turns down.")
+    ] = None,
+    certificates: Annotated[
+        Path | None, typer.Option(help="A new folder for each bound as SMT-LIB text. Implies --proofs.")
+    ] = None,
+    time_limit: flags.TimeLimit = 60,
+    allow_pickle: flags.AllowPickle = False,
+) -> None:
+    """Replay saved plans, and re-check their proofs."""
+    from rich.console import Console
+    from rich.progress import track
+
+    from mace_causal.certificates import Proof
+    from mace_causal.clock import Deadline
+    from mace_causal.files.models import load_model
+    from mace_causal.files.problems import load_problem
+    from mace_causal.files.results import read_results
+    from mace_causal.options import Options
+    from mace_causal.problem import setting_of, with_model
+    from mace_causal.verification import faults
+
+    seconds = Options(time_limit=time_limit).seconds
+    if model and (proofs or certificates):
+        raise RecourseError(
+            "A bound is proved for the model that it was found with. Drop --model, or the proofs."
+        )
+    loaded = load_problem(problem, allow_pickle=allow_pickle)
+    setting = (
+        with_model(loaded, load_model(model, allow_pickle=allow_pickle)) if model else setting_of(loaded)
+    )
+    if certificates and certificates.exists() and any(certificates.iterdir()):
+        raise RecourseError(f"{certificates} is not empty. Give --certificates a new folder.")
+
+    plans, bounds, seen = Counter[str](), Counter[str](), Counter[int]()
+    console = Console(stderr=True)
+    saved = track(
+        read_results(results), "Verifying", console=console, transient=True, disable=not console.is_terminal
+    )
+    for row, identifier, result in saved:
+        seen[row] += 1
+        label = (
+            f"Row {row}"
+            + (f" ({identifier})" if identifier else "")
+            + (f", plan {seen[row]}" * (seen[row] > 1))
+        )
+        found = faults(setting, result, Deadline.after(seconds))
+        plans["fail" if found else "hold" if result.cost is not None else "have no plan"] += 1
+        if found:
+            print(f"{label}: {'; '.join(found)}.")
+        if (proofs or certificates) and result.status != "error" and result.lower_bound > 0:
+            try:
+                proof = Proof(setting, result)
+                verdict = proof.check(Deadline.after(seconds))
+            except RecourseError as problem_with_row:
+                print(f"{label}: its bound cannot be checked. {problem_with_row}")
+                bounds["not checked"] += 1
+                continue
+            bounds[verdict] += 1
+            if verdict != "confirmed":
+                claim = "that no plan exists" if result.status == "infeasible" else f"of {result.lower_bound}"
+                print(f"{label}: the bound {claim}: {verdict}.")
+            if certificates:
+                certificates.mkdir(parents=True, exist_ok=True)
+                (certificates / f"row-{row}-{seen[row]}.smt2").write_text(
+                    proof.text(verdict), encoding="ascii"
+                )
+    print(
+        f"Results: {plans['hold']} hold, {plans['fail']} fail, {plans['have no plan']} have no plan to replay."
+    )
+    if proofs or certificates:
+        print(
+            "Bounds: "
+            + ", ".join(
+                f"{bounds[v]} {v}" for v in dict.fromkeys(["confirmed", "refuted", "timed out", *bounds])
+            )
+            + "."
+        )
+    if plans["fail"] or bounds.total() > bounds["confirmed"]:
+        raise typer.Exit(1)
