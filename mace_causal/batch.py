@@ -1,42 +1,57 @@
-"""Many rows, a chunk at a time, in this process or in several."""
+"""Many rows, in this process or in several."""
 
-import time
 from collections.abc import Iterable, Iterator
-from itertools import islice
-from numbers import Integral
+from contextlib import closing
+from dataclasses import dataclass
 from typing import Any
 
 from mace_causal.options import Options
+from mace_causal.pool import Processes, count_jobs
 from mace_causal.result import Result
 from mace_causal.solving import Setting, as_result, solve_rows
 from mace_causal.spec.errors import RecourseError
+from mace_causal.work import in_order
 
-_LARGEST_CHUNK = 256
-_CHUNK_SECONDS = 0.5
+
+@dataclass(frozen=True)
+class _SolvingHere:
+    setting: Setting
+    options: Options
+
+    @property
+    def seconds(self) -> float:
+        return self.options.seconds
+
+    def __call__(self, rows: list[Any]) -> list[Result]:
+        return [as_result(answer, self.options) for answer in solve_rows(self.setting, rows, self.options)]
+
+    def failed(self, row: Any, reason: str) -> Result:
+        return as_result(RecourseError(f"{reason.rstrip('.')}. Try this row alone."), self.options)
+
+
+class Solving:
+    """The work that turns rows into results in their saved form, which is what crosses between processes."""
+
+    def __init__(self, setting: Setting, options: Options) -> None:
+        self._here = _SolvingHere(setting, options)
+
+    @property
+    def seconds(self) -> float:
+        # Saving an infeasible result works out its conflict, which has a time limit of its own.
+        return 2 * self._here.seconds
+
+    def __call__(self, rows: list[Any]) -> list[dict[str, Any]]:
+        return [result.to_dict() for result in self._here(rows)]
+
+    def failed(self, row: Any, reason: str) -> dict[str, Any]:
+        return self._here.failed(row, reason).to_dict()
 
 
 def solve_all(setting: Setting, rows: Iterable[Any], options: Options, n_jobs: int = 1) -> Iterator[Result]:
     """Results in the order of the rows, as they come."""
-    if not isinstance(n_jobs, Integral) or n_jobs == 0:
-        raise RecourseError(f"n_jobs must be a number of processes, or -1 for all cores, not {n_jobs!r}.")
-    if n_jobs != 1:
-        from joblib import Parallel, delayed
-
-        pending = iter(rows)
-        chunks = iter(lambda: list(islice(pending, 8)), [])
-        for solved in Parallel(n_jobs, return_as="generator")(
-            delayed(solve_chunk)(setting, c, options) for c in chunks
-        ):
-            yield from solved
+    width = count_jobs(n_jobs, "n_jobs")
+    if width == 1:
+        yield from in_order(_SolvingHere(setting, options), rows)
         return
-    pending, size = iter(rows), 8
-    while chunk := list(islice(pending, size)):
-        started = time.perf_counter()
-        solved = solve_chunk(setting, chunk, options)
-        # Large enough to share the calls of `predict`, and small enough for progress to show.
-        size = max(1, min(_LARGEST_CHUNK, int(len(chunk) * _CHUNK_SECONDS / (time.perf_counter() - started))))
-        yield from solved
-
-
-def solve_chunk(setting: Setting, rows: list[Any], options: Options) -> list[Result]:
-    return [as_result(answer, options) for answer in solve_rows(setting, rows, options)]
+    with closing(Processes(width)) as pool:
+        yield from map(Result.from_dict, in_order(Solving(setting, options), rows, pool))

@@ -1,0 +1,147 @@
+"""`mace-causal solve`: a plan for each person in a file."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from mace_causal.cli import flags
+from mace_causal.cli.progress import interruptible, progress, summary
+from mace_causal.spec.errors import RecourseError
+
+if TYPE_CHECKING:
+    from mace_causal.files.tables import TableOptions
+    from mace_causal.options import Options
+
+Out = Annotated[Path | None, Option(help="Write the results to a .jsonl, .csv or .parquet file.")]
+Resume = Annotated[bool, Option("--resume", help="Go on with an interrupted run.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")]
+Alternatives = Annotated[int | None, Option(metavar="K", min=1, help="Up to K different plans per person.")]
+Radius = Annotated[
+    float | None, Option(help="Plans must work though each real value is off by this share of its range.")
+]
+
+
+def solve(
+    problem: flags.ProblemFile,
+    rows: flags.RowsFile,
+    out: Out = None,
+    id_column: flags.IdColumn = None,
+    method: flags.Method = "mint",
+    epsilon: flags.Epsilon = 1e-4,
+    time_limit: flags.TimeLimit = 60,
+    engine: flags.Engine = "auto",
+    alternatives: Alternatives = None,
+    radius: Radius = None,
+    jobs: flags.Jobs = 1,
+    scheduler: Scheduler = None,
+    resume: Resume = False,
+    overwrite: flags.Overwrite = False,
+    allow_pickle: flags.AllowPickle = False,
+    separator: flags.Separator = None,
+    decimal: flags.Decimal = None,
+    thousands: flags.Thousands = None,
+    encoding: flags.Encoding = None,
+    header_row: flags.HeaderRow = None,
+    sheet: flags.Sheet = None,
+    missing: flags.Missing = None,
+) -> None:
+    """Find the cheapest plan for each person in a file."""
+    from mace_causal.runner.pools import open_pool
+
+    if resume and out is None:
+        raise RecourseError("--resume goes on with a results file. Name it with --out.")
+    with interruptible(resumable=out is not None), open_pool(jobs, scheduler) as pool:
+        # Only now, so that the first worker does its own imports in the meantime.
+        from mace_causal.files.checkpoint import Output
+        from mace_causal.files.problems import load_problem, problem_inputs, problem_table
+        from mace_causal.files.results import format_of, writing
+        from mace_causal.files.tables import read_rows
+        from mace_causal.problem import setting_of
+        from mace_causal.runner.portfolio import Portfolio, fingerprint_of
+        from mace_causal.work import in_order
+
+        if out:
+            format_of(out)
+        options = _options(method, epsilon, time_limit, engine, radius)
+        given = flags.table_options(separator, decimal, thousands, encoding, header_row, sheet, missing)
+        table = _over(problem_table(problem), given)
+        setting = setting_of(load_problem(problem, allow_pickle=allow_pickle))
+        world = setting.world
+        options.check_against(world)
+        people = read_rows(rows, world.variables, table, id_column=id_column, optional=world.latent)
+        work = Portfolio(setting, options, rows, alternatives)
+        if out is None:
+            tally = _print(in_order(work, enumerate(people), pool), len(people))
+        else:
+            inputs, form = problem_inputs(problem), writing(out, work.columns)
+            chosen = {"method": method, "epsilon": epsilon, "time_limit": time_limit, "engine": engine}
+            chosen |= {"radius": radius, "alternatives": alternatives, "id": id_column, **asdict(given)}
+            with (
+                Output(
+                    out,
+                    fingerprint_of(inputs, rows, chosen),
+                    inputs=[*inputs, rows],
+                    resume=resume,
+                    overwrite=overwrite,
+                    header=form.header,
+                    convert=form.convert,
+                ) as output,
+                progress(len(people), output.done) as advance,
+            ):
+                if output.done:
+                    print(f"Resuming after {output.done:,} of {len(people):,} rows.", file=sys.stderr)
+                for records in in_order(work, islice(enumerate(people), output.done, None), pool):
+                    output.write(b"".join(map(form.encode, records)), records[0]["status"])
+                    _report_error(records[0], output.tally)
+                    advance()
+                output.finish()
+            tally = output.tally
+    print(summary(tally) + (f" The results are in {out}." if out else ""), file=sys.stderr)
+    raise typer.Exit(1 if tally.get("error") else 0)
+
+
+def _options(method: str, epsilon: float, time_limit: float, engine: str, radius: float | None) -> "Options":
+    from mace_causal.options import Options
+
+    options = Options(method=method, epsilon=epsilon, time_limit=time_limit, engine=engine)
+    if radius is None:
+        return options
+    from mace_causal import Robust
+
+    return replace(options, robust=Robust(radius=radius))
+
+
+def _over(in_file: "TableOptions", given: "TableOptions") -> "TableOptions":
+    """Flags win over the problem file. The two marks of a number go together."""
+    chosen = {name: value for name, value in asdict(given).items() if value not in (None, ())}
+    marks: dict[str, Any] = {"decimal": None, "thousands": None}
+    return replace(in_file, **(marks | chosen if marks.keys() & chosen else chosen))
+
+
+def _print(answers: Iterable[list[dict[str, Any]]], total: int) -> Mapping[str, int]:
+    from mace_causal.result import Result
+
+    tally: Counter[str] = Counter()
+    # On a terminal the results are their own progress, and a bar would be drawn across them.
+    with progress(total, bar=not sys.stdout.isatty()) as advance:
+        for records in answers:
+            for rank, saved in enumerate(records):
+                heading = f"Row {saved['row']}" + ("" if saved["id"] is None else f" ({saved['id']})")
+                heading += f", plan {rank + 1} of {len(records)}" if len(records) > 1 else ""
+                print(f"{heading}\n{Result.from_dict(saved)}\n", flush=True)
+            tally[records[0]["status"]] += 1
+            advance()
+    return tally
+
+
+def _report_error(saved: Mapping[str, Any], tally: Mapping[str, int]) -> None:
+    """The first few show at once, since a long run may be failing on every row."""
+    if saved["status"] == "error" and tally["error"] <= 3:
+        print(f"Error in row {saved['row']}: {saved['message']}", file=sys.stderr)
