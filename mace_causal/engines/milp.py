@@ -1,0 +1,175 @@
+"""The encoders' formulas as a mixed-integer program on HiGHS. What floats cannot decide goes to Z3."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from mace_causal.clock import Deadline, OutOfTime
+from mace_causal.encoders.encoding import Encoding, Lessons
+from mace_causal.encoders.linear import Values, plus
+from mace_causal.engines.answer import Answer, Engine
+from mace_causal.engines.highs_lp import clear_of_edges
+from mace_causal.engines.highs_mip import branch_and_cut, integral_columns
+from mace_causal.engines.lowering import Lowering
+from mace_causal.engines.milp_branching import Branching
+from mace_causal.engines.milp_program import BeyondFloats, Program
+from mace_causal.engines.milp_start import first_threshold
+from mace_causal.predictors.forms import Floats
+from mace_causal.query import Bound, Query
+from mace_causal.replay import Replayed, cost_of
+from mace_causal.rounding import continuous, repair
+
+_FINEST_EPSILON = Fraction(1, 10**7)
+_MOST_ROUNDS = 60
+_MOST_STALLS = 2
+"""After this many probes that floats could not decide, the rest go straight to Z3."""
+_MOST_EXCLUDED = 8
+_MOST_CHECKED_INTEGERS = 300
+_NODES_PER_INTEGER = 60
+_MARGINS = (1e-7, 1e-5, 1e-3)
+"""How far from its edges a plan is sought, as shares of each row's range."""
+
+
+def objection(query: Query) -> str | None:
+    """Why the engine cannot take the query. It takes them all, with Z3's help where floats fall short."""
+    return None
+
+
+def is_suited(query: Query) -> bool:
+    return query.epsilon >= _FINEST_EPSILON
+
+
+def start(query: Query, deadline: Deadline) -> "Milp":
+    return Milp(query, deadline)
+
+
+class Milp:
+    growth = Fraction(3, 2)
+
+    def __init__(self, query: Query, deadline: Deadline) -> None:
+        self.query, self.deadline, self.lessons = query, deadline, Lessons()
+        self.first_threshold = first_threshold(query)
+        self._gap = float(query.epsilon) / 8
+        self._best: Replayed | None = None
+        self._bound: Bound = Fraction(0)
+        self._stalls = 0
+
+    @cached_property
+    def _exact(self) -> Engine:
+        from mace_causal.engines.smt import Smt
+
+        # A copy, since Z3 keeps its formulas, and they would lack what is learned here afterwards.
+        knots = {key: list(points) for key, points in self.lessons.knots.items()}
+        return Smt(self.query, self.deadline, Lessons(knots, list(self.lessons.excluded)))
+
+    def probe(self, threshold: Bound) -> Answer:
+        self.deadline.check()
+        before = Answer(self._best, self._bound)
+        try:
+            if self._stalls < _MOST_STALLS:
+                with suppress(BeyondFloats):
+                    self._optimise(threshold)
+                    self._stalls += not self._has_advanced(before, threshold)
+            if not self._has_advanced(before, threshold):
+                exact = self._exact.probe(threshold)
+                self._keep(exact.found)
+                self._bound = max(self._bound, exact.lower_bound)
+        except OutOfTime:
+            if self._bound == before.lower_bound and self._best is before.found:
+                raise
+        return Answer(None if self._best is before.found else self._best, self._bound)
+
+    def _has_advanced(self, before: Answer, threshold: Bound) -> bool:
+        step = self.query.epsilon / 8
+        was = before.found.cost if before.found else math.inf
+        is_cheaper = self._best is not None and self._best.cost < was - step
+        return is_cheaper or self._bound >= min(threshold, before.lower_bound + step) or self._is_closed()
+
+    def _optimise(self, threshold: Bound) -> None:
+        """Raise the bound and lower the best cost until they meet, or until floats have no more to say."""
+        encoding = Encoding(self.query, threshold, self.lessons, self.deadline)
+        lowering, excluded, seen = Lowering(encoding.formulas), 0, []
+        for _ in range(_MOST_ROUNDS):
+            if encoding.is_refuted:
+                self._prove(math.inf, threshold)
+                return
+            program = lowering.program(encoding.cost)
+            point = self._solve(program, threshold)
+            if point is None:
+                self.deadline.check()
+                return
+            values = lowering.values(program, point)
+            works = self._try(encoding, values) or any(
+                self._try(encoding, lowering.values(program, safer)) for safer in self._safer(program, point)
+            )
+            self.deadline.check()
+            if self._is_closed() or (works and not encoding.formulas.refiners):
+                return
+            if not works and excluded < _MOST_EXCLUDED and self._is_hopeless(encoding, values):
+                if not encoding.refine(values):
+                    encoding.exclude(values)
+                    excluded += 1
+                continue
+            # Noise always leaves a refiner something to add, so a point that comes back marks the end.
+            if any(np.abs(point[: len(old)] - old).max(initial=0.0) < 1e-8 for old in seen):
+                return
+            seen.append(point)
+            if not encoding.refine(values):
+                return
+
+    def _solve(self, program: Program, threshold: Bound) -> Floats | None:
+        """The cheapest point that might beat the best plan. What is proved on the way is kept."""
+        if not len(program.cost):
+            return program.cost
+        cutoff = float(self._best.cost) - self._gap if self._best else math.inf
+        point = None
+        if (integers := int(program.whole.sum())) <= _MOST_CHECKED_INTEGERS:
+            search = Branching(program, cutoff, self._gap)
+            search.advance(_NODES_PER_INTEGER * (integers + 1), self.deadline)
+            self._prove(search.bound, threshold)
+            point, cutoff = search.point, search.cutoff
+            if search.is_finished or self.deadline.remaining <= 0:
+                return point
+        bound, rough = branch_and_cut(program, cutoff, self._gap, self.deadline)
+        self._prove(bound, threshold)
+        if rough is None:
+            return point
+        fixed = integral_columns(program)
+        box = np.where(fixed, rough, program.low), np.where(fixed, rough, program.high)
+        search = Branching(program, math.inf, self._gap, box)
+        search.advance(100, Deadline(self.deadline.at + 0.02))
+        return rough if search.point is None else search.point
+
+    def _safer(self, program: Program, point: Floats) -> Iterator[Floats]:
+        for margin in _MARGINS:
+            if (safer := clear_of_edges(program, point, margin, self._gap)) is not None:
+                yield safer
+
+    def _try(self, encoding: Encoding, values: Values) -> bool:
+        """Whether a solution rounds to a plan that works."""
+        query, candidate = self.query, encoding.actions.plan(values)
+        budget = plus(min(cost_of(query, candidate), encoding.threshold), query.epsilon / 4)
+        found = repair(query, candidate, budget)
+        self._keep(found)
+        return found is not None
+
+    def _is_hopeless(self, encoding: Encoding, values: Values) -> bool:
+        """Whether a solution is one of finitely many, and fails at any price."""
+        candidate = encoding.actions.plan(values)
+        return not continuous(self.query, candidate) and repair(self.query, candidate, math.inf) is None
+
+    def _keep(self, found: Replayed | None) -> None:
+        if found and (self._best is None or found.cost < self._best.cost):
+            self._best = found
+
+    def _prove(self, bound: float, threshold: Bound) -> None:
+        """A program speaks only of the plans within its threshold."""
+        if bound > self._bound:
+            self._bound = max(self._bound, threshold if bound >= threshold else Fraction(bound))
+
+    def _is_closed(self) -> bool:
+        return self._best is not None and self._best.cost - self._bound <= self.query.epsilon / 2
