@@ -44,7 +44,9 @@ def read_data(
     unlisted = [name for name in names if kinds[name] == "categorical" and name not in categories]
     data = read(unlisted)
     text = [name for name in unlisted if name not in data or not _is_coded(data[name])]
-    return data if text == unlisted else read(text)
+    data = data if text == unlisted else read(text)
+    # A model fitted on an array goes by order, which must not depend on the extras that were dropped.
+    return data[[name for name in dict.fromkeys([*columns, *data.columns]) if name in data]]
 
 
 def _model_columns(

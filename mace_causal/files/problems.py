@@ -16,6 +16,7 @@ from mace_causal.spec.syntax import Source
 
 _IN_TOML = {
     "bounds=(lower, upper)": "bounds = [lower, upper]",
+    "Target(low=50000)": "target = { low = 50000 }",
     'kind="': 'kind = "',
     'role="': 'role = "',
 }

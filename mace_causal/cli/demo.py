@@ -1,0 +1,17 @@
+"""`mace-causal demo`."""
+
+from importlib import import_module
+from typing import Annotated
+
+from typer import Argument
+
+from mace_causal.spec.errors import unknown
+
+DEMOS = ("loan", "paddy", "insurance")
+
+
+def demo(name: Annotated[str, Argument(metavar="[NAME]", help="loan, paddy or insurance.")] = "loan") -> None:
+    """Solve a worked example. It needs no files."""
+    if name not in DEMOS:
+        raise unknown("demo", name, DEMOS)
+    import_module(f"mace_causal.demos.{name}").run()

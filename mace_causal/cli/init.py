@@ -1,0 +1,50 @@
+"""`mace-causal init`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from mace_causal.cli import flags
+from mace_causal.spec.errors import RecourseError
+
+
+def init(
+    data: Annotated[Path, Argument(metavar="DATA", help="The rows that the model was fitted on.")],
+    model: Annotated[Path, Option(help="The model: a skops, XGBoost or LightGBM file.")],
+    out: Annotated[Path, Option(help="Where to write the draft.")] = Path("problem.toml"),
+    ignore: Annotated[
+        list[str] | None,
+        Option(help="For a model fitted on an array: a column that it does not take, such as the label."),
+    ] = None,
+    overwrite: flags.Overwrite = False,
+    allow_pickle: flags.AllowPickle = False,
+    separator: flags.Separator = None,
+    decimal: flags.Decimal = None,
+    thousands: flags.Thousands = None,
+    encoding: flags.Encoding = None,
+    header_row: flags.HeaderRow = None,
+    sheet: flags.Sheet = None,
+    missing: flags.Missing = None,
+) -> None:
+    """Draft a commented problem file from a model and its data."""
+    if out.exists():
+        if any(source.exists() and out.samefile(source) for source in (data, model)):
+            raise RecourseError(f"{out} is one of the inputs. Choose another name with --out.")
+        if not overwrite:
+            raise RecourseError(
+                f"{out} exists. Pass --overwrite to replace it, or choose another with --out."
+            )
+
+    from mace_causal.files.drafting import draft_problem
+
+    options = flags.table_options(separator, decimal, thousands, encoding, header_row, sheet, missing)
+    draft = draft_problem(data, model, out.parent, options, ignore or (), allow_pickle)
+    with out.open("w" if overwrite else "x", encoding="utf-8") as file:
+        file.write(draft.text)
+    print(f"Wrote {out}. Open it and confirm these guesses:")
+    for guess in draft.guesses:
+        print(f"  {guess}")
+    print("Whatever has no role is actionable, and nothing causes anything until you fill in [scm.fit].")
+    print(f"Then run: mace-causal check {shlex.quote(str(out))}{' --allow-pickle' if allow_pickle else ''}")

@@ -1,0 +1,1 @@
+"""What `mace-causal demo` runs. Each module has a `run` that prints what it computes."""
