@@ -10,7 +10,7 @@ integers are integers.
 import hashlib
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -28,7 +28,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import mace_causal as mc
 
-BUILD = Path(__file__).resolve().parent.parent / "build" / "experiments"
+CHECKOUT = Path(__file__).resolve().parent.parent
+BUILD = CHECKOUT / "build" / "experiments"
 ROWS = 20
 
 CREDIT_GRAPH = {
@@ -80,7 +81,9 @@ def fit(table: pd.DataFrame, model: Any, count: int = ROWS, **world: Any) -> Wor
 
 
 def credit_table(data_dir: Path) -> pd.DataFrame:
-    return pd.read_csv(Path(data_dir) / "credit.csv.gz")
+    if not (path := Path(data_dir) / "credit.csv.gz").is_file():
+        raise SystemExit(f"There is no {path}. Give --data-dir the folder that holds the credit table.")
+    return pd.read_csv(path)
 
 
 def all_real(table: pd.DataFrame) -> pd.DataFrame:
@@ -154,6 +157,7 @@ WORKLOADS: dict[str, Callable[[Path], Workload]] = {
 }
 
 
-def load(name: str, data_dir: Path | str) -> Workload:
-    """`data_dir` holds credit.csv.gz."""
-    return WORKLOADS[name](Path(data_dir))
+def load(name: str, data_dir: Path | str, count: int = ROWS) -> Workload:
+    """`data_dir` holds credit.csv.gz. A smaller `count` keeps only the first rows."""
+    workload = WORKLOADS[name](Path(data_dir))
+    return replace(workload, rows=workload.rows.head(count))
