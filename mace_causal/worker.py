@@ -19,7 +19,7 @@ from multiprocessing import Pipe, resource_tracker
 from typing import Any
 
 from mace_causal.spec.errors import RecourseError
-from mace_causal.work import Timed, attempt
+from mace_causal.work import Timed, Work, attempt
 
 _ONE_THREAD = dict.fromkeys(
     (
@@ -72,14 +72,14 @@ class Worker:
         if work is not self._loaded:
             if fault := self._ask("load", work, _LOADING_SECONDS):
                 raise RecourseError(
-                    f"A worker could not load the problem ({fault}). Every worker needs the packages, and the "
-                    "versions, that are installed here."
+                    f"A worker could not load the problem ({fault}). Every worker needs the packages, and "
+                    "the versions, that are installed here."
                 )
             self._loaded = work
 
     def run(self, items: list[Any], seconds: float) -> Timed:
-        timed: Timed = self._ask("run", pickled(items), seconds)
-        return timed
+        answers, taken = self._ask("run", pickled(items), seconds)
+        return [pickle.loads(answer) for answer in answers], taken
 
     def stop(self) -> None:
         if self._process.exitcode is None:
@@ -121,6 +121,19 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
+class _Pickling:
+    """Pickling is part of the work, and can fail like it: that is when a result works out its conflict."""
+
+    def __init__(self, work: Work[Any, Any]) -> None:
+        self._work, self.seconds = work, work.seconds
+
+    def __call__(self, items: list[Any]) -> list[bytes]:
+        return [pickle.dumps(answer) for answer in self._work(items)]
+
+    def failed(self, item: Any, reason: str) -> bytes:
+        return pickle.dumps(self._work.failed(item, reason))
+
+
 def _serve(pipe: Any, parent: int, modules: Sequence[str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     _die_with(parent)
@@ -131,7 +144,7 @@ def _serve(pipe: Any, parent: int, modules: Sequence[str]) -> None:
         while True:
             verb, message = pipe.recv()
             if verb == "run":
-                pipe.send(attempt(work, pickle.loads(message)))
+                pipe.send(attempt(_Pickling(work), pickle.loads(message)))
                 continue
             try:
                 work, fault = pickle.loads(message), None

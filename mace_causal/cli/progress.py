@@ -12,7 +12,7 @@ _SECONDS_BETWEEN_LINES = 30
 
 @contextmanager
 def progress(total: int, done: int = 0, *, bar: bool = True) -> Iterator[Callable[[], None]]:
-    """Gives the function to call after each row. A terminal gets a bar, and a log gets a line now and then."""
+    """Gives the function to call after each row. A terminal gets a bar, and a log a line now and then."""
     if bar and sys.stderr.isatty():
         from rich import progress as rich
         from rich.console import Console

@@ -17,7 +17,6 @@ from mace_causal.spec.errors import RecourseError
 
 if TYPE_CHECKING:
     from mace_causal.files.tables import TableOptions
-    from mace_causal.options import Options
 
 Out = Annotated[Path | None, Option(help="Write the results to a .jsonl, .csv or .parquet file.")]
 Resume = Annotated[bool, Option("--resume", help="Go on with an interrupted run.")]
@@ -63,13 +62,16 @@ def solve(
         from mace_causal.files.problems import load_problem, problem_inputs, problem_table
         from mace_causal.files.results import format_of, writing
         from mace_causal.files.tables import read_rows
+        from mace_causal.options import Options
         from mace_causal.problem import setting_of
         from mace_causal.runner.portfolio import Portfolio, fingerprint_of
+        from mace_causal.spec.robust import Robust
         from mace_causal.work import in_order
 
         if out:
             format_of(out)
-        options = _options(method, epsilon, time_limit, engine, radius)
+        robust = None if radius is None else Robust(radius=radius)
+        options = Options(method, epsilon, time_limit, engine, robust)
         given = flags.table_options(separator, decimal, thousands, encoding, header_row, sheet, missing)
         table = _over(problem_table(problem), given)
         setting = setting_of(load_problem(problem, allow_pickle=allow_pickle))
@@ -105,17 +107,6 @@ def solve(
             tally = output.tally
     print(summary(tally) + (f" The results are in {out}." if out else ""), file=sys.stderr)
     raise typer.Exit(1 if tally.get("error") else 0)
-
-
-def _options(method: str, epsilon: float, time_limit: float, engine: str, radius: float | None) -> "Options":
-    from mace_causal.options import Options
-
-    options = Options(method=method, epsilon=epsilon, time_limit=time_limit, engine=engine)
-    if radius is None:
-        return options
-    from mace_causal import Robust
-
-    return replace(options, robust=Robust(radius=radius))
 
 
 def _over(in_file: "TableOptions", given: "TableOptions") -> "TableOptions":

@@ -1,7 +1,7 @@
 """An output file that a run can go on with after any interruption.
 
-About once a second the file is synced, and its size and checksum go into the checkpoint. Resuming cuts the file
-back to the last such mark, so an item is never lost and never written twice.
+About once a second the file is synced, and its size and checksum go into the checkpoint. Resuming cuts the
+file back to the last such mark, so an item is never lost and never written twice.
 """
 
 import hashlib
@@ -28,10 +28,10 @@ def file_digest(path: Path) -> str:
 
 
 class Output:
-    """A context manager. The `fingerprint` maps all that decides the results, in words, to its value or digest.
+    """A context manager. `fingerprint` names all that decides the results, each with its value or digest.
 
-    A format that cannot be appended to gives `convert(source, target)`. The items then gather in a file beside
-    the output, and `finish` converts it.
+    A format that cannot be appended to gives `convert(source, target)`. The items then gather in a file
+    beside the output, and `finish` converts it.
     """
 
     def __init__(

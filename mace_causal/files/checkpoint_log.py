@@ -62,7 +62,7 @@ class Log:
             first = json.loads(self._lines[0])
             if first["format"] != FORMAT:
                 raise RecourseError(
-                    f"{self.path} has format {first['format']!r}, and this version of mace-causal reads format "
+                    f"{self.path} has format {first['format']!r}, and this version of mace-causal reads "
                     f"{FORMAT}. Resume with the version that wrote it, or start again with --overwrite."
                 )
             return dict(first["fingerprint"]), [Mark(**json.loads(line)) for line in self._lines[1:]]

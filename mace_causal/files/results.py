@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from mace_causal.files.checkpoint_log import is_unfinished
+from mace_causal.files.checkpoint_log import checkpoint_of, is_unfinished
 from mace_causal.files.results_flat import Columns, flatten, from_text, unflatten
 from mace_causal.files.results_parquet import arrow, parquet_cells, write_parquet
 from mace_causal.files.table_source import reading
@@ -21,7 +21,7 @@ from mace_causal.spec.errors import RecourseError
 
 @dataclass(frozen=True)
 class Writing:
-    """How to write a format. `encode` takes `Result.to_dict()` plus `row` and `id`; the rest is for `Output`."""
+    """`encode` takes `Result.to_dict()` plus `row` and `id`. The rest is for `Output`."""
 
     encode: Callable[[Mapping[str, Any]], bytes]
     header: bytes = b""
@@ -53,12 +53,13 @@ def json_line(value: object) -> bytes:
 
 
 def read_results(path: str | PathLike[str]) -> Iterator[tuple[int, str | None, Result]]:
-    """Each result with its row number and id. The alternatives of one row follow each other, cheapest first."""
+    """Each result with its row number and id. A row's alternatives follow each other, cheapest first."""
     path = Path(path)
     suffix = format_of(path)
     if is_unfinished(path):
         raise RecourseError(
-            f"The run that writes {path} has not finished. Let it end, or go on with --resume."
+            f"The run that writes {path} has not finished. Let it end, go on with --resume, or delete "
+            f"{checkpoint_of(path).name} to take the file as it is."
         )
     count = 1
     with reading(path):

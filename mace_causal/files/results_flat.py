@@ -29,22 +29,28 @@ _TYPES: dict[str, type] = {
     "seconds": float,
     "format": int,
 }
-_FIRST = ("row", "id", "alternative", "status", "cost", "lower_bound")
-_WORDS = ("plan", "conflict", "outcome", "warnings")
 _LAST = ("method", "epsilon", "engine", "seconds", "format", "actions", "details")
 _SIDES = {"factual": "old.", "counterfactual": "new."}
-_USUAL = {"joint_actions": [], "outcome": None, "warnings": [], "conflict": None}
+_USUAL: dict[str, Any] = {
+    "joint_actions": [],
+    "outcome": None,
+    "robust": None,
+    "avoids": [],
+    "conflict": None,
+    "conflict_is_minimal": None,
+    "warnings": [],
+}
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,308})")
 _DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 
 
 def columns_for(
-    names: Sequence[str], variables: Mapping[str, Variable], alternatives: bool
+    names: Sequence[str], variables: Mapping[str, Variable], *, ranked: bool = False, robust: bool = False
 ) -> dict[str, type]:
-    """The layout follows from the problem alone, whatever the rows turn out to be."""
-    columns = {name: _TYPES.get(name, str) for name in (*_FIRST, *_WORDS, "message")}
-    if not alternatives:
-        del columns["alternative"]
+    """The layout follows from the problem and the options, whatever the rows turn out to be."""
+    first = ["row", "id", *["alternative"] * ranked, "status", "cost", "lower_bound"]
+    columns = {name: _TYPES[name] for name in first} | ({"price_of_robustness": float} if robust else {})
+    columns |= dict.fromkeys(("plan", "conflict", "outcome", "warnings", "message"), str)
     for name in names:
         # A name that is no variable's is a dummy column.
         kind = _type_of(variables[name]) if name in variables else int
@@ -79,9 +85,11 @@ def flatten(saved: Mapping[str, Any], columns: Columns, stored: Callable[[str, A
     }
     if altered:
         details["cells"] = altered
+    if result.robust and "price_of_robustness" in columns:
+        cells["price_of_robustness"] = result.robust.price
     return cells | {
         "plan": plan_in_words(result) or None,
-        "conflict": "; ".join(saved.get("conflict") or ()) or None,
+        "conflict": "; ".join(result.conflict or ()) or None,
         "outcome": result.outcome.verdict if result.outcome else None,
         "warnings": " ".join(result.warnings) or None,
         "actions": json.dumps(saved["actions"], ensure_ascii=False),

@@ -14,13 +14,15 @@
             output.write(json_line(answer), answer["status"])
         output.finish()
 
-- `work` is a `mace_causal.work.Work`: `work(items)` gives a list of answers, `work.seconds` is the longest that
-  one item may take, and `work.failed(item, reason)` is the answer for an item that raised, crashed or overran.
-  It goes to each worker once. `mace_causal.batch.Solving(setting, options)` is the work that turns rows into
-  `Result.to_dict()`. A pool takes one work after another and keeps its processes; without a pool, `in_order`
-  works in this process.
-- `Output` takes one `write` per item. `output.done` counts the items written, those of earlier runs included,
-  and `output.tally` counts their labels. It refuses to resume if an entry of the fingerprint differs, and names
-  its key. It also refuses an existing file, an input, and a file that another run is writing.
-- `mace_causal.cli.progress` has the progress bar, and `interruptible`, which says how to resume after Ctrl-C.
+- `work` is a `mace_causal.work.Work`: `work(items)` gives a list of answers, `work.seconds` is the longest
+  that one item may take, and `work.failed(item, reason)` is the answer for an item that raised, crashed or
+  overran. It goes to each worker once. `mace_causal.batch.Solving(setting, options)` is the work that turns
+  rows into `Result.to_dict()`. A pool takes one work after another and keeps its processes; without a pool,
+  `in_order` works in this process.
+- `Output` takes one `write` per item. `output.done` counts the items written, those of earlier runs
+  included, and `output.tally` counts their labels. It refuses to resume if an entry of the fingerprint
+  differs, and names its key. It also refuses an existing file, an input, and a file that another run is
+  writing.
+- `mace_causal.cli.progress` has the progress bar, and `interruptible`, which says how to resume after
+  Ctrl-C.
 """

@@ -1,7 +1,7 @@
 """A pool on a Dask cluster.
 
-Each thread of a Dask worker hands its chunks to a process of ours. The solvers cannot share a process, and one
-that crashes or hangs must not take down a worker that other people use too.
+Each thread of a Dask worker hands its chunks to a process of ours. The solvers cannot share a process, and
+one that crashes or hangs must not take down a worker that other people use too.
 """
 
 import multiprocessing
@@ -122,6 +122,6 @@ class Cluster:
             raise
         except Exception as error:
             raise RecourseError(
-                f"The Dask cluster at {self._address} failed ({type(error).__name__}: {error}). Check that it "
-                "is running, with mace-causal on the scheduler and every worker. Then go on with --resume."
+                f"The Dask cluster at {self._address} failed ({type(error).__name__}: {error}). Check that "
+                "it runs, with mace-causal on the scheduler and every worker. Then go on with --resume."
             ) from None

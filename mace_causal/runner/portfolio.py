@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from mace_causal.alternatives import alternatives
 from mace_causal.batch import Solving
 from mace_causal.files.checkpoint import file_digest
 from mace_causal.files.results_flat import Columns, columns_for
 from mace_causal.files.tables import Row
 from mace_causal.options import Options
-from mace_causal.solving import Setting, as_result
+from mace_causal.setting import Setting
+from mace_causal.solving import as_result
 from mace_causal.spec.errors import RecourseError
 
 Saved: TypeAlias = dict[str, Any]
@@ -34,7 +36,7 @@ class Portfolio:
     def columns(self) -> Columns:
         variables = self.setting.world.variables
         names = list(self.setting.show({}, dict.fromkeys(variables)))
-        return columns_for(names, variables, self.alternatives is not None)
+        return columns_for(names, variables, ranked=bool(self.alternatives), robust=bool(self.options.robust))
 
     def __call__(self, items: list[Numbered]) -> list[list[Saved]]:
         given = [RecourseError(row.error) if row.error else row.values for _, row in items]
@@ -52,15 +54,10 @@ class Portfolio:
         return Solving(self.setting, self.options)
 
     def _choices(self, row: Mapping[str, object] | RecourseError, most: int) -> list[Saved]:
-        from mace_causal.alternatives import alternatives
-
         try:
-            found = (
-                [] if isinstance(row, RecourseError) else alternatives(self.setting, row, most, self.options)
-            )
+            return [result.to_dict() for result in alternatives(self.setting, row, most, self.options)]
         except RecourseError as error:
-            found = [as_result(error, self.options)]
-        return [result.to_dict() for result in found] or self._solving([row])
+            return [as_result(error, self.options).to_dict()]
 
     def _records(self, item: Numbered, results: Sequence[Saved]) -> list[Saved]:
         number, row = item
