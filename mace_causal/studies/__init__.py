@@ -1,0 +1,1 @@
+"""Experiments over many people and settings, and the reproduction of the papers' figures."""

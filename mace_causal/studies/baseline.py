@@ -1,0 +1,103 @@
+"""The nearest accepted row of the data: the "minimum observable" that a counterfactual has to beat."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mace_causal.query import Query, pose
+from mace_causal.replay import accepted, replay
+from mace_causal.result import Result
+from mace_causal.setting import Setting
+from mace_causal.spec.actions import Plan
+from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.rows import show_action
+from mace_causal.spec.variable import State
+
+NEAREST = "nearest"
+
+
+class Observed:
+    """The rows of a table that the model can judge, divided by its verdict."""
+
+    def __init__(self, setting: Setting, table: pd.DataFrame) -> None:
+        states: dict[int, State] = {}
+        for position, record in enumerate(table.to_dict("records")):
+            with suppress(RecourseError):
+                states[position] = setting.read(record)[1]
+        verdicts = _verdicts(setting, list(states.values()))
+        self.rejected = [at for at, verdict in zip(states, verdicts, strict=True) if verdict is False]
+        self._states = [state for state, verdict in zip(states.values(), verdicts, strict=True) if verdict]
+        # Whatever neither the model nor a rule reads need not be copied from the other row.
+        self._columns = {
+            name: np.array([np.nan if (v := s[name]) is None else float(v) for s in self._states])
+            for name in setting.world.variables
+            if name in setting.world.needed
+        }
+
+    def nearest(self, setting: Setting, row: Any) -> Result:
+        """The cheapest allowed move to an accepted row. Like `mace`, it ignores causes."""
+        started, world = time.perf_counter(), setting.world
+        record, old = setting.read(row)
+        query = replace(pose(world, setting.model, old, "mace", Fraction(1, 10_000)), screened=False)
+        result = Result(status="unknown", method=NEAREST, factual=setting.show(record, old))
+        for position in self._cheapest_first(query):
+            there = self._states[position]
+            actions = {
+                name: lever.action(value - lever.old)
+                for name, lever in query.levers.items()
+                if name in self._columns and (value := there[name]) is not None and value != lever.old
+            }
+            if found := replay(query, Plan(actions)):
+                shown = {name: show_action(world.variables[name], a) for name, a in actions.items()}
+                new = setting.show(record, found.new)
+                result = replace(
+                    result, status="feasible", actions=shown, counterfactual=new, cost=float(found.cost)
+                )
+                break
+        return replace(result, seconds=time.perf_counter() - started)
+
+    def _cheapest_first(self, query: Query) -> NDArray[np.intp]:
+        """The rows within the levers' range, by their cost in floats. The replay judges the rest exactly."""
+        within = np.ones(len(self._states), dtype=bool)
+        count, total, squares, largest, shifts, fees = np.zeros((6, len(self._states)))
+        for name, values in self._columns.items():
+            old, lever = query.old[name], query.levers.get(name)
+            if lever is None:
+                within &= np.isnan(values) if old is None else values == float(old)
+                continue
+            variable, change = lever.variable, values - float(lever.old)
+            within &= (float(lever.old + lever.low) <= values) & (values <= float(lever.old + lever.high))
+            moved = change != 0
+            size = shift = float(lever.rate) * (moved if variable.kind == "categorical" else abs(change))
+            if spread := query.world.distributions.get(name):
+                shares = np.array([0, *spread.counts]) / spread.counts[-1]
+                share = shares[np.searchsorted(np.array(spread.values, dtype=float), values, side="right")]
+                shift = float(variable.weight) * abs(share - float(spread.share(lever.old)))
+            count += moved
+            total += size
+            squares += size**2
+            largest = np.maximum(largest, size)
+            shifts += shift
+            fees += float(variable.fixed_cost) * moved
+        mix = query.cost
+        norms = ((mix.l0, count), (mix.l1, total), (mix.l2, np.sqrt(squares)), (mix.linf, largest))
+        costs = fees + float(mix.percentile) * shifts + sum(float(weight) * norm for weight, norm in norms)
+        candidates = np.flatnonzero(within)
+        return candidates[np.argsort(costs[candidates], kind="stable")]
+
+
+def _verdicts(setting: Setting, states: Sequence[State]) -> Sequence[bool | None]:
+    """None where a text model needs a value that is missing."""
+    try:
+        return accepted(setting.model, states)
+    except RecourseError:
+        if len(states) == 1:
+            return [None]
+        return [verdict for state in states for verdict in _verdicts(setting, [state])]

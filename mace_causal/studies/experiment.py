@@ -1,0 +1,162 @@
+"""Running a grid: a record for each person under each setting, then the tables and figures."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mace_causal.batch import Solving
+from mace_causal.files.checkpoint import Output
+from mace_causal.files.results import json_line
+from mace_causal.result import Result
+from mace_causal.setting import Setting
+from mace_causal.spec.errors import RecourseError
+from mace_causal.studies import figures, folder, summary
+from mace_causal.studies.baseline import NEAREST
+from mace_causal.studies.grid import Grid
+from mace_causal.studies.subjects import Subject, input_files, input_hashes, subjects
+from mace_causal.studies.tables import SUFFIXES, Table
+from mace_causal.work import Pool, in_order
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Cell:
+    labels: Record
+    subject: Subject
+    setting: Setting
+    solving: Solving | None = None
+    """None for the baseline."""
+
+
+class _Task(NamedTuple):
+    cell: int
+    row: int
+    person: dict[Any, Any]
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """All cells as one work, so that no worker waits for a cell's slowest person."""
+
+    solving: dict[int, Solving]
+
+    @property
+    def seconds(self) -> float:
+        return max(work.seconds for work in self.solving.values())
+
+    def __call__(self, tasks: list[_Task], /) -> list[Record]:
+        # One at a time, as people who shared a call of `predict` would seem quicker in larger chunks.
+        return [self.solving[task.cell]([task.person])[0] for task in tasks]
+
+    def failed(self, task: _Task, reason: str, /) -> Record:
+        return self.solving[task.cell].failed(task.person, reason)
+
+
+class Experiment:
+    """Every model is fitted and every setting checked here, before any file is written."""
+
+    def __init__(
+        self,
+        grid: Grid,
+        name: str,
+        out: Path,
+        *,
+        data_dir: Path | None = None,
+        allow_pickle: bool = False,
+        resume: bool = False,
+        overwrite: bool = False,
+    ) -> None:
+        self._grid, self._name, self._out = grid, name, out
+        self._resume, self._overwrite = resume, overwrite
+        self.records = out / f"{name}-records.jsonl"
+        self._inputs, self._hashes = input_files(grid, data_dir), input_hashes(grid, data_dir)
+        tables = [f"{table}.{suffix}" for table in summary.TABLES for suffix in SUFFIXES]
+        self._products = [
+            f"{name}-{end}" for end in ("manifest.json", *tables, "time.png", "improvement.png")
+        ]
+        folder.claim(
+            out,
+            self._products,
+            replace=overwrite or (resume and self.records.exists()),
+            advice="Go on with it by --resume, replace it with --overwrite, or give --out another folder.",
+            inputs=self._inputs,
+        )
+        self._subjects = list(subjects(grid, data_dir, allow_pickle))
+        # The baseline comes first: it runs here, while the workers start.
+        self._cells = sorted(_cells(grid, self._subjects), key=lambda cell: cell.solving is not None)
+        self.size = sum(len(cell.subject.people) for cell in self._cells)
+        if not self.size:
+            raise RecourseError("No model rejects anyone in its test split. Try other seeds or data.")
+
+    def open(self) -> Output:
+        fingerprint = {
+            **{f"the setting {key}": repr(value) for key, value in self._grid.settings().items()},
+            **{f"the input {name}": repr(files) for name, files in self._hashes.items()},
+            **{f"the version of {name}": number for name, number in folder.versions().items()},
+        }
+        return Output(
+            self.records, fingerprint, inputs=self._inputs, resume=self._resume, overwrite=self._overwrite
+        )
+
+    def run(self, output: Output, pool: Pool | None) -> Iterator[Record]:
+        """Write the records that are missing, and yield each."""
+        for stale in self._products:
+            (self._out / stale).unlink(missing_ok=True)
+        facts = [subject.facts() for subject in self._subjects]
+        content = folder.manifest(settings=self._grid.settings(), inputs=self._hashes, models=facts)
+        folder.save(self._out, {f"{self._name}-manifest.json": content})
+        work = _Cells({at: cell.solving for at, cell in enumerate(self._cells) if cell.solving})
+        labels = islice(self._tasks(), output.done, None)
+        for solved, tasks in groupby(
+            islice(self._tasks(), output.done, None), lambda t: t.cell in work.solving
+        ):
+            for answer in in_order(work, tasks, pool) if solved else map(self._nearest, tasks):
+                task = next(labels)
+                record = {"cell": self._cells[task.cell].labels, "row": task.row, **answer}
+                output.write(json_line(record), answer["status"])
+                yield record
+        output.finish()
+
+    def report(self) -> list[Table]:
+        """Save the tables and figures of the finished records."""
+        with self.records.open("rb") as lines:
+            measures = summary.summarise(map(json.loads, lines))
+        tables = summary.tables(measures)
+        files = {name: content for table in tables for name, content in table.files(self._name).items()}
+        files[f"{self._name}-time.png"] = figures.time_against_epsilon(measures)
+        files[f"{self._name}-improvement.png"] = figures.improvement(measures)
+        folder.save(self._out, files)
+        return tables
+
+    def _tasks(self) -> Iterator[_Task]:
+        for at, cell in enumerate(self._cells):
+            people = cell.subject.people
+            for row, person in zip(people.index, people.to_dict("records"), strict=True):
+                yield _Task(at, int(row), person)
+
+    def _nearest(self, task: _Task) -> Record:
+        cell = self._cells[task.cell]
+        try:
+            return cell.subject.observed.nearest(cell.setting, task.person).to_dict()
+        except RecourseError as error:
+            return Result(status="error", method=NEAREST, message=str(error)).to_dict()
+
+
+def _cells(grid: Grid, studied: Sequence[Subject]) -> Iterator[_Cell]:
+    for subject in studied:
+        try:
+            for cost in [None] if grid.costs is None else grid.costs:
+                setting = subject.under(cost)
+                labels = {"dataset": subject.dataset, "model": subject.model, "seed": subject.seed}
+                labels["cost"] = str(setting.world.cost)
+                yield _Cell(labels | {"method": NEAREST, "epsilon": None, "engine": None}, subject, setting)
+                for options in grid.options():
+                    options.check_against(setting.world)
+                    asked = {"method": options.method, "epsilon": options.epsilon, "engine": options.engine}
+                    yield _Cell(labels | asked, subject, setting, Solving(setting, options))
+        except RecourseError as error:
+            raise RecourseError(f"{subject.dataset}: {error}") from None

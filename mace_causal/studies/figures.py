@@ -1,0 +1,110 @@
+"""The figures, as PNG. They are drawn without pyplot, so no display and no global state is involved."""
+
+import io
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from mace_causal.studies.populations import Population
+from mace_causal.studies.summary import IMPROVEMENT, SECONDS, finest, solved, varying
+
+# Okabe and Ito's palette, which readers with any colour vision can tell apart.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+_MARKERS = "os^Dv"
+
+
+def costs_by_method(populations: Sequence[Population]) -> bytes:
+    models = [model for model in dict.fromkeys(p.model for p in populations) if model != "rule"]
+    figure, (panels,) = _panels(1, len(models), height=3.8)
+    for panel, model in zip(panels, models, strict=True):
+        costs = [pair for p in populations if p.model == model for pair in p.costs]
+        panel.loglog([c[1] for c in costs], [c[0] for c in costs], "o", ms=3.5, alpha=0.5, c=_COLOURS[0])
+        panel.set(title=f"{model}: {len(costs)} people", xlabel="cost of the nearest counterfactual (mace)")
+    ends = [end for panel in panels for end in (*panel.get_xlim(), *panel.get_ylim())]
+    for panel in panels:
+        panel.plot(span := (min(ends), max(ends)), span, c="grey", lw=0.8, zorder=0, label="equal cost")
+        panel.set(xlim=span, ylim=span)
+    panels[0].set_ylabel("cost of the minimal intervention (mint)")
+    panels[0].legend(frameon=False)
+    figure.suptitle("German credit, all splits")
+    return _png(figure)
+
+
+def time_against_epsilon(summary: pd.DataFrame) -> bytes:
+    ours = solved(summary)
+    datasets, costs = list(ours["dataset"].unique()), list(ours["cost"].unique())
+    figure, panels = _panels(len(costs), len(datasets), height=2.4)
+    for index, label, rows in _series(ours):
+        for (cost, dataset), line in rows.groupby(["cost", "dataset"], sort=False):
+            panel, line = panels[costs.index(cost)][datasets.index(dataset)], line.sort_values("epsilon")
+            style = {"color": _COLOURS[index % len(_COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
+            panel.loglog(list(line["epsilon"]), list(line[SECONDS]), ms=4, label=label, **style)
+            panel.set_title(_plain(f"{dataset}, {cost}"))
+    epsilons = sorted(set(ours["epsilon"]))
+    panels[0][0].set_xticks(epsilons, [f"{epsilon:g}" for epsilon in epsilons])
+    panels[0][0].set_xticks([], minor=True)
+    panels[0][0].invert_xaxis()
+    figure.supxlabel("epsilon")
+    figure.supylabel("median seconds per person")
+    return _png(_with_legend(figure))
+
+
+def improvement(summary: pd.DataFrame) -> bytes:
+    ours = solved(finest(summary))
+    datasets, costs = list(ours["dataset"].unique()), list(ours["cost"].unique())
+    figure, (panels,) = _panels(1, len(datasets), height=3.2)
+    series = list(_series(ours))
+    width = 0.8 / len(series)
+    for index, label, rows in series:
+        for dataset, bars in rows[rows[IMPROVEMENT].notna()].groupby("dataset", sort=False):
+            places = [costs.index(cost) - 0.4 + (index + 0.5) * width for cost in bars["cost"]]
+            style = {"color": _COLOURS[index % len(_COLOURS)], "hatch": "/" * (index // len(_COLOURS) * 2)}
+            panels[datasets.index(dataset)].bar(places, list(bars[IMPROVEMENT]), width, label=label, **style)
+    for panel, dataset in zip(panels, datasets, strict=True):
+        panel.set(title=_plain(dataset), xlabel="cost")
+        panel.set_xticks(range(len(costs)), costs)
+        panel.grid(visible=False, axis="x")
+    panels[0].set_ylabel("saving over the nearest\naccepted row, %")
+    return _png(_with_legend(figure))
+
+
+def _series(rows: pd.DataFrame) -> Iterator[tuple[int, str, pd.DataFrame]]:
+    axes = ["model", *varying(rows, ["method", "engine"])]
+    for index, (key, group) in enumerate(rows.groupby(axes, sort=False)):
+        yield index, ", ".join(map(str, key)), group
+
+
+def _panels(rows: int, columns: int, height: float) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(3 * columns + 2, height * rows + 0.6), layout="constrained")
+    panels = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False)
+    for panel in panels.flat:
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.grid(alpha=0.3)
+        panel.set_axisbelow(True)
+    return figure, panels
+
+
+def _with_legend(figure: Figure) -> Figure:
+    entries: dict[str, Any] = {}
+    for panel in figure.axes:
+        handles, labels = panel.get_legend_handles_labels()
+        entries.update(zip(labels, handles, strict=True))
+    if entries:
+        figure.legend(entries.values(), list(entries), loc="outside right center", frameon=False)
+    return figure
+
+
+def _plain(text: str) -> str:
+    """Matplotlib would read what stands between dollar signs as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def _png(figure: Figure) -> bytes:
+    image = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(image, format="png", dpi=110)
+    return image.getvalue()
