@@ -24,7 +24,6 @@ _BOXES = {
 _ARROWS = {
     "carries a change": Style(line="#b7791f", weight=1.6),
     "cut by an action": Style(dashed=True),
-    "ignored by mace": Style(dashed=True),
 }
 _VERDICTS = {"improves": "outcome improves", "games": "outcome falls short"}
 
@@ -57,9 +56,7 @@ def plot_result(result: "Result", edges: Iterable[Edge]) -> Figure:
     arrows, meanings = {}, set()
     for parent, child in edges:
         meaning = "carries a change" if parent in moved else ""
-        if result.method == "mace":
-            meaning = "ignored by mace"
-        elif isinstance(result.actions.get(child), Set):
+        if isinstance(result.actions.get(child), Set):
             meaning = "cut by an action"
         arrows[parent, child] = _ARROWS.get(meaning, Style())
         meanings.add(meaning)

@@ -111,8 +111,8 @@ def _case(setting: Setting, record: Any, state: State) -> _Case:
     if (met := goal_is_met(setting.world, state)) is None:
         outcome = setting.world.outcome
         raise RecourseError(
-            f"A refit needs everyone's true {outcome!r}, before and after their plan. Give it as a column, and "
-            "give its equation."
+            f"A refit needs everyone's true {outcome!r}, before and after their plan. Give it as a "
+            "column, and give its equation."
         )
     return _Case(state, setting.show(record, state), met)
 
@@ -129,9 +129,7 @@ def _refitted_verdicts(
         return np.zeros(0, dtype=bool)
     labels = [int(case.meets_goal) for case in (*old, *new)]
     if len(set(labels)) < 2:
-        raise RecourseError(
-            "Everyone meets the goal, or nobody does, so nothing can be learnt. Check the goal."
-        )
+        raise RecourseError("All meet the goal, or none do, so nothing can be learnt. Check the goal.")
     table = pd.DataFrame([case.row for case in (*old, *new)], columns=list(setting.columns))
     ordered = {name: "category" for name in table if isinstance(data[name].dtype, pd.CategoricalDtype)}
     table = table.fillna(np.nan).infer_objects().astype(ordered)
@@ -139,7 +137,7 @@ def _refitted_verdicts(
 
 
 def insurance(seed: int = 0, people: int = 100) -> Problem:
-    """Figure 1 of the paper, which gives no numbers. Defensive drivers like minivans and have few accidents."""
+    """Figure 1 of the paper, which gives no numbers. Defensive drivers like minivans, and crash less."""
     random = np.random.default_rng(seed)
     defensiveness, owner_drives = random.standard_normal(people), random.integers(0, 2, people)
     minivan = (defensiveness + 0.5 * random.standard_normal(people) > 0.5).astype(int)
@@ -160,7 +158,7 @@ def insurance(seed: int = 0, people: int = 100) -> Problem:
 
 
 def hiring(seed: int = 0, people: int = 100) -> Problem:
-    """The model reads a test score. That is an effect of skill, but coaching lifts it and leaves skill alone."""
+    """The model reads a test score, an effect of skill. Coaching lifts the score and leaves skill alone."""
     random = np.random.default_rng(seed)
     training, experience = random.uniform(0, 10, (2, people))
     skill = 0.5 * training + 0.5 * experience + random.standard_normal(people)

@@ -1,0 +1,118 @@
+"""`mace-causal audit`: who has recourse, at what cost, and how groups differ."""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from mace_causal.cli import flags
+from mace_causal.cli.progress import progress, summary
+from mace_causal.spec.errors import RecourseError
+
+By = Annotated[str | None, Option(metavar="COLUMN", help="The column whose groups are compared.")]
+Out = Annotated[Path, Option(help="A .html page, with its .json beside it; or a .json file alone.")]
+Twins = Annotated[bool, Option(help="Also solve each person's counterfactual twin in every other group.")]
+Seed = Annotated[int, Option(min=0, help="The seed of the confidence intervals.")]
+
+
+def audit(
+    problem: flags.ProblemFile,
+    rows: flags.RowsFile,
+    by: By = None,
+    out: Out = Path("audit.html"),
+    twins: Twins = True,
+    seed: Seed = 0,
+    id_column: flags.IdColumn = None,
+    method: flags.Method = "mint",
+    epsilon: flags.Epsilon = 1e-4,
+    time_limit: flags.TimeLimit = 60,
+    engine: flags.Engine = "auto",
+    jobs: flags.Jobs = 1,
+    overwrite: flags.Overwrite = False,
+    allow_pickle: flags.AllowPickle = False,
+    separator: flags.Separator = None,
+    decimal: flags.Decimal = None,
+    thousands: flags.Thousands = None,
+    encoding: flags.Encoding = None,
+    header_row: flags.HeaderRow = None,
+    sheet: flags.Sheet = None,
+    missing: flags.Missing = None,
+) -> None:
+    """Report who has recourse, at what cost, and how groups differ, as one page and as JSON."""
+    from mace_causal.cli.solve import _over
+    from mace_causal.files.problems import load_problem, problem_inputs, problem_table
+    from mace_causal.options import Options
+    from mace_causal.pool import count_jobs
+    from mace_causal.problem import setting_of
+    from mace_causal.report.applicants import read_roster, solve_roster
+    from mace_causal.report.audit import audit_figures
+    from mace_causal.report.page import audit_page
+
+    if out.suffix.lower() not in (".html", ".htm", ".json"):
+        raise RecourseError(f"An audit is written as .html or .json, not as {out.name!r}. Rename --out.")
+    outputs = [out] if out.suffix.lower() == ".json" else [out.with_suffix(".json"), out]
+    inputs = [*problem_inputs(problem), rows]
+    for path in outputs:
+        _require_free(path, inputs, overwrite)
+    options = Options(method=method, epsilon=epsilon, time_limit=time_limit, engine=engine)
+    jobs = count_jobs(jobs, "--jobs")
+    given = flags.table_options(separator, decimal, thousands, encoding, header_row, sheet, missing)
+    loaded = load_problem(problem, allow_pickle=allow_pickle)
+    world = setting_of(loaded).world
+    options.check_against(world)
+    roster = read_roster(rows, world, _over(problem_table(problem), given), by, id_column)
+    pairs = roster.twins() if twins else []
+    with progress(len(roster.rows) + len(pairs)) as advance:
+        applicants = solve_roster(loaded, roster, pairs, options, jobs, advance)
+
+    figures = audit_figures(world, roster, applicants, options, seed)
+    for path in outputs:
+        is_json = path.suffix.lower() == ".json"
+        text = (
+            json.dumps(figures, indent=1, allow_nan=False) + "\n" if is_json else audit_page(figures, world)
+        )
+        # Again, since a long run leaves time for a file to appear.
+        _require_free(path, inputs, overwrite)
+        _write(path, text)
+
+    faults = [(f"row {p['row']}", p["message"]) for p in figures["people"] if p["status"] == "error"]
+    faults += [
+        (f"the twin of row {person['row']}", twin["message"])
+        for person in figures["people"]
+        for twin in person["twins"]
+        if twin["status"] == "error" and person["status"] != "error"
+    ]
+    for place, message in faults[:3]:
+        print(f"Error in {place}: {message}", file=sys.stderr)
+    tally = {status: count for status, count in figures["overall"]["statuses"].items() if count}
+    print(f"{summary(tally)} The audit is in {' and '.join(map(str, reversed(outputs)))}.", file=sys.stderr)
+    raise typer.Exit(1 if faults else 0)
+
+
+def _require_free(path: Path, inputs: Sequence[Path], overwrite: bool) -> None:
+    if not path.parent.is_dir():
+        raise RecourseError(f"There is no folder {path.parent}. Make it, or choose another --out.")
+    if not path.exists():
+        if not os.access(path.parent, os.W_OK):
+            raise RecourseError(f"The folder {path.parent} cannot be written to. Choose another --out.")
+    elif not path.is_file():
+        raise RecourseError(f"{path} is not a file. Choose another --out.")
+    elif any(source.exists() and path.samefile(source) for source in inputs):
+        raise RecourseError(f"{path} is one of the audit's inputs. Choose another --out.")
+    elif not overwrite:
+        raise RecourseError(f"{path} exists. Choose another --out, or replace it with --overwrite.")
+
+
+def _write(path: Path, text: str) -> None:
+    """All or nothing, so that a full disk does not cost the earlier audit."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

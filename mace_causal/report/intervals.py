@@ -1,0 +1,72 @@
+"""Estimates with 95% confidence intervals, which depend on the seed but not on the order of the rows."""
+
+import math
+from collections.abc import Callable, Sequence
+from statistics import NormalDist
+from typing import Any, TypedDict
+
+import numpy as np
+
+CONFIDENCE = 0.95
+RESAMPLES = 2000
+FEWEST = 5
+"""With fewer values than this, a bootstrap would claim a precision that is not there."""
+
+_Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
+_CELLS = 1 << 21
+
+
+class Estimate(TypedDict):
+    value: float
+    low: float | None
+    high: float | None
+
+
+def share(count: int, total: int) -> Estimate | None:
+    """Wilson's score interval, which holds up at 0% and 100%."""
+    if not total:
+        return None
+    low, high = _wilson(count, total)
+    return {"value": count / total, "low": low, "high": high}
+
+
+def share_gap(first: tuple[int, int], second: tuple[int, int]) -> Estimate | None:
+    """One (count, total) less another, with Newcombe's interval."""
+    if not first[1] or not second[1]:
+        return None
+    p, q = first[0] / first[1], second[0] / second[1]
+    (p_low, p_high), (q_low, q_high) = _wilson(*first), _wilson(*second)
+    return {
+        "value": p - q,
+        "low": p - q - math.hypot(p - p_low, q_high - q),
+        "high": p - q + math.hypot(p_high - p, q - q_low),
+    }
+
+
+def _wilson(count: int, total: int) -> tuple[float, float]:
+    centre = (count + _Z**2 / 2) / (total + _Z**2)
+    half = _Z * math.sqrt(count * (total - count) / total + _Z**2 / 4) / (total + _Z**2)
+    return centre - half if count else 0.0, centre + half if count < total else 1.0
+
+
+def bootstrap(
+    statistic: Callable[..., Any], values: Sequence[float], less: Sequence[float] | None = None, *, seed: int
+) -> Estimate | None:
+    """A statistic of `values`, less that of an independent sample if one is given: the percentile bootstrap."""
+    samples = [np.sort(sample) for sample in (values, less) if sample is not None]
+    if not all(map(len, samples)):
+        return None
+
+    def contrast(*drawn: Any) -> Any:
+        return statistic(drawn[0], axis=-1) - sum(statistic(other, axis=-1) for other in drawn[1:])
+
+    value = float(contrast(*samples))
+    if min(map(len, samples)) < FEWEST:
+        return {"value": value, "low": None, "high": None}
+    random, batch = np.random.default_rng(seed), max(1, _CELLS // max(map(len, samples)))
+    draws = [
+        contrast(*(random.choice(sample, (min(batch, RESAMPLES - done), len(sample))) for sample in samples))
+        for done in range(0, RESAMPLES, batch)
+    ]
+    low, high = np.quantile(np.concatenate(draws), [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+    return {"value": value, "low": float(low), "high": float(high)}
