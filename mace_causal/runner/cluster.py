@@ -2,6 +2,9 @@
 
 Each thread of a Dask worker hands its chunks to a process of ours. The solvers cannot share a process, and
 one that crashes or hangs must not take down a worker that other people use too.
+
+A chunk names its work by a token. A worker that does not know the token says so, and is sent the work. As an
+ordinary dependency it would be dropped and sent again whenever the worker was idle for a moment.
 """
 
 import multiprocessing
@@ -10,13 +13,12 @@ import threading
 import time
 import warnings
 import weakref
-from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from importlib.metadata import version
 from typing import Any
+from uuid import uuid4
 
 from mace_causal.pool import Crew
 from mace_causal.spec.errors import RecourseError
@@ -25,30 +27,41 @@ from mace_causal.worker import pickled
 
 _CONNECTING_SECONDS = 10
 _WAITING_SECONDS = 120
-_MOST_IN_FLIGHT = 1024
 
 
 class _Assignment:
-    """The work, as data that Dask copies to each worker once. Its processes end when Dask lets go of it."""
+    """The work on one Dask worker. Its processes end when Dask lets go of it, as when the client is gone."""
 
-    def __init__(self, work: bytes, release: str) -> None:
-        self._bytes, self._release = work, release
-        self._crew = Crew()
-        weakref.finalize(self, self._crew.dismiss)
+    def __init__(self, work: bytes) -> None:
+        self.work, self.as_bytes, self.crew = pickle.loads(work), work, Crew()
+        weakref.finalize(self, self.crew.dismiss)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Assignment, (self._bytes, self._release)
+        # Processes cannot be spilled to disk. The next chunk asks for the work again.
+        return str, ()
 
-    @cached_property
-    def _work(self) -> Any:
-        if (theirs := version("mace-causal")) != self._release:
-            raise RecourseError(f"A Dask worker has mace-causal {theirs}. Install {self._release} on each.")
-        # Dask's workers are daemons, which may not have children lest they be orphaned. Ours see to that.
-        multiprocessing.current_process().daemon = False
-        return pickle.loads(self._bytes)
 
-    def run(self, items: bytes) -> bytes:
-        return pickled(self._crew.run(self._work, self._bytes, pickle.loads(items)))
+_ASSIGNMENTS: weakref.WeakValueDictionary[str, _Assignment] = weakref.WeakValueDictionary()
+_ASSIGNING = threading.Lock()
+
+
+def _hold(token: str, work: bytes, release: str) -> _Assignment:
+    if (theirs := version("mace-causal")) != release:
+        raise RecourseError(f"A Dask worker has mace-causal {theirs}. Install {release} on each.")
+    # Dask's workers are daemons, which may not have children lest they be orphaned. Ours end by themselves.
+    multiprocessing.current_process().daemon = False
+    with _ASSIGNING:
+        _ASSIGNMENTS[token] = assignment = _ASSIGNMENTS.get(token) or _Assignment(work)
+    return assignment
+
+
+def _solve(token: str, items: bytes) -> bytes | str:
+    """The pickled answers, or else the address of this worker, which has yet to get the work."""
+    from distributed import get_worker
+
+    if (held := _ASSIGNMENTS.get(token)) is None:
+        return str(get_worker().address)
+    return pickled(held.crew.run(held.work, held.as_bytes, pickle.loads(items)))
 
 
 class Cluster:
@@ -63,22 +76,16 @@ class Cluster:
             raise RecourseError(
                 f"Cannot reach a Dask scheduler at {address} ({error}). Give the address that it printed."
             ) from None
-        self._address = address
-        self._threads = ThreadPoolExecutor(_MOST_IN_FLIGHT)
-        self._lock, self._closed = threading.Lock(), threading.Event()
-        self._load: Counter[str] = Counter()
-        self._workers: dict[str, int] = {}
-        self._counted = 0.0
-
-    @property
-    def width(self) -> int:
-        return max(1, sum(self._workers.values()))
+        self._address, self._counted = address, 0.0
+        self.width = 1
 
     def assign(self, work: Work[Any, Any]) -> None:
         with self._failures(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            # A task and not scattered data, so that the scheduler can make it again if every worker dies.
-            self._work = self._client.submit(_Assignment, pickled(work), version("mace-causal"), pure=False)
+            self._token = uuid4().hex
+            self._holders: list[Any] = []
+            # A task and not scattered data, so that the scheduler can make it again if its worker dies.
+            self._work = self._client.submit(bytes, pickled(work), pure=False)
             try:
                 self._client.wait_for_workers(1, timeout=_WAITING_SECONDS)
             except TimeoutError:
@@ -87,32 +94,37 @@ class Cluster:
                 ) from None
 
     def submit(self, items: list[Any]) -> Future[Timed]:
-        with self._failures():
-            if time.monotonic() - self._counted > 2:
-                self._workers, self._counted = self._client.nthreads(), time.monotonic()
-            # Left to itself, Dask would favour the first worker to hold the model.
-            with self._lock:
-                name = min(self._workers, key=lambda w: self._load[w] / self._workers[w], default="")
-                self._load[name] += 1
-            place = {"workers": [name], "allow_other_workers": True} if name else {}
-            task = self._client.submit(_Assignment.run, self._work, pickled(items), pure=False, **place)
-        return self._threads.submit(self._collect, task, name)
+        if time.monotonic() - self._counted > 2:
+            with self._failures():
+                self.width, self._counted = max(1, sum(self._client.nthreads().values())), time.monotonic()
+        answered: Future[Timed] = Future()
+        chunk = self._token, self._work, pickled(items)
+
+        def follow() -> None:
+            try:
+                with self._failures():
+                    answered.set_result(self._run(*chunk))
+            except BaseException as error:
+                answered.set_exception(error)
+
+        # A daemon, since a wait for Dask cannot be cut short safely and must not hold up Ctrl-C.
+        threading.Thread(target=follow, daemon=True).start()
+        return answered
 
     def close(self) -> None:
-        self._closed.set()
-        self._threads.shutdown(cancel_futures=True)
         with suppress(OSError):
             self._client.close(timeout=_CONNECTING_SECONDS)
 
-    def _collect(self, task: Any, name: str) -> Timed:
-        with self._failures():
-            while not self._closed.is_set():
-                with suppress(TimeoutError):
-                    timed: Timed = pickle.loads(task.result(timeout=0.5))
-                    with self._lock:
-                        self._load[name] -= 1
-                    return timed
-        raise CancelledError
+    def _run(self, token: str, work: Any, items: bytes) -> Timed:
+        place: dict[str, Any] = {"pure": False}
+        while isinstance(reply := self._client.submit(_solve, token, items, **place).result(), str):
+            place |= {"workers": [reply], "allow_other_workers": True}
+            holder = self._client.submit(_hold, token, work, version("mace-causal"), **place)
+            self._holders.append(holder)
+            if error := holder.exception():
+                raise error
+        timed: Timed = pickle.loads(reply)
+        return timed
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
