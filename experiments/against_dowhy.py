@@ -99,11 +99,9 @@ def draw(data: pd.DataFrame) -> list[tuple[int, Plan]]:
 def ask_dowhy(python: Path, shared: dict[str, Case]) -> Any:
     job = {}
     for name, case in shared.items():
-        graph = case.scm.graph
         job[name] = {
             "data": case.data.to_dict("list"),
-            "edges": list(graph.edges),
-            "parents": {child: list(graph.predecessors(child)) for child in graph},
+            "edges": list(case.scm.graph.edges),
             "regressors": {c: model for c, model in case.scm.equations.items() if not isinstance(model, str)},
             "queries": draw(case.data),
         }

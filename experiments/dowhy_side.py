@@ -59,7 +59,8 @@ class Known(gcm.ml.PredictionModel):  # type: ignore[misc]
 
 def mechanism(name: str, child: str, parents: list[str], regressors: dict[str, Any]) -> Any:
     if child in regressors:
-        return gcm.AdditiveNoiseModel(Known(regressors[child].predict, parents))
+        fitted = regressors[child]
+        return gcm.AdditiveNoiseModel(Known(fitted.predict, list(fitted.feature_names_in_)))
     if name == "german":
         return gcm.AdditiveNoiseModel(gcm.ml.create_linear_regressor())
     if name == "multiplicative":
@@ -72,7 +73,7 @@ def counterfactuals(name: str, case: dict[str, Any]) -> list[dict[str, float]]:
     data, graph = pd.DataFrame(case["data"]), nx.DiGraph(case["edges"])
     model = gcm.InvertibleStructuralCausalModel(graph)
     for node in graph:
-        parents = case["parents"].get(node)
+        parents = list(graph.predecessors(node))
         model.set_causal_mechanism(
             node,
             mechanism(name, node, parents, case["regressors"]) if parents else gcm.EmpiricalDistribution(),
