@@ -3,10 +3,11 @@
 The paper gives the story and the cooling of 1 degree per 100 m. The yield model and the ranges are ours.
 """
 
+from collections.abc import Mapping
 from textwrap import indent
 
 from mace_causal.problem import Problem
-from mace_causal.spec.actions import Set
+from mace_causal.spec.actions import Action, Set
 from mace_causal.spec.feature import Feature
 from mace_causal.spec.numbers import show
 from mace_causal.spec.scm import SCM
@@ -35,7 +36,7 @@ def run() -> None:
 
     nearest = problem.solve(paddy, method="mace")
     print(f"\nmace: the nearest counterfactual\n{indent(str(nearest), '  ')}")
-    ways = {
+    ways: dict[str, Mapping[str, Action]] = {
         "Acting on the changed features only": nearest.actions,
         "Acting on every feature": {name: Set(v) for name, v in (nearest.counterfactual or {}).items()},
     }

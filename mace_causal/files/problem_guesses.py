@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from fractions import Fraction
 
 import pandas as pd
 
@@ -25,7 +26,7 @@ def proposal(variable: Variable) -> tuple[str, str, str] | None:
     if "age" not in words.split():
         return None
     # A flag such as age_under_25 may fall as age rises.
-    if variable.kind == "categorical" or variable.bounds == (0, 1):
+    if variable.kind == "categorical" or variable.bounds == (Fraction(0), Fraction(1)):
         return "role", "immutable", "it is a band of age, whose order is not known"
     return "direction", "increase", "age only rises"
 

@@ -101,7 +101,7 @@ class Section:
 
     def path(self, key: str) -> Path | None:
         """An existing file, named relative to this one."""
-        written = self.get(key, TEXT)
+        written: str | None = self.get(key, TEXT)
         if written is None:
             return None
         if re.search(r"[\x00-\x1f]", written):
@@ -144,10 +144,14 @@ def _pointer(text: str, message: str) -> str:
     """The line at fault, with advice on the commonest slips."""
     found = re.search(r"at line (\d+)", message)
     line = text.split("\n")[int(found[1]) - 1] if found else ""
+    if "\u00a0" in line:
+        return " That line has a no-break space, as text from a web page may. Replace it with a plain one."
     if not line.expandtabs().isprintable() or not line:
         return " A problem file is text with lines such as format = 1."
     advice = "Text goes in straight quotes, as does a name with spaces, and each key is given once."
-    if "\\" in line:
+    if line.startswith("```"):
+        advice = "Remove the code fence."
+    elif "\\" in line:
         advice = "Write paths with / between folders."
     elif re.search("[\u2018\u2019\u201c\u201d]", line):
         advice = 'Replace the curly quotes with straight ones (").'

@@ -1,5 +1,6 @@
 """Problem files: TOML with the same words as `Problem`. docs/problem-file.md describes every key."""
 
+import unicodedata
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,10 @@ def load_problem(path: str | PathLike[str], *, allow_pickle: bool = False) -> Pr
         message = str(error)
         for python, toml in _IN_TOML.items():
             message = message.replace(python, toml)
+        if not unicodedata.is_normalized("NFC", message):
+            message += (
+                "\nAn accent here is a character of its own, as macOS may store it. Type the word again."
+            )
         raise RecourseError(message) from None
 
 

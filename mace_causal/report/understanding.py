@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mace_causal.problem import Problem, data_of, setting_of
-from mace_causal.solving import Setting
+from mace_causal.setting import Setting
 from mace_causal.spec.actions import Action, Set
 from mace_causal.spec.curves import Undefined
 from mace_causal.spec.errors import RecourseError
@@ -107,7 +107,7 @@ def _limits(world: World, name: str) -> Iterator[str]:
     if (
         variable.kind == "ordinal"
         and variable.bounds
-        and variable.bounds != (0, len(variable.categories) - 1)
+        and variable.bounds[1] - variable.bounds[0] < len(variable.categories) - 1
     ):
         said.append("kept within " + " to ".join(str(show_value(variable, end)) for end in variable.bounds))
     if variable.intervention == "soft":

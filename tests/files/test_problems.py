@@ -78,6 +78,8 @@ def test_every_field_has_a_documented_key():
         ('data = "data\\train.csv"\n' + X, "a backslash starts an escape"),
         ('data = "C:\\Users\\a.csv"\n' + X, "Write paths with /"),
         ("cost = \u201cl1\u201d\n" + X, "curly quotes"),
+        ("cost =\u00a0'l1'\n" + X, "no-break space"),
+        ("rules = ['new.g == \"o\u0308\"']\n" + X + "[features.g]\ncategories = ['ö']", "An accent here"),
         ("target = { probability = 2 }\n" + X, "target: The target's probability is 2"),
         ("", "model: Under [model], give either"),
         ("model = 'm.skops'", "model: It must be a table"),
