@@ -70,7 +70,7 @@ class Failure:
         return formulas.any(ways)
 
     def exclude(self, accepted: State) -> bool:
-        """Rule out values that `predict` accepted, and all that it must accept with them, if there is a way."""
+        """Rule out values that `predict` accepted, and all that it must accept with them, if possible."""
         if isinstance(self.case.model, Condition):
             return False
         form = self.case.model.acceptance.form

@@ -129,8 +129,8 @@ def _roles(
         for ancestor in sorted(nx.ancestors(graph, name)) if declared.get(name) == "immutable" else ():
             if declared.get(ancestor) == "actionable":
                 raise RecourseError(
-                    f"{ancestor!r} is declared actionable, but it is a cause of {name!r}, which is immutable. "
-                    f"Make {name!r} mutable, or {ancestor!r} immutable."
+                    f"{ancestor!r} is declared actionable, but it is a cause of {name!r}, which is "
+                    f"immutable. Make {name!r} mutable, or {ancestor!r} immutable."
                 )
             roles[ancestor] = "immutable"
     return roles

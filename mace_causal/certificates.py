@@ -14,10 +14,9 @@ from mace_causal.encoders.smtlib import Script, comment, real
 from mace_causal.engines.smt import shrinks_with_reach
 from mace_causal.engines.z3_solver import GaveUp, Z3Solver
 from mace_causal.query import Bound, Query, avoiding
-from mace_causal.replay import replay
 from mace_causal.result import Result
 from mace_causal.robustness import Question, radii_of
-from mace_causal.rounding import repair, written_down
+from mace_causal.rounding import repair, works_as_it_is
 from mace_causal.search import Bracket
 from mace_causal.setting import Setting
 from mace_causal.spec.errors import RecourseError
@@ -41,8 +40,8 @@ class Proof:
         robust = result.robust
         if robust and (robust.models, robust.scms) != (len(setting.challengers), len(setting.rivals)):
             raise RecourseError(
-                f"This result is robust to {robust.models} other model(s) and {robust.scms} other SCM(s), which "
-                "a result does not hold. In Python, pass the same Robust(...) to certificate."
+                f"This result is robust to {robust.models} other model(s) and {robust.scms} other SCM(s), "
+                "which a result does not hold. In Python, pass the same Robust(...) to certificate."
             )
         self.setting, self.result, self.lessons = setting, result, Lessons()
         self.bound: Bound = exact(result.lower_bound) if result.lower_bound < math.inf else math.inf
@@ -85,7 +84,7 @@ class Proof:
                 return Bracket(best=found)
             if not encoding.refine(values):
                 # One that works, and reaches the bound only by rounding, neither refutes nor may be excluded.
-                if replay(query, written_down(encoding.actions.plan(values))):
+                if works_as_it_is(query, encoding.actions.plan(values)):
                     break
                 blurred += 1
                 encoding.exclude(values)
@@ -117,7 +116,8 @@ class Proof:
             "no plan exists" if self.bound == math.inf else f"no plan costs less than {result.lower_bound!r}"
         )
         yield f"mace-causal certificate, format {FORMAT}"
-        yield f"Claim: {claim}. It holds if these formulas are unsatisfiable. Z3, when this was written: {verdict}."
+        yield f"Claim: {claim}. It holds if these formulas are unsatisfiable."
+        yield f"Z3's verdict when they were written: {verdict}."
         yield f"Method: {result.method}. Cost: {world.cost}."
         yield "Row: " + ", ".join(f"{name} = {show(value)}" for name, value in result.factual.items())
         yield f"Model: {model.text if isinstance(model, Condition) else model.describe()}"
@@ -125,10 +125,10 @@ class Proof:
             yield f"Equation: {name} = {equation.text}"
         yield ""
         yield "It assumes that:"
-        yield "- the equations are how the world works, and the roles, bounds and rules are all the restrictions;"
+        yield "- the equations are true, and the roles, bounds and rules are all the restrictions;"
         yield "- the formulas below state them faithfully, with the row's numbers read as exact decimals;"
         if not isinstance(model, Condition):
-            yield "- the model predicts as it was read, to within a rounding error that is granted to every plan;"
+            yield "- the model predicts as it was read, to within a rounding error granted to every plan;"
             yield "- leaves and neuron states that no allowed plan can reach may be left out;"
         if reach != math.inf:
             yield f"- so may all that only plans dearer than {float(reach):.6g} can reach;"
@@ -137,5 +137,5 @@ class Proof:
         if self.lessons.excluded:
             yield f"- {len(self.lessons.excluded)} candidate(s) on a boundary fail, as the replay found;"
         if query.variants:
-            yield f"- a robust plan must also work in the {len(query.variants)} further case(s) spelled out below;"
+            yield f"- a robust plan must also work in the {len(query.variants)} further case(s) below;"
         yield "- and nothing else."

@@ -77,9 +77,12 @@ def _merge_slivers(query: Query, best: Replayed, budget: Fraction) -> Replayed:
 def _shorten(query: Query, best: Replayed, budget: Fraction) -> Replayed:
     """Round each action to as few digits as work: all at one precision, before any tries the next."""
     grids = {}
-    for name in continuous(query, best.plan):
-        action = best.plan.actions[name]
-        grids[name] = 10 * decimal_grid(max(abs(written(action)), abs(query.levers[name].change(action))))
+    for name, action in best.plan.actions.items():
+        lever = query.levers[name]
+        # Whole numbers are worth rounding too where one unit costs next to nothing, as with money.
+        is_fine = lever.unit == 1 and not lever.variable.has_categories and lever.rate < query.epsilon
+        if (lever.unit is None or is_fine) and lever.change(action):
+            grids[name] = 10 * decimal_grid(max(abs(written(action)), abs(lever.change(action))))
     while grids:
         for name, grid in list(grids.items()):
             lever, action = query.levers[name], best.plan.actions[name]

@@ -129,7 +129,7 @@ class Problem:
         return compared(score, self.solve(row, **options))
 
     def loosening(self, row: Any, **options: Unpack[SolveOptions]) -> Loosening | None:
-        """For a row with no recourse, the smallest move of one bound that allows a plan; None if none does."""
+        """For a row with no recourse, the smallest move of one bound that allows a plan, if any does."""
         if (status := self.solve(row, **options).status) != "infeasible":
             raise RecourseError(f"Only an infeasible row needs a bound loosened, and this one is {status}.")
         setting, checked = self._prepare(Options.of(options))

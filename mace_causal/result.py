@@ -87,7 +87,7 @@ class Result:
 
     robust: Robustness | None = None
     avoids: tuple[tuple[str, ...], ...] = ()
-    """For an alternative: the earlier plans' features. Its status and bound are among plans that avoid these."""
+    """For an alternative: the earlier plans' features. Its bound is among plans that avoid these."""
     _reason: Reason | None = field(default=None, repr=False, compare=False)
     _edges: tuple[tuple[str, str], ...] = field(default=(), repr=False, compare=False)
 

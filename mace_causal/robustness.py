@@ -83,7 +83,7 @@ class Question:
     def answer(
         self, search: Callable[[Query, Bound], Bracket], deadline: Deadline, known: Bound = Fraction(0)
     ) -> Bracket:
-        """What `search` finds, once its plan is proved to work in every case. It gets the bound proved so far."""
+        """What `search` finds, given the bound so far, once its plan is proved to work in every case."""
         while True:
             bracket = search(self.relaxed, known)
             known = bracket.lower_bound

@@ -23,6 +23,13 @@ def repair(query: Query, candidate: Plan, budget: Bound) -> Replayed | None:
     return replay(query, candidate) if cost_of(query, candidate) <= budget else None
 
 
+def works_as_it_is(query: Query, candidate: Plan) -> bool:
+    """Whether the candidate stands for a plan that works. Too dear or not, it must never be excluded."""
+    plan = written_down(candidate)
+    is_that_plan = all(plan.actions[name] == candidate.actions[name] for name in continuous(query, candidate))
+    return is_that_plan and replay(query, plan) is not None
+
+
 def written_down(plan: Plan) -> Plan:
     return Plan({name: as_written(action) for name, action in plan.actions.items()}, plan.joint_actions)
 

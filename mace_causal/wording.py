@@ -83,7 +83,8 @@ def guarantee(result: "Result") -> str:
     blind += " without repeating an earlier plan" if result.avoids else ""
     plan = "such plan" if result.avoids or result.robust or result.method in ("mar", "ear") else "plan"
     if result.status == "optimal":
-        return f"Optimal{blind}: the model accepts this, and it is proved that no {plan} costs less than {bound}."
+        proved = f"it is proved that no {plan} costs less than {bound}"
+        return f"Optimal{blind}: the model accepts this, and {proved}."
     if result.status == "feasible":
         return f"Feasible{blind}: the model accepts this. A cheaper plan may exist, but none below {bound}."
     return f"Unknown: no plan was found, and none is ruled out. None costs less than {bound}."

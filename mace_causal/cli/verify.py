@@ -81,9 +81,7 @@ def verify(
                 (certificates / f"row-{row}-{seen[row]}.smt2").write_text(
                     proof.text(verdict), encoding="ascii"
                 )
-    print(
-        f"Results: {plans['hold']} hold, {plans['fail']} fail, {plans['have no plan']} have no plan to replay."
-    )
+    print(f"Results: {plans['hold']} hold, {plans['fail']} fail, {plans['have no plan']} have no plan.")
     if proofs or certificates:
         print(
             "Bounds: "

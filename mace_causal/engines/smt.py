@@ -15,7 +15,7 @@ from mace_causal.engines.z3_solver import GaveUp, Z3Solver
 from mace_causal.predictors.forms import Network
 from mace_causal.query import Bound, Query
 from mace_causal.replay import Replayed
-from mace_causal.rounding import continuous, repair
+from mace_causal.rounding import continuous, repair, works_as_it_is
 from mace_causal.spec.expression import Condition
 
 _MOST_BLURRED = 60
@@ -80,7 +80,7 @@ class Smt:
                 return Answer(found)
             if not refined:
                 blurred += is_continuous
-                if blurred > _MOST_BLURRED:
+                if blurred > _MOST_BLURRED or works_as_it_is(self.query, candidate):
                     break
                 encoding.exclude(values)
                 if is_continuous and (found := self._best_case(encoding, solver, threshold, budget)):
@@ -118,7 +118,9 @@ class Smt:
             if values is not None:
                 if found := repair(self.query, encoding.actions.plan(values), budget):
                     return found
-                if not encoding.refine(values):
+                if not encoding.refine(values) and not works_as_it_is(
+                    self.query, encoding.actions.plan(values)
+                ):
                     encoding.exclude(values)
         return None
 

@@ -102,8 +102,8 @@ def _read_number(variable: Variable, value: Any) -> Fraction:
     result = exact(plain)
     if variable.kind != "real" and result.denominator != 1:
         raise RecourseError(
-            f"{variable.name!r} is {variable.kind} and takes whole numbers, not {as_label(value)!r}. Round it, "
-            'or declare kind="real".'
+            f"{variable.name!r} is {variable.kind} and takes whole numbers, not {as_label(value)!r}. "
+            'Round it, or declare kind="real".'
         )
     return result
 

@@ -92,8 +92,8 @@ def _numeric_bounds(feature: Feature, kind: Kind, role: Role, seen: Any) -> tupl
     if given is None:
         if role == "actionable":
             raise RecourseError(
-                "it can be acted on, so it needs bounds. Give bounds=(lower, upper) or data with this column, "
-                'or declare role="mutable" or "immutable".'
+                "it can be acted on, so it needs bounds. Give bounds=(lower, upper) or data with this "
+                'column, or declare role="mutable" or "immutable".'
             )
         return None
     if not all(map(is_number, given)):
