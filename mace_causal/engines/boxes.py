@@ -1,0 +1,23 @@
+"""Branch and bound over boxes of feature space, for tree ensembles. See docs/box-search.md."""
+
+from mace_causal.clock import Deadline
+from mace_causal.engines.answer import Engine
+from mace_causal.predictors.forms import Trees
+from mace_causal.query import Query
+from mace_causal.spec.expression import Condition
+
+
+def objection(query: Query) -> str | None:
+    """Why the engine cannot take the query."""
+    if isinstance(query.model, Condition) or not isinstance(query.model.acceptance.form, Trees):
+        return "it takes only trees and tree ensembles"
+    if query.variants or query.slips:
+        return "it does not take robust queries"
+    return None
+
+
+def start(query: Query, deadline: Deadline) -> Engine:
+    from mace_causal.engines.box_search import BoxSearch
+
+    assert not isinstance(query.model, Condition)
+    return BoxSearch(query, query.model.acceptance, deadline)
