@@ -39,9 +39,11 @@ _METHOD = """
 
 - **Workloads** are in `experiments/workloads.py`. Models are fitted on 70% of the table with seed 0, and
   the rows are the first held-out ones that the model rejects. Forests have 100 trees and balanced class
-  weights, and XGBoost has 200 trees of depth 4. The cost is `l1` over each feature's range. Without an SCM
-  all 14 credit features are real and free, for every contender. With one they are integers, the forest has
-  depth 5, and the SCM is linear with five edges.
+  weights, and XGBoost has 200 trees of depth 4. The cost is `l1` over each feature's range. All 14 credit
+  features are free, and of the same kind for every contender: real for the networks and the plain forests,
+  and integers for XGBoost and under an SCM. XGBoost's thresholds sit on the data's own values, so over the
+  reals a move of a millionth would win for most rows. The credit SCM is linear with five edges, under the
+  forest of depth 5.
 - **Time** is the geometric mean of the wall time of a row. Each contender has its own process, pinned to
   one core, and {limit} s for each row. A row that runs out of time counts at that limit, which makes the
   ratio an underestimate ("over"). mace-causal gets all rows in one call of `solve_many`, replay included,

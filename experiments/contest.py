@@ -138,6 +138,7 @@ def _task(workload: Workload, limit: float) -> Task:
     return Task(
         model=workload.model,
         names=names,
+        integers=_integers(workload),
         low=workload.data.min().to_numpy(float),
         high=workload.data.max().to_numpy(float),
         rows=workload.rows.to_numpy(float),
@@ -149,12 +150,17 @@ def _task(workload: Workload, limit: float) -> Task:
     )
 
 
+def _integers(workload: Workload) -> list[str]:
+    declared = {name for name, feature in workload.features.items() if feature.kind == "real"}
+    return [name for name in workload.data.select_dtypes("integer").columns if name not in declared]
+
+
 def _is_soft(workload: Workload) -> bool:
     return any(feature.intervention == "soft" for feature in workload.features.values())
 
 
 def _referee(workload: Workload, index: int, event: dict[str, Any]) -> Row:
-    """A plan is valid if it ends within the bounds, at a point that the model's own `predict` accepts."""
+    """A plan is valid if it ends within the bounds, whole where it must be, and `predict` accepts it."""
     old, numbers = workload.rows.iloc[index], workload.data.select_dtypes("number")
     low, high = numbers.min(), numbers.max()
     new, cost = event.get("counterfactual"), event.get("cost")
@@ -175,7 +181,8 @@ def _referee(workload: Workload, index: int, event: dict[str, Any]) -> Row:
         texts = workload.data.dtypes.drop(numbers.columns)
         point = point.astype(texts.to_dict())
         values = point[numbers.columns].iloc[0]
-        valid = bool(np.all((low <= values) & (values <= high)) and workload.model.predict(point)[0] == 1)
+        is_allowed = np.all((low <= values) & (values <= high)) and not any(values[_integers(workload)] % 1)
+        valid = bool(is_allowed and workload.model.predict(point)[0] == 1)
     label = int(workload.rows.index[index])
     return Row(
         label, event["seconds"], event["proved"], event["lower_bound"], cost, valid, event.get("engine")

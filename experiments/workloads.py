@@ -2,9 +2,10 @@
 
     load("forest-5", data_dir)  # .model, .problem(), .rows
 
-Every seed is 0, and every cost is `l1` over the ranges of the whole table. Without an SCM, all 14 features
-of the credit table are real and free, which is the one problem that every peer can state. With an SCM,
-integers are integers.
+Every seed is 0, and every cost is `l1` over the ranges of the whole table. All 14 features of the credit
+table are free. For the forests and networks without an SCM they are real. With an SCM they are integers, and
+so they are for XGBoost, whose thresholds sit on the data's own values: over the reals, a move of a millionth
+would win for most rows.
 """
 
 import hashlib
@@ -102,10 +103,10 @@ def _credit(make: Callable[[], Any], data_dir: Path) -> Workload:
     return fit(all_real(credit_table(data_dir)), make())
 
 
-def _xgboost() -> Any:
+def _xgboost(data_dir: Path) -> Workload:
     from xgboost import XGBClassifier
 
-    return XGBClassifier(n_estimators=200, max_depth=4, random_state=0, n_jobs=1)
+    return fit(credit_table(data_dir), XGBClassifier(n_estimators=200, max_depth=4, random_state=0, n_jobs=1))
 
 
 def _causal_credit(intervention: Literal["soft", "hard"], data_dir: Path) -> Workload:
@@ -147,7 +148,7 @@ def german(model: Any, count: int = ROWS) -> Workload:
 WORKLOADS: dict[str, Callable[[Path], Workload]] = {
     "forest-5": partial(_credit, partial(forest, 5)),
     "forest-8": partial(_credit, partial(forest, 8)),
-    "xgboost": partial(_credit, _xgboost),
+    "xgboost": _xgboost,
     "scm-soft": partial(_causal_credit, "soft"),
     "scm-hard": partial(_causal_credit, "hard"),
     "adult": _adult,

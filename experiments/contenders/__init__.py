@@ -22,6 +22,7 @@ class Task:
 
     model: Any
     names: list[str]
+    integers: list[str]
     low: Array
     high: Array
     rows: Array

@@ -9,7 +9,10 @@ from experiments.contenders import Answer, Array, Solve, Task
 
 def prepare(task: Task) -> Solve:
     bounds = map(treecf.Range, task.names, task.low, task.high)
-    explainer = treecf.Explainer(task.model, normalizers=task.ranges, constraints=list(bounds))
+    whole = dict.fromkeys(task.integers, "integer")
+    explainer = treecf.Explainer(
+        task.model, normalizers=task.ranges, constraints=list(bounds), value_policy=whole
+    )
     # A forest's raw score is its vote share, and a booster's is its margin. A tie is a rejection.
     tie = 0.5 if hasattr(task.model, "estimators_") else 0.0
     target = treecf.Target.raw(range=(tie + 1e-7, math.inf))
