@@ -90,6 +90,7 @@ def draft_problem(
     for column in read:
         if column not in data:
             hint = suggestion(column, [name for name in data.columns if name not in columns] or data.columns)
+            hint = hint.replace("Choose from", "Give the model's own training data; this file has")
             raise RecourseError(f"The model reads {column!r}, and {data_file} has no such column. {hint}")
     # Where the list of features is what names the model's columns, it cannot hold groups as well.
     must_list = by_position and len(data.columns) > len(columns)
@@ -163,10 +164,11 @@ def _add_feature(draft: Draft, variable: Variable, group: Feature | None) -> Non
     subject = f"{toml_key(variable.name)}: "
     if group:
         draft.lines.append(f"categories = {toml_value(group.categories)}")
-        reason = "these columns are one feature"
+        reason = f"{len(group.dummies or ())} columns of 0 and 1 are one feature"
         if None in variable.dummies:
             reason += f", which is {toml_value(variable.categories[-1])} when all are 0"
-        draft.guess(subject, "dummies", group.dummies, reason)
+        draft.lines += [f"# Confirm: {reason}.", f"dummies = {toml_value(group.dummies)}"]
+        draft.guesses.append(subject + reason)
     elif variable.has_categories:
         draft.lines.append(f"# {variable.kind}: {_some(variable.categories, _MOST_SHOWN)}")
     elif variable.bounds:

@@ -69,6 +69,10 @@ def _known_categories(
     model: Any, columns: Sequence[str], features: Mapping[str, Feature]
 ) -> dict[str, list[Label]]:
     fitted = {} if isinstance(model, str) else inspect_model(model, columns).categories
+    # Numbers need no respelling, and one that the model has not met must stay a number.
+    fitted = {
+        n: known for n, known in fitted.items() if any(isinstance(as_label(c), str | bool) for c in known)
+    }
     listed = {name: f.categories or tuple(f.dummies or ()) for name, f in features.items()}
     return {
         name: [as_label(label) for label in labels if not pd.isna(label)]

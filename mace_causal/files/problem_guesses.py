@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import pandas as pd
 
+from mace_causal.files.table_spellings import fold
 from mace_causal.spec.feature import Feature
 from mace_causal.spec.variable import Label, Variable
 
@@ -47,8 +48,8 @@ def dummy_groups(data: pd.DataFrame, columns: Sequence[str]) -> dict[str, Featur
             continue
         dummies: dict[Label, str] = {column.removeprefix(shared): column for column in members}
         rest = "other"
-        while rest in dummies:
-            rest += " still"
+        while rest in (fold(str(label)) for label in dummies):
+            rest = "another" if rest == "other" else f"{rest}1"
         while name in data.columns or name in groups:
             name += "_category"
         groups[name] = Feature(categories=[*dummies, *([rest] if lit.min() == 0 else [])], dummies=dummies)

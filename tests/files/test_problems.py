@@ -210,6 +210,12 @@ def test_the_models_spelling_of_names_and_categories_wins(load):
     assert problem.solve({"home": "Rent"}).actions == {"home": Set("Own")}
 
 
+def test_a_number_that_the_encoder_has_not_met_stays_a_number(load):
+    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), LogisticRegression())
+    problem = load('[model]\npath = "m"', "n\n1\n2\n3\n", m=model.fit(pd.DataFrame({"n": [1, 2]}), [0, 1]))
+    assert data_of(problem)["n"].tolist() == [1, 2, 3]
+
+
 def test_a_misspelt_feature_is_not_ignored(load):
     with pytest.raises(RecourseError, match=r"Unknown feature 'X' in features\. Did you mean 'x'"):
         load('[model]\nrule = "x >= 5"\n[features.X]\nrole = "immutable"', CHAIN)
