@@ -33,7 +33,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def unbroken(folder):
-    results = mc.load_problem(folder / "p.toml").solve_many(ROWS)
+    results = mc.load_problem(folder / "p.toml").solve_many(ROWS, engine="smt")
     return [(row, None, result) for row, result in enumerate(results)]
 
 
@@ -57,6 +57,7 @@ def stopped(arguments, growing, size, stop):
 @pytest.mark.parametrize(("name", "jobs"), [("o.jsonl", "2"), ("o.csv", "1"), ("o.parquet", "1")])
 def test_a_killed_run_resumes_to_an_unbroken_one(cli, folder, unbroken, monkeypatch, name, jobs):
     arguments = ["solve", folder / "p.toml", folder / "rows.csv", "--out", folder / name, "--resume"]
+    arguments += ["--engine", "smt"]  # The quickest to load.
     growing = folder / name.replace(".parquet", ".parquet.partial")
     size = random.Random(name).randrange(10_000, 60_000)
     if jobs == "2":

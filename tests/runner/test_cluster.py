@@ -28,8 +28,11 @@ def test_a_cluster_gives_the_plans_of_one_process(cli, client, tmp_path):
     rows = [{"salary": 50_000 + 3_333 * row, "balance": 25_000 - row} for row in range(20)]
     problem.write_text(RULE)
     table.write_text("salary,balance\n" + "".join("{salary},{balance}\n".format(**row) for row in rows))
-    assert cli("solve", problem, table, "--out", out, "--scheduler", client.scheduler.address).status == 0
-    assert [result for _, _, result in read_results(out)] == list(mc.load_problem(problem).solve_many(rows))
+    flags = ("--out", out, "--engine", "smt", "--scheduler", client.scheduler.address)
+    assert cli("solve", problem, table, *flags).status == 0
+    assert [result for _, _, result in read_results(out)] == list(
+        mc.load_problem(problem).solve_many(rows, engine="smt")
+    )
 
 
 def test_every_worker_is_used_a_crash_spares_it_and_nothing_is_left_running(client, tmp_path):
