@@ -7,6 +7,7 @@ A chunk names its work by a token. A worker that does not know the token says so
 ordinary dependency it would be dropped and sent again whenever the worker was idle for a moment.
 """
 
+import logging
 import multiprocessing
 import pickle
 import threading
@@ -70,6 +71,8 @@ class Cluster:
             from distributed import Client
         except ImportError:
             raise RecourseError("--scheduler needs Dask: pip install 'mace-causal[dask]'.") from None
+        # A failure reaches the user as our own error, and Dask would log its tracebacks on top.
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         try:
             self._client = Client(address, timeout=_CONNECTING_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
