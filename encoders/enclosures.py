@@ -22,6 +22,13 @@ KNOT_VALUES = "values of curves at their knots"
 # A float function is within an ulp, and rounding its argument costs at most 700 more (at exp(700)).
 _BLUR = Fraction(1, 2**40)
 _UNDERFLOW = Fraction(1, 2**1000)
+_HUGE = Fraction(10**308)
+_RANGES: dict[str, tuple[Bound, Bound]] = {
+    **dict.fromkeys(("exp", "power", "base"), (ZERO, math.inf)),
+    "tanh": (-ONE, ONE),
+    "sigmoid": (ZERO, ONE),
+}
+"""No rounding takes a value past these."""
 _SQUARE = Curve("power", Fraction(2))
 
 
@@ -67,8 +74,8 @@ def times(formulas: Formulas, key: Hashable, x: Linear, y: Linear) -> Linear:
 
 def divided(formulas: Formulas, key: Hashable, x: Linear, y: Linear) -> tuple[Linear, Formula]:
     """x / y, and when it has a value."""
-    if not y.terms:
-        return (x * (1 / y.constant), formulas.true) if y.constant else (y, formulas.false)
+    if y.low == y.high:
+        return (x * Fraction(1 / y.low), formulas.true) if y.low else (Linear.of(0), formulas.false)
     defined = formulas.any(formulas.at_least_0(side, strict=True, edge=True) for side in (y, -y))
     if y.low < 0 < y.high:
         inverses: list[Bound] = [-math.inf, math.inf]
@@ -108,16 +115,15 @@ class _Curve:
         self.high = x.high if most is None else min(x.high, most)
         self.knots: list[Fraction] = []
         self.blur = ZERO if function.is_polynomial else _BLUR
-        if self.defined is formulas.false:
-            self.y = Linear.of(0)
+        if self.low > self.high or (function.excludes_0 and self.high == 0):
+            self.defined, self.y = formulas.false, Linear.of(0)
             return
         ends = [self.low, self.high, *([ZERO] if self.low < 0 < self.high else [])]
         heights = [self._height(end) for end in ends]
-        self.y = formulas.number(
-            f"the {function.name} of a value",
-            min(plus(height, -self._pad(height)) for height in heights),
-            max(plus(height, self._pad(height)) for height in heights),
-        )
+        bottom = min(_HUGE, *(plus(height, -self._pad(height)) for height in heights))
+        top = max(plus(height, self._pad(height)) for height in heights)
+        floor, ceiling = _RANGES.get(function.name, (-math.inf, math.inf)) if self.blur else (bottom, top)
+        self.y = formulas.number(f"the {function.name} of a value", max(bottom, floor), min(top, ceiling))
         for end in ends:
             if isinstance(end, Fraction):
                 self.add(end)
@@ -181,6 +187,8 @@ class _Curve:
     def _tangent(self, knot: Fraction, height: Fraction, positive_side: bool) -> None:
         if (slope := self.function.slope(knot)) is None:
             return
+        if self.blur and abs(slope) < _UNDERFLOW and abs(knot) > 1:
+            return  # The slope has lost its digits, and over such distances they may count.
         convex = self.function.is_convex(positive_side)
         sign = 1 if convex else -1
         bends = self.function.is_convex(not positive_side) != convex
@@ -245,7 +253,7 @@ class _Product:
 
     def _refine(self, values: Values) -> bool:
         a, b = self.x.at(values), self.y.at(values)
-        if a * b == self.z.at(values):
+        if a * b == self.z.at(values) or (b == 0 and self.holds is not self.formulas.true):
             return False
         gaps = [
             min((abs(at - p[i]) for p in self.points if p[i] != at), default=ONE)

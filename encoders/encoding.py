@@ -13,7 +13,8 @@ from mace_causal.encoders.linear import Formula, Values
 from mace_causal.encoders.predictor import encode_predictor
 from mace_causal.encoders.scm import encode_scm
 from mace_causal.query import Bound, Query
-from mace_causal.replay import accepted
+from mace_causal.replay import accepted, replay
+from mace_causal.rounding import continuous, written_down
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.expression import Condition
 from mace_causal.spec.variable import State
@@ -48,6 +49,7 @@ class Encoding:
         self.formulas = formulas = Formulas(lessons.knots, deadline, spelled_out=spelled_out)
         self.actions = actions = Actions(formulas, query, threshold)
         self.scenes, self._with_model = [], with_model
+        self._refined_at: list[Plan] = []
         for index, case in enumerate(self.queries):
             scene = Scene(formulas, f" (case {index + 1})" if index else "", case.old, actions.acts)
             self.scenes.append(scene)
@@ -81,7 +83,21 @@ class Encoding:
 
     def refine(self, values: Values) -> bool:
         """Tighten every enclosure around a solution. False if none had anything to add."""
+        if self.formulas.refiners and self._is_a_repeated_failure(plan := self.actions.plan(values)):
+            self.lessons.excluded.append(plan)
+            self._rule_out(plan)
+            return True
         return any([refine(values) for refine in self.formulas.refiners])  # noqa: C419 (all must run)
+
+    def _is_a_repeated_failure(self, plan: Plan) -> bool:
+        """A plan of whole steps may fail on an exact tie, which no enclosure would ever close in on."""
+        query = self.queries[0]
+        if not self._with_model or continuous(query, plan):
+            return False
+        if plan not in self._refined_at:
+            self._refined_at.append(plan)
+            return False
+        return replay(query, written_down(plan)) is None
 
     def exclude(self, values: Values) -> None:
         """Rule out a solution whose actions, as they can be written down, failed the replay."""

@@ -40,6 +40,7 @@ def encode_scm(scene: Scene, actions: Actions, query: Query) -> Formula:
                 last = Linear.of(len(variable.categories) - 1)
                 value = formulas.smallest(f"{name}, kept to its levels", [value, last])
         with formulas.group(f"the new value of {name}{scene.name}"):
+            value = _bounded(formulas, f"new {name}{scene.name}", value)
             is_at = _positions(scene, actions, query, variable, value) if variable.has_categories else {}
             scene.moved[name] = Quantity(value, is_at)
     return formulas.all(exists)
@@ -97,6 +98,16 @@ def _nearest(formulas: Formulas, variable: Variable, value: Linear) -> Linear:
         ]
         return Linear.sum(steps, Fraction(levels[0][1])).known_within(Fraction(0), Fraction(len(levels) - 1))
     return value
+
+
+def _bounded(formulas: Formulas, name: str, value: Linear) -> Linear:
+    """A bounded value in terms of bounded symbols, as a network needs: a ratio's own range may be endless."""
+    ends = (end for symbol in value.terms for end in formulas.ranges[symbol])
+    if value.magnitude == math.inf or not any(isinstance(end, float) for end in ends):
+        return value
+    symbol = formulas.number(name, value.low, value.high, whole=value.is_whole)
+    formulas.require(formulas.is_0(symbol - value))
+    return symbol
 
 
 def _slipped(formulas: Formulas, value: Linear, slip: Slip) -> Linear:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from fractions import Fraction
 from itertools import islice
 
@@ -36,8 +37,9 @@ def _escaped(text: str, pattern: str) -> str:
 
 
 def real(number: Fraction) -> str:
-    size = f"{abs(number.numerator)}.0"
-    text = size if number.denominator == 1 else f"(/ {size} {number.denominator}.0)"
+    # By way of Decimal, since Python refuses to print an int of more than 4,300 digits.
+    size = f"{Decimal(abs(number.numerator))}.0"
+    text = size if number.denominator == 1 else f"(/ {size} {Decimal(number.denominator)}.0)"
     return f"(- {text})" if number < 0 else text
 
 

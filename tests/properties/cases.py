@@ -207,7 +207,9 @@ def _classifier(rng, family):
         return ensemble.GradientBoostingClassifier(
             n_estimators=4, max_depth=2, learning_rate=0.7, random_state=0
         )
-    return _network(neural_network.MLPClassifier, family, rng.choice([(3,), (2, 2)]))
+    # Z3 takes seconds over four S-curves, however few the plans.
+    shapes = [(2,), (1, 1)] if family in ("tanh", "logistic") else [(3,), (2, 2)]
+    return _network(neural_network.MLPClassifier, family, rng.choice(shapes))
 
 
 def _draw_model(rng, case, states, family, curved):
