@@ -15,14 +15,15 @@ from mace_causal.query import Bound
 
 
 class InBox(Smt):
-    """Its bounds hold for the plans that end in the box. Thresholds must not rise above the first."""
+    """Its bounds hold for the plans that end in the box."""
 
     def __init__(self, layout: Layout, box: Floats, deadline: Deadline) -> None:
         super().__init__(layout.query, deadline)
         self.layout, self.box = layout, box
 
     def _encode(self, threshold: Bound) -> Encoding:
-        if self.encoding is None:
+        if self.encoding is None or threshold > self.encoding.threshold:
+            self._solver = None
             self.encoding = Encoding(self.query, threshold, self.lessons, self.deadline, with_model=False)
             with self.encoding.formulas.group("the box"):
                 self.encoding.formulas.require(*self._walls(self.encoding))

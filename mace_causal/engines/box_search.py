@@ -172,11 +172,13 @@ class BoxSearch:
             if ceiling - low < self.epsilon / 8:
                 self._undecided = min(self._undecided, low)
                 return
-            threshold = high if closing and high < ceiling else (low + min(high, ceiling, 4 * low + 1)) / 2
+            is_open = high < ceiling or ceiling == math.inf
+            threshold = high if closing and is_open else (low + min(high, ceiling, 4 * low + 1)) / 2
             before = status["best"]
-            answer = solver.probe(Fraction(threshold) if threshold < math.inf else math.inf)
+            asked = exact(threshold) if threshold < math.inf else math.inf
+            answer = solver.probe(asked)
             self._keep(answer.found)
-            if answer.lower_bound >= threshold and not answer.found:
+            if answer.lower_bound >= asked and not answer.found:
                 low = math.nextafter(threshold, math.inf)
             elif status["best"] == before or status["cutoff"] >= threshold:
                 ceiling = threshold if threshold < math.inf else 4 * low + 1
