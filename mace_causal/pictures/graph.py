@@ -71,7 +71,8 @@ def draw(
     bottom = y + 4 if keys else layout.height
 
     inches = (width + 2 * _MARGIN) / 72, (bottom - top + 2 * _MARGIN) / 72
-    figure = Picture(figsize=inches, dpi=120, facecolor="white", layout="none")
+    figure = Picture(figsize=inches, dpi=120, facecolor="white")
+    figure.set_layout_engine("none")
     axes = figure.add_axes(
         (0, 0, 1, 1), xlim=(-_MARGIN, width + _MARGIN), ylim=(bottom + _MARGIN, top - _MARGIN)
     )

@@ -22,10 +22,11 @@ _ARROW, _NO_EQUATION, _OPEN = Style(line=MUTED), Style(line=MUTED, dashed=True),
 
 def plot_world(world: World, open_paths: Mapping[str, tuple[str, ...]]) -> Figure:
     """`open_paths` holds, for each variable that is unstable under intervention, the path to blame."""
-    nodes, box_key = {}, {}
+    nodes, parts = {}, set()
     for name, variable in world.variables.items():
         part = "outcome" if name == world.outcome else "hidden" if name in world.hidden else variable.role
-        style = box_key[part] = _BOXES[part]
+        style = _BOXES[part]
+        parts.add(part)
         notes = ["cause"] if name in world.causes else []
         if name not in world.inputs and name not in world.latent:
             notes.append("not in the model")
@@ -35,7 +36,7 @@ def plot_world(world: World, open_paths: Mapping[str, tuple[str, ...]]) -> Figur
         if name == world.outcome and world.goal:
             notes.append(f"goal: {world.goal.text}")
         nodes[name] = Node(style, (", ".join(notes),) if notes else ())
-    box_key = {part: style for part, style in _BOXES.items() if part in box_key}
+    box_key = {part: style for part, style in _BOXES.items() if part in parts}
 
     blamed = {frozenset(step) for path in open_paths.values() for step in pairwise(path)}
     arrows, arrow_key = {}, {}

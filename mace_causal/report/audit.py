@@ -152,7 +152,7 @@ def _kind_of_pair(person: Result, twin: Result) -> str:
 
 
 def _twins(pairs: Sequence[tuple[Result, Result]], seed: int) -> dict[str, Any]:
-    """Two accepted twins would only water the gap down, and an infeasible one has no cost: both are counted."""
+    """Two accepted twins would water the gap down, and an infeasible one has no cost. Those are counted."""
     kinds = Counter(_kind_of_pair(*pair) for pair in pairs)
     priced = [pair for pair in pairs if _kind_of_pair(*pair) == "priced"]
     gaps = [(twin.cost or 0.0) - (person.cost or 0.0) for person, twin in priced]

@@ -52,7 +52,7 @@ def _wilson(count: int, total: int) -> tuple[float, float]:
 def bootstrap(
     statistic: Callable[..., Any], values: Sequence[float], less: Sequence[float] | None = None, *, seed: int
 ) -> Estimate | None:
-    """A statistic of `values`, less that of an independent sample if one is given: the percentile bootstrap."""
+    """The percentile bootstrap of a statistic of `values`, less that of an independent sample if given."""
     samples = [np.sort(sample) for sample in (values, less) if sample is not None]
     if not all(map(len, samples)):
         return None

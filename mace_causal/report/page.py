@@ -37,8 +37,8 @@ function refresh() {
   for (const {row, text} of people)
     row.hidden = !(words.every(word => holds(text, word)) && ++found <= limit);
   const count = number => number.toLocaleString("en");
-  document.getElementById("found").textContent =
-    `${count(found)} of ${count(people.length)} people` + (found > limit ? `, first ${count(limit)} shown` : "");
+  const cut = found > limit ? `, first ${count(limit)} shown` : "";
+  document.getElementById("found").textContent = `${count(found)} of ${count(people.length)} people${cut}`;
   more.hidden = found <= limit;
 }
 search.addEventListener("input", () => { limit = 25; refresh(); });
