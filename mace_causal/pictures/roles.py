@@ -36,7 +36,7 @@ def plot_world(world: World, open_paths: Mapping[str, tuple[str, ...]]) -> Figur
         if name == world.outcome and world.goal:
             notes.append(f"goal: {world.goal.text}")
         nodes[name] = Node(style, (", ".join(notes),) if notes else ())
-    box_key = {part: style for part, style in _BOXES.items() if part in parts}
+    box_key: dict[str, Style] = {part: style for part, style in _BOXES.items() if part in parts}
 
     blamed = {frozenset(step) for path in open_paths.values() for step in pairwise(path)}
     arrows, arrow_key = {}, {}
