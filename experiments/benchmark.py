@@ -10,6 +10,7 @@ It writes experiments/tables/benchmark.md and docs/images/benchmark.png, and exi
 
 import argparse
 import queue
+import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -92,7 +93,8 @@ def main() -> int:
         return True
 
     ours = [entry for entry in entries if entry[1] == "ours"]
-    if ours and not compiled_code().exists():
+    if ours and not (compiled_code().exists() and ("forest-5", FIRST_USE) in read_records(folder)):
+        shutil.rmtree(compiled_code(), ignore_errors=True)
         forest = load("forest-5", given.data_dir, 0)
         replace(enter("forest-5", forest, "ours", run), contender=FIRST_USE).save(folder)
     finished = list(map(measure, ours))

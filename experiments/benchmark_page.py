@@ -81,6 +81,7 @@ def publish(records: Records, out: Path) -> bool:
         for contender in ("ours", *contest.targets)
         if (name, contender) not in records
     ]
+    is_shared = any("--jobs" in record.run.command for record in shown)
     first = records.get(("forest-5", FIRST_USE))
     method = _METHOD.format(
         limit=" or ".join(f"{limit:g}" for limit in sorted({record.run.limit for record in shown})),
@@ -108,6 +109,7 @@ def publish(records: Records, out: Path) -> bool:
         ),
         method,
         "## Conditions",
+        "With `--jobs`, baselines ran side by side, a core each. mace-causal ran alone." if is_shared else "",
         provenance([*shown, first] if first else shown),
     )
     return agreed
