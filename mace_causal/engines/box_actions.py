@@ -1,10 +1,10 @@
-"""What a box demands of the actions: which must be taken, the least they cost, and a cheap point inside it."""
+"""What a box demands of the actions: which must be taken, the least they cost, and a cheap point in it."""
 
 import math
 
 import numpy as np
 
-from mace_causal.engines.box_compiling import compiled
+from mace_causal.engines.box_compiling import compiled, inlined
 from mace_causal.engines.box_intervals import backward, ends, forward, narrow
 from mace_causal.engines.box_tables import PAD, VARIABLE, Program, Record
 from mace_causal.predictors.forms import Floats
@@ -55,7 +55,7 @@ def _blur(unit: float, change: float) -> float:
     return 0.0 if unit == np.floor(unit) else math.copysign(PAD, change)
 
 
-@compiled
+@inlined
 def _tie(program: Program, box: Floats, variable: Record) -> bool:
     """Eq. 7 and 8 on ranges: the value is natural with no action, and a base plus the change with one."""
     if variable.levels and not _match_levels(box, variable):
@@ -63,6 +63,7 @@ def _tie(program: Program, box: Floats, variable: Record) -> bool:
     low, high = ends(box, variable.value)
     least, most = ends(box, variable.natural)
     start, end = max(low, least), min(high, most)
+    start = np.ceil(start) if variable.levels else start
     while variable.levels and start <= end and not is_open(box, variable, int(start)):
         start += 1
     if start > end and not narrow(box, variable.acts, 1.0, 1.0):
@@ -102,22 +103,26 @@ def _tie(program: Program, box: Floats, variable: Record) -> bool:
 
 
 @compiled
-def _share(program: Program, variable: Record, value: float) -> float:
+def _share(quantiles: Floats, shares: Floats, variable: Record, value: float) -> float:
     low, high = variable.first, variable.last
     while low < high:
         middle = (low + high) // 2
-        low, high = (middle + 1, high) if program.quantiles[middle] <= value else (low, middle)
-    return float(program.shares[low - 1]) if low > variable.first else 0.0
+        low, high = (middle + 1, high) if quantiles[middle] <= value else (low, middle)
+    return float(shares[low - 1]) if low > variable.first else 0.0
 
 
-@compiled
+@inlined
 def shift_cost(program: Program, variable: Record, change: float) -> float:
     """The percentile cost of a change, from below."""
     pad = 0.0 if program.whole[variable.value] else 4 * PAD * (abs(variable.old) + abs(change))
     if abs(change) <= pad:
         return 0.0
-    reached = _share(program, variable, variable.old + change - math.copysign(pad, change))
-    return float(variable.weight * abs(reached - _share(program, variable, variable.old)))
+    reached = _share(
+        program.quantiles, program.shares, variable, variable.old + change - math.copysign(pad, change)
+    )
+    return float(
+        variable.weight * abs(reached - _share(program.quantiles, program.shares, variable, variable.old))
+    )
 
 
 @compiled

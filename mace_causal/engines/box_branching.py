@@ -7,12 +7,13 @@ import numpy as np
 from mace_causal.engines.box_actions import least_cost
 from mace_causal.engines.box_compiling import compiled, entry
 from mace_causal.engines.box_intervals import ends
-from mace_causal.engines.box_leaves import EMPTY, NARROWED, SIFTED, sift, survey
+from mace_causal.engines.box_leaves import EMPTY, NARROWED, SIFTED, gather, sift, survey
 from mace_causal.engines.box_sharing import HOPELESS, MOVED, share_budget
 from mace_causal.engines.box_tables import (
     ACCEPTED_BOX,
     CANDIDATE,
     CELL,
+    CROWDED,
     FINISHED,
     FULL,
     IF,
@@ -126,7 +127,7 @@ def _halfway(program: Program, box: Floats, point: Floats, register: int) -> tup
 
 @compiled
 def _any_edge(leaves: Leaves, stack: Stack, scratch: Scratch) -> tuple[int, float]:
-    """An edge between the point and the leaf whose score differs most; -1 if each tree is down to one leaf."""
+    """An edge between the point and the leaf whose score differs most; -1 if no tree has two leaves."""
     counts, chosen, most = stack.counts[scratch.status[0].depth], -1, -1.0
     for tree in range(len(counts)):
         for at in range(leaves.starts[tree], leaves.starts[tree] + counts[tree]):
@@ -171,6 +172,12 @@ def explore(
         box = stack.boxes[status.depth]
         fault = survey(program, scratch, box)
         spare = status.cutoff * (1 + 1e-12) - status.bound
+        if not status.gathered and status.bound < math.inf:
+            if not gather(program, forest, leaves, stack, scratch, spare):
+                return CROWDED
+            status.gathered = True
+            if status.depth < 0:
+                break
         outcome = sift(program, leaves, stack, scratch, spare) if status.bound < math.inf else EMPTY
         if outcome == EMPTY or _worst_output(forest, sums[2], 0.0) >= 0:
             status.depth, status.judged = status.depth - 1, False

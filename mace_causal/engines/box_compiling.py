@@ -20,8 +20,13 @@ def compiled(function: F) -> F:
     return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def inlined(function: F) -> F:
+    """For one in an inner loop, where passing the tables would cost more than the work."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
 def entry(function: F) -> F:
-    """For a function that Python calls."""
+    """For the function that Python calls."""
     # numba notices a change to the function's own file only, not to those of the functions that it calls.
     function.__qualname__ += "_" + hashlib.sha256(_SOURCES).hexdigest()[:12]
     try:

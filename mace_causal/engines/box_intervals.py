@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mace_causal.engines.box_compiling import compiled
+from mace_causal.engines.box_compiling import compiled, inlined
 from mace_causal.engines.box_tables import (
     AT_LEAST_0,
     EXP,
@@ -41,14 +41,14 @@ def narrow(box: Floats, register: int, low: float, high: float) -> bool:
     return bool(box[2 * register] <= -box[2 * register + 1])
 
 
-@compiled
+@inlined
 def _narrow_whole(program: Program, box: Floats, register: int, low: float, high: float) -> bool:
     if program.whole[register]:
         return narrow(box, register, np.ceil(low), np.floor(high))
     return narrow(box, register, low, high)
 
 
-@compiled
+@inlined
 def _sum(program: Program, box: Floats, step: Record) -> tuple[float, float]:
     low = high = step.constant
     low_size = high_size = abs(step.constant)
@@ -72,7 +72,7 @@ def _curve(step: Record, x: float) -> float:
     return math.tanh(x) if step.code == TANH else float(max(x, 0.0) ** step.constant)
 
 
-@compiled
+@inlined
 def _image(program: Program, box: Floats, step: Record) -> tuple[float, float]:
     code = step.code
     if code == SUM:
@@ -158,7 +158,7 @@ def backward(program: Program, box: Floats, step: Record) -> bool:
     return True
 
 
-@compiled
+@inlined
 def _back_through_sum(program: Program, box: Floats, step: Record) -> bool:
     low, high = ends(box, step.out)
     least, most = _sum(program, box, step)

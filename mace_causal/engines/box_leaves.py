@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mace_causal.engines.box_actions import is_open, pick, settle, shift_cost
-from mace_causal.engines.box_compiling import compiled, entry
+from mace_causal.engines.box_compiling import compiled, inlined
 from mace_causal.engines.box_intervals import ends
 from mace_causal.engines.box_tables import PAD, Forest, Leaves, Program, Record, Scratch, Stack
 from mace_causal.predictors.forms import Floats
@@ -47,7 +47,7 @@ def survey(program: Program, scratch: Scratch, box: Floats) -> int:
     return fault
 
 
-@compiled
+@inlined
 def price(program: Program, toll: Record, side: int, edge: float) -> float:
     """The least that reaching an edge adds to the box's bound. Prices of different variables add up."""
     if edge <= toll.free:
@@ -59,7 +59,7 @@ def price(program: Program, toll: Record, side: int, edge: float) -> float:
     return float(max(cost, 0.0))
 
 
-@compiled
+@inlined
 def _ask(program: Program, scratch: Scratch, count: int, side: int, edge: float) -> tuple[int, float]:
     """Add a demand to the path. Returns the length of the trail, and the cost added: NaN if it is barred."""
     before, toll = scratch.path[side], scratch.tolls[side]
@@ -76,7 +76,7 @@ def _ask(program: Program, scratch: Scratch, count: int, side: int, edge: float)
     return count + 1, price(program, toll, side, edge) - paid
 
 
-@compiled
+@inlined
 def _turn(
     program: Program, forest: Forest, scratch: Scratch, count: int, node: Record, left: bool
 ) -> tuple[int, float]:
@@ -105,15 +105,13 @@ def _turn(
     return count, cost
 
 
-@entry
-def gather(program: Program, forest: Forest, leaves: Leaves, stack: Stack, scratch: Scratch) -> bool:
-    """Start a search: list the leaves within the cutoff. False if `leaves` has too little room."""
+@compiled
+def gather(
+    program: Program, forest: Forest, leaves: Leaves, stack: Stack, scratch: Scratch, spare: float
+) -> bool:
+    """List the leaves that the first box reaches within the cutoff. False if there is too little room."""
     status, box, pending = scratch.status[0], stack.boxes[0], scratch.pending
-    survey(program, scratch, box)
-    status.depth = 0 if status.bound < math.inf else -1
-    if status.depth < 0:
-        return True
-    spare, leaf, asked, count = status.cutoff * (1 + 1e-12) - status.bound, 0, 0, np.int64(0)
+    leaf, asked, count = 0, 0, int(np.int64(0))  # a literal 0 would have `_turn` compiled twice
     for side in range(len(scratch.path)):
         scratch.path[side] = box[side]
     for tree in range(len(forest.roots)):

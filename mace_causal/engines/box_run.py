@@ -7,7 +7,6 @@ import numpy as np
 
 from mace_causal.engines import box_tables as tables
 from mace_causal.engines.box_branching import explore
-from mace_causal.engines.box_leaves import gather
 from mace_causal.engines.box_program import Layout
 from mace_causal.engines.box_tables import SHARES, Forest, Leaves, Scratch, Stack
 from mace_causal.predictors.forms import Floats, Trees
@@ -53,19 +52,21 @@ class Run:
 
     def begin(self, cutoff: float) -> None:
         status = self.status
-        status["cutoff"], status["stalls"], status["judged"] = cutoff, 0, False
+        status["cutoff"], status["depth"], status["stalls"] = cutoff, 0, 0
+        status["gathered"] = status["judged"] = False
         self.stack.boxes[0], self.stack.settled[0] = self.program.root, 0.0
-        while not gather(self.program, self.forest, self.leaves, self.stack, self.scratch):
-            self.leaves = self._leaves(2 * len(self.leaves.sides) + 1)
 
     def advance(self, effort: int) -> int:
         """Search on for about this much effort, and say why it stopped."""
         until = int(self.status["effort"]) + effort
-        while (
-            stop := explore(self.program, self.forest, self.leaves, self.stack, self.scratch, until)
-        ) == tables.FULL:
-            self.stack = Stack(*(np.concatenate([table, table]) for table in self.stack))  # type: ignore[arg-type]
-        return stop
+        while True:
+            stop = explore(self.program, self.forest, self.leaves, self.stack, self.scratch, until)
+            if stop == tables.FULL:
+                self.stack = Stack._make(np.concatenate([table, table]) for table in self.stack)
+            elif stop == tables.CROWDED:
+                self.leaves = self._leaves(2 * len(self.leaves.sides) + 1)
+            else:
+                return stop
 
     def drop_box(self) -> None:
         self.status["depth"] -= 1

@@ -44,7 +44,6 @@ class BoxSearch:
         self._reference: Engine | None = None
         if not explore.signatures:  # type: ignore[attr-defined]
             started = time.monotonic()
-            self.run.begin(-1.0)
             self.run.advance(0)
             self.deadline = Deadline(deadline.at + time.monotonic() - started)
 

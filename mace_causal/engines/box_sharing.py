@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from mace_causal.engines.box_compiling import compiled
+from mace_causal.engines.box_compiling import compiled, inlined
 from mace_causal.engines.box_leaves import price
 from mace_causal.engines.box_tables import SHARES, Leaves, Program, Scratch, Stack
 from mace_causal.predictors.forms import Floats
@@ -65,7 +65,7 @@ def _build_stairs(
     return noted, listed
 
 
-@compiled
+@inlined
 def _pack(stairs: Floats, others: Floats, both: Floats) -> None:
     """The most that two staircases gain together, for each budget."""
     for share in range(SHARES):
@@ -76,7 +76,7 @@ def _pack(stairs: Floats, others: Floats, both: Floats) -> None:
                 both[own + rest] = max(both[own + rest], stairs[own] + others[rest])
 
 
-@compiled
+@inlined
 def _confine(program: Program, scratch: Scratch, box: Floats, side: int, least: float, most: float) -> bool:
     """Keep a side to where its price lies in a range. True if that moves the box's own point."""
     toll = scratch.tolls[side]

@@ -22,7 +22,16 @@ PAD = 2.0**-50  # relative; a few times the rounding of one operation
 SHARES = 32  # the parts into which the budget is cut, to be shared among the variables
 
 VARIABLE, SUM, MIN, AT_LEAST_0, FLOOR, IF, LOOKUP, TIMES, INVERSE, EXP, LOG, TANH, POWER = range(13)
-FINISHED, PAUSED, FULL, CANDIDATE, ACCEPTED_BOX, CELL, STUCK = range(7)
+
+# Why the compiled search came back to Python.
+FINISHED = 0
+PAUSED = 1
+FULL = 2  # the stack needs more room
+CROWDED = 3  # the leaves do
+CANDIDATE = 4  # the point of the box in hand should be replayed
+ACCEPTED_BOX = 5  # the trees accept all of the box in hand
+CELL = 6  # all of it reaches the same leaves, and rounding blurs their verdict
+STUCK = 7  # splitting does not lead to a plan at the box's bound
 
 
 def _record(**fields: type) -> np.dtype[Any]:
@@ -83,7 +92,8 @@ STATUS = _record(
     bound=float,  # of the box in hand
     cost=float,  # of its point
     effort=int,  # a count of leaves and steps visited, which stands in for time
-    stalls=int,
+    stalls=int,  # splits of boxes whose point the trees accept, less twice the other splits
+    gathered=bool,
     careful=bool,  # whether each candidate, and each box that needs an exact solve, goes back to Python
     judged=bool,  # whether Python has seen the candidate of the box in hand
 )

@@ -153,7 +153,7 @@ class Tape:
                 if not condition.terms:
                     return (yield node.args[1 if condition.constant else 2])
                 return self.choice(condition, *(yield from each(node.args[1:])))
-        values = yield from each(node.args)
+        values: list[Sum] = yield from each(node.args)
         if any(value.terms for value in values):
             return self._apply(node, values)
         try:

@@ -21,3 +21,10 @@ def start(query: Query, deadline: Deadline) -> Engine:
 
     assert not isinstance(query.model, Condition)
     return BoxSearch(query, query.model.acceptance, deadline)
+
+
+def is_suited(query: Query) -> bool:
+    """Boxes fit splits badly that run across several features."""
+    assert not isinstance(query.model, Condition)
+    form = query.model.acceptance.form
+    return isinstance(form, Trees) and all(isinstance(axis, str) for axis in form.axes)
