@@ -95,10 +95,24 @@ def _is_short(x: Fraction, bits: int) -> bool:
 
 def _rounded(x: Fraction, gap: Bound) -> Fraction:
     """A point near x, given the gap to its nearest neighbour. Long numbers make every later pivot slow."""
-    if _is_short(x, 64) or not 1e-300 < gap < 1e300:
+    is_closing_in = gap * 2**24 < abs(x) and _is_short(x, 256)  # on a tie, which only x itself can settle
+    if _is_short(x, 7) or is_closing_in or not 1e-300 < gap < 1e300:
         return x
-    grid = Fraction(2) ** (math.frexp(gap)[1] - 10)
+    grid = Fraction(2) ** (math.frexp(gap)[1] - 5)
     return round(x / grid) * grid
+
+
+def _widened(low: Bound, high: Bound) -> tuple[Bound, Bound]:
+    """The range with its ends moved out a little, to short numbers on the same sides of 0."""
+
+    def above(end: Bound) -> Bound:
+        size = min(max(end, -end), plus(high, -low))
+        if isinstance(end, float) or _is_short(end, 7) or not 1e-300 < size < 1e300:
+            return end
+        grid = Fraction(2) ** (math.frexp(size)[1] - 7)
+        return math.ceil(end / grid) * grid
+
+    return -above(-low), above(high)
 
 
 class _Curve:
@@ -124,7 +138,8 @@ class _Curve:
         top = max(plus(height, self._pad(height)) for height in heights)
         floor, ceiling = _RANGES.get(function.name, (-math.inf, math.inf)) if self.blur else (bottom, top)
         self.y = formulas.number(f"the {function.name} of a value", max(bottom, floor), min(top, ceiling))
-        for end in ends:
+        self.low, self.high = _widened(self.low, self.high)
+        for end in (self.low, self.high, *ends[2:]):
             if isinstance(end, Fraction):
                 self.add(end)
         if isinstance(self.low, Fraction) and isinstance(self.high, Fraction):
@@ -233,6 +248,7 @@ class _Product:
     def __init__(
         self, formulas: Formulas, key: Hashable, x: Linear, y: Linear, z: Linear, holds: Formula
     ) -> None:
+        x, y = (Linear(f.terms, f.constant, *_widened(f.low, f.high)) for f in (x, y))
         self.formulas, self.x, self.y, self.z, self.holds = formulas, x, y, z, holds
         self.points: list[tuple[Fraction, Fraction]] = formulas.learned.setdefault(key, [])
         self.planes: set[tuple[Bound, Bound]] = set()
@@ -256,11 +272,11 @@ class _Product:
         if a * b == self.z.at(values) or (b == 0 and self.holds is not self.formulas.true):
             return False
         gaps = [
-            min((abs(at - p[i]) for p in self.points if p[i] != at), default=ONE)
+            min((abs(at - p[i]) for p in self.points if p[i] != at), default=math.inf)
             for i, at in enumerate((a, b))
         ]
         point = tuple(
-            at if _is_short(at, 128) else _rounded(at, min(gap, 1 / scale))
+            _rounded(at, min(gap, 1 / scale))
             for at, gap, scale in zip((a, b), gaps, self.scales, strict=True)
         )
         if point in self.points:

@@ -23,6 +23,8 @@ class Quantity:
 
     number: Linear
     is_at: Mapping[int, Formula] = field(default_factory=dict)
+    natural: Linear | None = None
+    """What it would be with no action of its own, unless it may also be set jointly, or slip."""
 
 
 @dataclass

@@ -42,7 +42,8 @@ def encode_scm(scene: Scene, actions: Actions, query: Query) -> Formula:
         with formulas.group(f"the new value of {name}{scene.name}"):
             value = _bounded(formulas, f"new {name}{scene.name}", value)
             is_at = _positions(scene, actions, query, variable, value) if variable.has_categories else {}
-            scene.moved[name] = Quantity(value, is_at)
+            is_plain = name not in query.slips and not any(isinstance(effect, Set) for _, effect in joint)
+            scene.moved[name] = Quantity(value, is_at, natural if is_plain else None)
     return formulas.all(exists)
 
 

@@ -160,8 +160,8 @@ def _ladders(
 def _axes(scene: Scene, actions: Actions, query: Query, splits: Splits) -> Axes:
     trees, count = splits.trees, len(splits.trees.axes)
     width = trees.left_sets.shape[1] if trees.left_sets.ndim == 2 else 0
-    (low, high), (start, fee, price) = np.full((2, count), np.nan), np.zeros((3, count))
-    axes = Axes(low, high, np.zeros((count, width), dtype=bool), start, fee, price)
+    (low, high), (free_low, free_high, fee, price) = np.full((2, count), np.nan), np.zeros((4, count))
+    axes = Axes(low, high, np.zeros((count, width), dtype=bool), free_low, free_high, fee, price)
     for index, name in enumerate(trees.axes):
         if not isinstance(name, str):
             value, error = splits.mixed[index]
@@ -174,11 +174,14 @@ def _axes(scene: Scene, actions: Actions, query: Query, splits: Splits) -> Axes:
             continue
         quantity, variable = scene.quantity(name), query.world.variables[name]
         axes.low[index], axes.high[index] = _as_float(quantity.number.low), _as_float(quantity.number.high)
-        axes.old[index] = old
         if variable.has_categories:
             axes.positions[index, [at for at in quantity.is_at if at < width]] = True
-        driven = name in query.mechanisms or name in query.slips or actions.joint_effects(name)
-        if name in actions.moves and not driven:
+        natural = quantity.natural
+        if name in actions.moves and natural:
+            if variable.has_categories and (natural.low, natural.high) != (old, old):
+                continue
+            axes.free_low[index] = _as_float(min(natural.low, old))
+            axes.free_high[index] = _as_float(max(natural.high, old))
             axes.fee[index] = actions.query.cost.l0 + variable.fixed_cost
             axes.price[index] = actions.query.cost.l1 * actions.moves[name].lever.rate
     return axes

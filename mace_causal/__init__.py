@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from mace_causal.predictors.reading import register_reader
     from mace_causal.problem import Problem
     from mace_causal.result import Result
+    from mace_causal.runner.refit import simulate_refit
     from mace_causal.spec.actions import Add, JointAction, Set
     from mace_causal.spec.errors import RecourseError
     from mace_causal.spec.feature import Feature
@@ -32,6 +33,7 @@ __all__ = [
     "datasets",
     "load_problem",
     "register_reader",
+    "simulate_refit",
 ]
 
 # Loaded on first use, so that `mace-causal --help` needs neither pandas nor a solver.
@@ -49,6 +51,7 @@ _HOMES = {
     "Target": "spec.target",
     "load_problem": "files.problems",
     "register_reader": "predictors.reading",
+    "simulate_refit": "runner.refit",
 }
 
 

@@ -95,11 +95,10 @@ def settle_variables(
     used = dict.fromkeys(
         [*read, *graph, *(name for name in mentioned if name in real and name not in owners)]
     )
-    for name, feature in features.items():
+    # A text model with no data has only `features` to go by, so a spare one there can be no misspelling.
+    for name in features if data is not None or not isinstance(model, str) else ():
         if name not in used and name not in available and name not in columns:
-            self_contained = feature.bounds or feature.categories
-            if not self_contained or data is not None or not isinstance(model, str):
-                raise unknown("feature", name, dict.fromkeys([*used, *available]), "features")
+            raise unknown("feature", name, dict.fromkeys([*used, *available]), "features")
     everything = dict.fromkeys([*used, *(name for name in features if name not in ignored)])
     graph.add_nodes_from(everything)
     roles = _roles(graph, features, latent, outcome)

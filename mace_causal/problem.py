@@ -29,6 +29,8 @@ from mace_causal.spec.person import Person
 from mace_causal.spec.robust import Robust
 from mace_causal.spec.rows import as_record, read_state
 from mace_causal.spec.scm import SCM
+from mace_causal.stability import Stability, stability
+from mace_causal.support import Support
 
 
 class Problem:
@@ -68,7 +70,8 @@ class Problem:
             model, data, features or {}, scm or SCM({}), rules, joint_actions, Cost.of(cost), target, outcome
         )
         self._data, self._target = data, target
-        self._setting = Setting(replace(world, max_actions=max_actions), read, columns)
+        support = Support.of(world, data) if outcome and data is not None else None
+        self._setting = Setting(replace(world, max_actions=max_actions), read, columns, support=support)
 
     def solve(
         self,
@@ -148,6 +151,10 @@ class Problem:
         setting, options = self._prepare(Options(result.method, result.epsilon, time_limit, robust=robust))
         proof = Proof(setting, result)
         return proof.text(proof.check(Deadline.after(options.seconds)))
+
+    def stability(self) -> Stability:
+        """The outcome's causes and Markov blanket, and under which interventions the model is stable."""
+        return stability(self._setting.world)
 
     def _prepare(self, options: Options) -> tuple[Setting, Options]:
         options.check_against(self._setting.world)

@@ -59,11 +59,13 @@ class Axes:
     high: Floats
     positions: Bools
     """Axes by positions, for the variables with categories."""
-    old: Floats
+    free_low: Floats
+    free_high: Floats
+    """What the value spans with no action of its own. For a variable with categories, one position."""
     fee: Floats
-    """What any move along the axis costs, if only its own action can move it; otherwise 0."""
+    """What leaving that span costs; 0 where nothing is known."""
     price: Floats
-    """The same, per unit moved."""
+    """What it costs on top, per unit."""
 
 
 def live_nodes(trees: Trees, axes: Axes, budget: float) -> Bools:
@@ -94,22 +96,23 @@ def live_nodes(trees: Trees, axes: Axes, budget: float) -> Bools:
 def _sides(trees: Trees, axes: Axes, nodes: Ints) -> list[tuple[Bools, Floats]]:
     """For the left and then the right side of each node: whether it is open, and its toll."""
     axis, cut = trees.axis[nodes], trees.cut[nodes]
-    old, by_set = axes.old[axis], trees.left_set[nodes] >= 0
+    low, high, by_set = axes.free_low[axis], axes.free_high[axis], trees.left_set[nodes] >= 0
     missing = np.isnan(axes.low[axis])
-    left, right, starts_left = axes.low[axis] <= cut, axes.high[axis] > cut, old <= cut
+    left, right = axes.low[axis] <= cut, axes.high[axis] > cut
+    free_left, free_right = low <= cut, high > cut
     if (chosen := by_set & ~missing).any():
         sets, open_positions = trees.left_sets[trees.left_set[nodes[chosen]]], axes.positions[axis[chosen]]
-        left[chosen], right[chosen] = (
-            (sets & open_positions).any(axis=1),
-            (~sets & open_positions).any(axis=1),
-        )
-        starts_left[chosen] = sets[np.arange(len(sets)), old[chosen].astype(int)]
+        left[chosen] = (sets & open_positions).any(axis=1)
+        right[chosen] = (~sets & open_positions).any(axis=1)
+        free_left[chosen] = sets[np.arange(len(sets)), low[chosen].astype(int)]
+        free_right[chosen] = ~free_left[chosen]
     left[missing], right[missing] = trees.missing_left[nodes[missing]], ~trees.missing_left[nodes[missing]]
     with np.errstate(invalid="ignore"):
-        distance = np.abs(cut - old) - 4 * np.spacing(np.abs(cut) + np.abs(old))
+        start = np.where(free_left, high, low)
+        distance = np.abs(cut - start) - 4 * np.spacing(np.abs(cut) + np.abs(start))
     distance = np.where(by_set, 1.0, np.where(np.isfinite(distance), np.maximum(distance, 0.0), 0.0))
     toll = axes.fee[axis] + axes.price[axis] * distance
-    return [(left, np.where(starts_left, 0.0, toll)), (right, np.where(starts_left, toll, 0.0))]
+    return [(left, np.where(free_left, 0.0, toll)), (right, np.where(free_right, 0.0, toll))]
 
 
 @dataclass(frozen=True)

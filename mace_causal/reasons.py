@@ -92,7 +92,7 @@ class Inquiry:
                 raise RecourseError(
                     f"Could not tell in time whether '{bound.words}' is the obstacle. Raise time_limit."
                 )
-            value = bracket.best and bracket.best.new[variable.name]
+            value = bracket.best.new[variable.name] if bracket.best else None
             return None if value is None else math.ceil(value * outward / grid)
 
         def moved_to(point: int) -> Callable[[World], World]:

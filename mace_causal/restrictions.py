@@ -14,7 +14,13 @@ from mace_causal.spec.rows import show_value
 from mace_causal.spec.variable import Variable
 from mace_causal.spec.world import World
 
-_LIFTED = {"direction": "any", "step": None, "min_change": Fraction(0), "max_change": None, "transitions": {}}
+_LIFTED: dict[str, Any] = {
+    "direction": "any",
+    "step": None,
+    "min_change": Fraction(0),
+    "max_change": None,
+    "transitions": {},
+}
 
 
 @dataclass(frozen=True)
@@ -96,7 +102,7 @@ def keeping(world: World, kept: Collection[Restriction], room: Fraction | float 
         )
         if variable.kind != "categorical" and (variable.bounds or name not in world.latent):
             low, high = variable.bounds or (Fraction(0), Fraction(0))
-            reach = room * max(high - low, 1) * (1 if variable.bounds else 1000)
+            reach = room * max(high - low, Fraction(1)) * (1 if variable.bounds else 1000)
             wide = (
                 (Fraction(0), Fraction(len(variable.categories) - 1))
                 if variable.categories

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from mace_causal.query import Model
@@ -10,6 +11,8 @@ from mace_causal.spec.expression import Condition
 from mace_causal.spec.rows import as_record, plain, read_state, show_state
 from mace_causal.spec.variable import State
 from mace_causal.spec.world import World
+from mace_causal.stability import ear_warnings
+from mace_causal.support import Support
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,12 @@ class Setting:
     """For a robust query: other models that must accept."""
     rivals: tuple[World, ...] = ()
     """For a robust query: the world under other SCMs."""
+    support: Support | None = None
+    """Where the data lie, if there are data and an outcome."""
+
+    @cached_property
+    def doubts_about_ear(self) -> tuple[str, ...]:
+        return ear_warnings(self.world)
 
     def read(self, row: Any) -> tuple[Mapping[Any, Any], State]:
         record = as_record(row)

@@ -138,6 +138,7 @@ def _result(setting: Setting, job: _Job, options: Options) -> Result:
     world, bracket = setting.world, job.bracket
     person = job.query.person if job.query and job.query.world is world else Person(world, job.state)
     factual = setting.show(job.record, {n: None if n in person.unknown else v for n, v in person.old.items()})
+    cases = len(setting.challengers), len(setting.rivals)
     result = Result(
         status="already_accepted",
         method=options.method,
@@ -145,9 +146,9 @@ def _result(setting: Setting, job: _Job, options: Options) -> Result:
         engine=job.engine,
         seconds=job.seconds,
         factual=factual,
-        robust=options.robust
-        and Robustness(float(options.radius), len(setting.challengers), len(setting.rivals), job.price),
+        robust=Robustness(float(options.radius), *cases, job.price) if options.robust else None,
         avoids=job.avoids,
+        warnings=setting.doubts_about_ear if options.method == "ear" else (),
         _edges=() if options.method == "mace" else world.edges,
     )
     if job.query is None:
@@ -167,6 +168,7 @@ def _result(setting: Setting, job: _Job, options: Options) -> Result:
         counterfactual=setting.show(job.record, bracket.best.new),
         cost=float(bracket.best.cost),
         outcome=effect_on_outcome(person, plan),
+        warnings=result.warnings + (setting.support.warnings(bracket.best.new) if setting.support else ()),
     )
 
 

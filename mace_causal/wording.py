@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from mace_causal.result import Result
 
 _VERDICTS = {
-    "improves": "The plan improves {name}",
+    "improves": "The plan improves {name}, which meets its goal",
     "games": "The plan games the model: it does not improve {name} as required",
     "undetermined": "The plan acts on causes of {name}, but the SCM does not say whether that is enough",
 }

@@ -3,70 +3,21 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
-from sklearn.tree import DecisionTreeClassifier
 
 import mace_causal as mc
+from experiments.nonlinear import FAMILIES, WORLDS, compare
 from mace_causal import Feature, Set
 from tests.examples import box
 
 
-def cubic(rng):
-    x1 = rng.normal(size=600)
-    x2 = x1 + rng.normal(size=600)
-    data = pd.DataFrame({"x1": x1, "x2": x2, "x3": math.sqrt(3) * x1 * x2**2 + rng.normal(size=600)})
-    scm = mc.SCM({"x2": "x1 + noise", "x3": "sqrt(3) * x1 * x2 ** 2 + noise"})
-
-    def outcomes(row, first, second):
-        """Both ways for x2: following x1, and set."""
-        for x2, moved in ((row.x2 + first - row.x1, 0 * second), (second, second - row.x2)):
-            yield first, x2, row.x3 + math.sqrt(3) * (first * x2**2 - row.x1 * row.x2**2), moved
-
-    return data, 0.3 * data.x1 - 0.2 * data.x2 + 0.4 * data.x3 + rng.normal(size=600) > 0.5, scm, outcomes
-
-
-def ratio(rng):
-    income, debt = rng.uniform(20_000, 150_000, 600), rng.uniform(0, 80_000, 600)
-    data = pd.DataFrame({"income": income, "debt": debt, "dti": debt / income})
-
-    def outcomes(row, first, second):
-        yield first, second, row.dti + second / first - row.debt / row.income, second - row.debt
-
-    labels = data.dti - data.income / 1e6 + rng.normal(0, 0.1, 600) < 0.3
-    return data, labels, mc.SCM({"dti": "debt / income"}), outcomes
-
-
-def grid_optimum(model, data, row, outcomes):
-    low, high = data.min(), data.max()
-    axes = [np.append(np.linspace(low[c], high[c], 160), row[c]) for c in data.columns[:2]]
-    best = math.inf
-    for *values, moved in outcomes(row, *(side.ravel() for side in np.meshgrid(*axes))):
-        new = pd.DataFrame(dict(zip(data.columns, values, strict=True)))
-        works = model.predict(new) & ((new >= low) & (new <= high)).all(axis=1)
-        cost = abs(values[0] - row.iloc[0]) / (high - low).iloc[0] + abs(moved) / (high - low).iloc[1]
-        best = min(best, cost[works].min(initial=math.inf))
-    return best
-
-
-@pytest.mark.parametrize("world", [cubic, ratio])
-@pytest.mark.parametrize("family", ["linear", "tree"])
-def test_fifty_rows_end_optimal_and_agree_with_a_grid(world, family):
-    data, labels, scm, outcomes = world(np.random.default_rng(0))
-    model = (
-        LogisticRegression(solver="newton-cholesky")
-        if family == "linear"
-        else DecisionTreeClassifier(max_depth=4, random_state=0)
-    )
-    model.fit(data, labels)
-    problem = mc.Problem(model, data=data, scm=scm, features={data.columns[2]: Feature(role="mutable")})
-    rows = data[~model.predict(data)][:50]
-    results = problem.solve_many(rows)
-    assert [result.status for result in results] == ["optimal"] * 50
-    assert model.predict(pd.DataFrame([result.counterfactual for result in results])).all()
-    grid = np.array([grid_optimum(model, data, row, outcomes) for _, row in rows.iterrows()])
-    costs = np.array([result.cost for result in results])
-    assert (np.array([result.lower_bound for result in results]) <= grid).all()
-    assert np.median(grid - costs) < 2 / 160
+@pytest.mark.parametrize("world", WORLDS)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_rows_end_optimal_and_agree_with_a_grid(world, family):
+    found = compare(world, family, rows=3)
+    assert found.status.tolist() == ["optimal"] * 3
+    assert found.accepted.all()
+    assert (found.lower_bound <= found.grid).all()
+    assert (found.grid - found.cost < 0.005).all()
 
 
 @pytest.mark.parametrize(

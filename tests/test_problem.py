@@ -18,7 +18,7 @@ BAD_PROBLEMS = {
     ),
     "Unknown feature 'salry'.*Did you mean 'salary'": lambda: loan(model="salry >= 1"),
     "Unknown feature 'balanse' in the SCM.*'balance'": lambda: loan(scm=SCM({"balanse": "salary"})),
-    "Unknown feature 'z' in features": lambda: box("x > 1", "x", features={"z": Feature(role="mutable")}),
+    "Unknown feature 'z' in features": lambda: box("x > 1", "z", data=pd.DataFrame({"x": [0, 2]})),
     "'salary'.*reversed": lambda: loan({"bounds": (5, 1)}),
     "'x'.*needs bounds": lambda: mc.Problem("x > 1", features={"x": Feature()}),
     "Unknown role 'imutable'.*'immutable'": lambda: Feature(role="imutable"),
@@ -98,7 +98,7 @@ def test_a_linear_fit_recovers_german_credits_equations_from_either_kind_of_grap
 
 def test_a_missing_parent_is_an_error_only_where_its_equation_is_needed():
     problem = box("y >= 5", "a", "b", "y", scm=SCM({"y": "a + b"}))
-    with pytest.raises(RecourseError, match="'a' is missing.*equation of 'y'"):
+    with pytest.raises(RecourseError, match=r"'a' is missing.*equation of 'y'"):
         problem.solve({"a": np.nan, "b": 0, "y": 0})
     assert problem.solve({"a": None, "b": None, "y": 0}).actions == {"y": Set(5)}
 
@@ -145,9 +145,10 @@ def test_score_judges_anyones_plan():
     assert short.counterfactual == {"salary": 70_000, "balance": 23_500}
 
 
-SAVED_IN_FORMAT_1 = """{"format": 1, "status": "optimal", "method": "mint", "actions": {"salary": {"set": 85000.0}},
-"joint_actions": [], "factual": {"salary": 75000.0, "balance": 25000.0}, "counterfactual": {"salary": 85000.0,
-"balance": 28000.0}, "cost": 0.05, "lower_bound": 0.049955, "epsilon": 0.0001, "outcome": null, "robust": null,
+SAVED_IN_FORMAT_1 = """{"format": 1, "status": "optimal", "method": "mint", "joint_actions": [],
+"actions": {"salary": {"set": 85000.0}}, "factual": {"salary": 75000.0, "balance": 25000.0},
+"counterfactual": {"salary": 85000.0, "balance": 28000.0}, "cost": 0.05, "lower_bound": 0.049955,
+"epsilon": 0.0001, "outcome": null, "robust": null,
 "avoids": [], "conflict": null, "conflict_is_minimal": null, "warnings": [], "message": null, "engine": "smt",
 "seconds": 0.04}"""
 

@@ -81,7 +81,8 @@ def test_robust_optima_match_brute_force(engine, family, seed):
         and model.predict(pd.DataFrame({"a": a + slip_a, "b": b + 0.5 * slip_a + slip_b})).all()
     ]
     result = problem.solve({"a": 1, "b": 1}, robust=Robust(0.06), engine=engine)
-    assert (result.status, result.cost) == ("optimal", pytest.approx(min(costs)))
+    assert result.status == ("optimal" if min(costs) else "already_accepted")
+    assert result.cost == pytest.approx(min(costs))
 
 
 def test_a_radius_needs_a_range():

@@ -57,12 +57,11 @@ def _german_applicant() -> None:
         scm=SCM.fit(train, {"credit": ["sex", "age"], "duration": ["credit"]}),
     )
     print("2. German credit\n")
-    print(
-        f"A logistic regression is fitted on {len(train)} applicants, and so are the equations: sex and age"
-    )
+    print(f"A logistic regression is fitted on {len(train)} people, and so are the equations: sex and age")
     print("cause the credit, which causes its duration. Sex is fixed, age only rises, and the duration moves")
-    print("only with the credit. This is the first of the other applicants that the model rejects.")
-    _compare(problem, test[model.predict(test) == 0].to_dict("records")[0])
+    print("only with the credit. Here is the first rejected newcomer for whom both methods have a plan.")
+    rejected = test[model.predict(test) == 0].to_dict("records")
+    _compare(problem, next(row for row in rejected if problem.solve(row, method="mace").cost))
 
 
 def _compare(problem: Problem, row: dict[Any, Any]) -> None:
@@ -75,5 +74,3 @@ def _compare(problem: Problem, row: dict[Any, Any]) -> None:
         print(
             f"\nThe nearest counterfactual costs {mace / mint:.2f} times as much as the minimal intervention."
         )
-    elif mint and results["mace"].status == "infeasible":
-        print("\nOnly mint finds a plan: with causes ignored, a mutable feature cannot move at all.")

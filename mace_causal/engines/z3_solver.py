@@ -1,6 +1,7 @@
 """Z3 behind SMT-LIB text, which it reads many times faster than it takes terms from Python."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 from fractions import Fraction
 from functools import cache
 
@@ -27,6 +28,10 @@ class Z3Solver:
         self._script = Script(formulas, pseudo_boolean=True)
         self._solver = z3.SimpleSolver(ctx=context)
         self._solver.set("ctrl_c", False)
+        booleans = sum(symbol.symbol_type().is_bool_type() for symbol in formulas.ranges)
+        if booleans > 100 and booleans > 0.9 * len(formulas.ranges):
+            # Ensembles need little arithmetic, and Z3's plainer simplex solves them 2 to 4 times faster.
+            self._solver.set("arith.solver", 2, "relevancy", 0)
         self._switches: dict[Formula, Formula] = {}
 
     def solve(self, assumptions: Sequence[Formula] = ()) -> Values | None:
@@ -64,6 +69,9 @@ class Z3Solver:
         def value(symbol: Formula) -> Fraction:
             sort = str(symbol.symbol_type())
             found = model.eval(z3.Const(self._script.names[symbol][1:-1], sorts[sort]), model_completion=True)
-            return Fraction(z3.is_true(found) if sort == "Bool" else found.as_string())
+            if sort == "Bool":
+                return Fraction(z3.is_true(found))
+            # By way of Decimal, since Python refuses to read an int of more than 4,300 digits.
+            return Fraction(*(int(Decimal(part)) for part in found.as_string().split("/")))
 
         return value

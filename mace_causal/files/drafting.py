@@ -18,7 +18,7 @@ from mace_causal.files.problem_keys import FORMAT
 from mace_causal.files.problem_toml import toml_key, toml_value
 from mace_causal.files.table_spellings import fold
 from mace_causal.files.tables import TableOptions, read_table
-from mace_causal.predictors.reading import _read, inspect_model
+from mace_causal.predictors.reading import inspect_model, read_checked
 from mace_causal.replay import as_point
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError, listing, suggestion, unknown
@@ -143,7 +143,7 @@ def _relative(path: Path, folder: Path) -> str:
 def _add_target(
     draft: Draft, model: Any, columns: Sequence[str], variables: Mapping[str, Variable], data: pd.DataFrame
 ) -> None:
-    reading = _read(model, columns, variables, data)
+    reading = read_checked(model, columns, variables, data)
     if reading.scores.classes is not None:
         classes = [as_label(label) for label in reading.scores.classes]
         draft.guess("", "target", classes[-1], f"the class that people want, among {_some(classes, 20)}")

@@ -117,7 +117,7 @@ def _counted(columns: Sequence[str], count: int) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class _Reading:
+class Reading:
     stage: Stage
     scores: Scores
     caller: Caller
@@ -126,7 +126,7 @@ class _Reading:
     refuses_missing: frozenset[str]
 
 
-def _read(model: Any, columns: Sequence[str], variables: Mapping[str, Variable], data: Any) -> _Reading:
+def read_checked(model: Any, columns: Sequence[str], variables: Mapping[str, Variable], data: Any) -> Reading:
     stage = take_apart(model)
     names, count = _inputs(stage)
     columns = _counted(columns, count)
@@ -152,10 +152,10 @@ def _read(model: Any, columns: Sequence[str], variables: Mapping[str, Variable],
     features = {variable.name: variable for variable in read.values()}
     points, refusing = checking.sample(scores.form, features, data, notes, caller)
     checking.check_scores(scores, caller, points)
-    return _Reading(stage, scores, caller, tuple(features), points, refusing)
+    return Reading(stage, scores, caller, tuple(features), points, refusing)
 
 
-def _summary(reading: _Reading, target: Target) -> str:
+def _summary(reading: Reading, target: Target) -> str:
     chain = [thing for stage in reading.stage.descent() for thing in (stage.given, stage.model)]
     text = " in a ".join(dict.fromkeys(type(thing).__name__ for thing in reversed(chain)))
     form = reading.scores.form
@@ -181,7 +181,7 @@ def read_predictor(
     data: "DataFrame | None" = None,
 ) -> Predictor:
     """`columns` are the model's raw inputs in order: each a variable, one of its dummies, or ignored."""
-    reading = _read(model, columns, variables, data)
+    reading = read_checked(model, columns, variables, data)
     classes, caller = reading.scores.classes, reading.caller
     position = targets.class_position(classes, target)
     if classes is not None and position is not None:
@@ -206,4 +206,4 @@ def read_regressor(
     model: Any, columns: Sequence[str], variables: Mapping[str, Variable], data: "DataFrame | None" = None
 ) -> Form:
     """The form whose one output is the regressor's prediction."""
-    return targets.prediction(_read(model, columns, variables, data).scores)
+    return targets.prediction(read_checked(model, columns, variables, data).scores)

@@ -103,7 +103,7 @@ def substitute(root: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
     def visit(node: Expr) -> Visit[Expr]:
         if node in replacements:
             return replacements[node]
-        args = tuple((yield from each(node.args)))
+        args: tuple[Expr, ...] = tuple((yield from each(node.args)))
         return node if args == node.args else Expr(node.op, args, node.value)
 
     return walk(root, visit)

@@ -72,7 +72,8 @@ def _least_squares(parents: pd.DataFrame, observed: Any, quadratic: bool) -> str
     # Twelve digits, and no rounding dust: data that follow 0.3 * x exactly should give 0.3 * x.
     slopes = np.where(np.abs(scaled) > 1e-13 * observed.std(), scaled, 0.0) / spread
     parts = [f"{slope:.12g} * {text}" for slope, text in zip(slopes, basis, strict=True)]
-    first, *rest = [*parts, f"{observed.mean() - centre @ slopes:.12g}"]
+    intercept = observed.mean() - centre @ slopes
+    first, *rest = [*parts, f"{intercept if abs(intercept) > 1e-13 * np.abs(observed).max() else 0:.12g}"]
     return first + "".join(f" - {part[1:]}" if part[0] == "-" else f" + {part}" for part in rest)
 
 

@@ -100,6 +100,8 @@ def _numeric_bounds(feature: Feature, kind: Kind, role: Role, seen: Any) -> tupl
         raise RecourseError(f"bounds must be two finite numbers, not {given!r}.")
     if given[0] > given[1]:
         raise RecourseError(f"its bounds are reversed: {given[0]} is above {given[1]}. Put the lower first.")
+    if kind == "integer" and role == "actionable" and max(-given[0], given[1]) > 2**53:
+        raise RecourseError('its bounds pass 2**53, where floats skip whole numbers. Declare kind="real".')
     return exact(given[0]), exact(given[1])
 
 
