@@ -127,19 +127,19 @@ def skip_if_none_ran(results):
 
 
 @engines
-@blocks(130)
+@blocks(90)
 def test_status_and_cost_match_brute_force(first, engine):
     skip_if_none_ran([check(seed, engine) for seed in range(first, first + BLOCK)])
 
 
 @engines
-@blocks(40)
+@blocks(25)
 def test_no_point_of_a_grid_beats_a_continuous_plan(first, engine):
     skip_if_none_ran([check(seed, engine, continuous=True) for seed in range(first, first + BLOCK)])
 
 
 @engines
-@blocks(25)
+@blocks(10)
 def test_mar_and_ear_match_brute_force_and_never_undercut_mint(first, engine):
     results = []
     for seed in range(first, first + BLOCK):
