@@ -18,6 +18,7 @@ _OPTIONS = {
     "primal_feasibility_tolerance": TOLERANCE,
     "dual_feasibility_tolerance": TOLERANCE,
 }
+_PRIMAL = 4
 _STATUS = highspy.HighsModelStatus
 
 
@@ -76,8 +77,7 @@ class Relaxation:
             if status == _STATUS.kOptimal:
                 solution = highs.getSolution()
                 point = np.minimum(np.maximum(solution.col_value, low), high)
-                self.duals = np.array(solution.row_dual)
-                return program.bound(self.duals, low, high), point
+                return program.bound(np.array(solution.row_dual), low, high), point
             if status == _STATUS.kInfeasible:
                 _, has_ray, ray = highs.getDualRay()
                 if has_ray and program.refutes(ray, low, high):
@@ -85,9 +85,30 @@ class Relaxation:
             highs.clearSolver()
         return -math.inf, None
 
+    def highest(self, aim: Floats) -> tuple[float, Floats | None]:
+        """A proved bound on `aim @ x`, and where it is met. It takes the place of the cost for good."""
+        highs = self._highs
+        highs.setOptionValue("simplex_strategy", _PRIMAL)
+        highs.changeColsCost(len(aim), self._all, -aim)
+        if run(highs) != _STATUS.kOptimal:
+            return math.inf, None
+        solution = highs.getSolution()
+        return self.program.ceiling(aim, np.array(solution.row_dual)), np.array(solution.col_value)
+
+    def narrow(self, column: int, low: float, high: float) -> None:
+        """Change a column's range, in the program too."""
+        self.program.low[column], self.program.high[column] = low, high
+        self._highs.changeColBounds(column, low, high)
+
+    def amend(self, row: int, column: int, entry: float, floor: float) -> None:
+        """Change an entry and the floor of an inequality, in the program too."""
+        self.program.entries[self.program.cell(row, column)], self.program.floor[row] = entry, floor
+        self._highs.changeCoeff(row, column, entry)
+        self._highs.changeRowBounds(row, floor, math.inf)
+
 
 def clear_of_edges(program: Program, point: Floats, margin: float, allowance: float) -> Floats | None:
-    """A point with the same integers, dearer by the allowance at most, and clear of each edge that it can be."""
+    """A point with the same integers, dearer by the allowance at most, clear of what edges it can be."""
     edges = np.flatnonzero(program.edge & (program.slack(point) < 100 * margin)).astype(np.int32)
     if not edges.size:
         return None

@@ -13,8 +13,10 @@ from typing import TypeAlias
 from mace_causal.encoders import enclosures
 from mace_causal.encoders.formulas import Formulas
 from mace_causal.encoders.linear import Formula, Linear, Values
-from mace_causal.engines.milp_program import BeyondFloats, Draft, Program
+from mace_causal.engines.milp_hull import Rectifier, add_hull_cuts
+from mace_causal.engines.milp_program import BeyondFloats, Draft, Program, Terms
 from mace_causal.predictors.forms import Floats
+from mace_causal.query import Bound
 
 _Literal: TypeAlias = tuple[int, bool]
 """A 0-1 column, and the value at which the literal is true."""
@@ -22,6 +24,7 @@ _Literal: TypeAlias = tuple[int, bool]
 _Signed: TypeAlias = tuple[Formula, bool]
 """A formula, and whether it is to hold or to fail."""
 
+_FEWEST_RECTIFIERS = 8
 _NOISE = 1e-9
 """The share of its range within which a value is taken to be 0, or to be at an end."""
 
@@ -29,25 +32,33 @@ _NOISE = 1e-9
 class Lowering:
     """Keeps up with a growing set of formulas."""
 
-    def __init__(self, formulas: Formulas) -> None:
+    def __init__(self, formulas: Formulas, cost: Linear, threshold: Bound) -> None:
+        self._cost, self._threshold = cost, threshold
         self.formulas, self._draft = formulas, Draft()
         self._columns: dict[Formula, int] = {}
         self._switches: dict[_Signed, _Literal] = {}
         self._ladders: dict[object, list[tuple[tuple[Fraction, bool], int]]] = {}
         self._lowered, self._group = 0, ""
+        self._equations: list[tuple[Terms, float]] = []
+        self._zeroed_unless: dict[int, tuple[int, bool, int]] = {}
+        """The columns, never negative, that are 0 unless a literal is true, with the row that says so."""
 
-    def program(self, cost: Linear) -> Program:
-        formulas = self.formulas
+    def program(self) -> Program:
+        formulas, is_first = self.formulas, not self._lowered
         try:
             for symbol, (low, high) in islice(formulas.ranges.items(), len(self._columns), None):
                 whole = not symbol.symbol_type().is_real_type()
                 self._columns[symbol] = self._draft.column(float(low), float(high), whole=whole)
-            for self._group, formula in formulas.assertions[self._lowered :]:
+            for group, formula in formulas.assertions[self._lowered :]:
                 formulas.deadline.check()
-                if self._group != enclosures.KNOT_VALUES:
+                self._group = group
+                if group != enclosures.KNOT_VALUES:
                     self._require(formula, True, ())
                 self._lowered += 1
-            return self._draft.program(self._terms(cost, 1), float(cost.constant))
+            cost = self._terms(self._cost, 1), float(self._cost.constant)
+            if is_first:
+                self._tighten(cost)
+            return self._draft.program(*cost)
         except OverflowError:
             raise BeyondFloats from None
 
@@ -66,6 +77,28 @@ class Lowering:
             return Fraction(repr(round(number, 12 - math.ceil(math.log10(scale)))))
 
         return value
+
+    def _tighten(self, cost: tuple[Terms, float]) -> None:
+        budget = float(self._threshold)
+        prices = [(self._columns[symbol], float(price)) for symbol, price in self.formulas.prices.items()]
+        prices = [(column, price) for column, price in prices if 1e-30 < price < 1e30]
+        rectifiers = list(self.rectifiers())
+        if prices and 1e-30 < budget < 1e30 and len(rectifiers) >= _FEWEST_RECTIFIERS:
+            add_hull_cuts(self._draft, rectifiers, prices, budget, cost)
+
+    def rectifiers(self) -> Iterator[Rectifier]:
+        """The equations that split a form into its positive and its negative part."""
+        for terms, constant in self._equations:
+            if len(terms) > 2 and (terms[0][1], terms[1][1]) == (1, -1):
+                above, below = terms[0][0], terms[1][0]
+                if above in self._zeroed_unless and below in self._zeroed_unless:
+                    (switch, on, upper), (*off, lower) = (
+                        self._zeroed_unless[above],
+                        self._zeroed_unless[below],
+                    )
+                    if on and off == [switch, False]:
+                        form = [(column, -weight) for column, weight in terms[2:]]
+                        yield Rectifier(above, below, switch, (upper, lower), form, -constant)
 
     def _require(self, formula: Formula, holds: bool, unless: Sequence[_Literal]) -> None:
         """Rows that make the formula hold, or fail, unless one of the literals is true."""
@@ -104,13 +137,15 @@ class Lowering:
             self._at_least_0(form, 1, unless)
             self._at_least_0(form, -1, unless)
         else:
-            self._draft.row(self._terms(form, 1), [float(form.constant)], equal=True)
+            terms, constant = self._terms(form, 1), float(form.constant)
+            self._draft.row(terms, [constant], equal=True)
+            self._equations.append((terms, constant))
 
     def _is_strict(self, formula: Formula, holds: bool) -> bool:
         return formula in self.formulas.atoms and (self.formulas.atoms[formula][1] == ">") == holds
 
     def _literals(self, formula: Formula, holds: bool) -> list[_Literal]:
-        """Literals, each of which makes the formula hold, or fail, and one of which can be true if it does."""
+        """Literals that each make the formula hold, or fail. If it does, one of them can be true."""
         if formula in self.formulas.atoms:
             form, relation = self.formulas.atoms[formula]
             if relation != "=":
@@ -153,18 +188,21 @@ class Lowering:
         if strict and form.is_whole:
             step, strict = 1, False
         terms, constants = self._terms(form, sign), [sign * float(form.constant), -step]
+        zeroes = len(unless) == len(terms) == 1 and terms[0][1] == -1 and not any(constants)
         if unless:
             least = form.low if sign > 0 else -form.high
             big_m = max(float(step - least if step else -least), 0.0)
             terms += [(column, big_m if truth else -big_m) for column, truth in unless]
             constants += [big_m for _, truth in unless if not truth]
-        self._draft.row(terms, constants, edge=edge or (strict and self._group != enclosures.GROUP))
+        row = self._draft.row(terms, constants, edge=edge or (strict and self._group != enclosures.GROUP))
+        if zeroes and self._draft.columns[terms[0][0]][0] == 0:
+            self._zeroed_unless[terms[0][0]] = *unless[0], row
 
     def _clause(self, literals: Sequence[_Literal]) -> None:
         terms = [(column, 1.0 if truth else -1.0) for column, truth in literals]
         self._draft.row(terms, [sum(not truth for _, truth in literals) - 1.0])
 
-    def _terms(self, form: Linear, sign: int) -> list[tuple[int, float]]:
+    def _terms(self, form: Linear, sign: int) -> Terms:
         columns = self._columns
         return [(columns[symbol], sign * c.numerator / c.denominator) for symbol, c in form.terms.items()]
 

@@ -13,23 +13,22 @@ from mace_causal.encoders.encoding import Encoding, Lessons
 from mace_causal.encoders.linear import Values, plus
 from mace_causal.engines.answer import Answer, Engine
 from mace_causal.engines.highs_lp import clear_of_edges
-from mace_causal.engines.highs_mip import branch_and_cut, integral_columns
 from mace_causal.engines.lowering import Lowering
-from mace_causal.engines.milp_branching import Branching
+from mace_causal.engines.milp_minimum import Goal, minimum
 from mace_causal.engines.milp_program import BeyondFloats, Program
 from mace_causal.engines.milp_start import first_threshold
 from mace_causal.predictors.forms import Floats
 from mace_causal.query import Bound, Query
 from mace_causal.replay import Replayed, cost_of
-from mace_causal.rounding import continuous, repair
+from mace_causal.rounding import continuous, repair, works_as_it_is
 
 _FINEST_EPSILON = Fraction(1, 10**7)
+_STEP_BACK = Fraction(3, 4)
+_MANY_SWITCHES = 70
 _MOST_ROUNDS = 60
 _MOST_STALLS = 2
 """After this many probes that floats could not decide, the rest go straight to Z3."""
 _MOST_EXCLUDED = 8
-_MOST_CHECKED_INTEGERS = 300
-_NODES_PER_INTEGER = 60
 _MARGINS = (1e-7, 1e-5, 1e-3)
 """How far from its edges a plan is sought, as shares of each row's range."""
 
@@ -72,7 +71,8 @@ class Milp:
         try:
             if self._stalls < _MOST_STALLS:
                 with suppress(BeyondFloats):
-                    self._optimise(threshold)
+                    # Once there is a plan, one program settles all that is cheaper.
+                    self._optimise(self._best.cost if self._best and not self._stalls else threshold)
                     self._stalls += not self._has_advanced(before, threshold)
             if not self._has_advanced(before, threshold):
                 exact = self._exact.probe(threshold)
@@ -92,13 +92,24 @@ class Milp:
     def _optimise(self, threshold: Bound) -> None:
         """Raise the bound and lower the best cost until they meet, or until floats have no more to say."""
         encoding = Encoding(self.query, threshold, self.lessons, self.deadline)
-        lowering, excluded, seen = Lowering(encoding.formulas), 0, []
+        lower = threshold * _STEP_BACK
+        if self._bound < lower * Fraction(9, 10) and self._is_large(encoding):
+            # The work grows steeply with the reach, so a cheaper plan is best looked for in a smaller one.
+            before = self._best
+            self._optimise(lower)
+            if self._best is not before or self._bound < lower:
+                return
+        lowering, excluded = Lowering(encoding.formulas, encoding.cost, threshold), 0
+        seen: list[Floats] = []
         for _ in range(_MOST_ROUNDS):
             if encoding.is_refuted:
                 self._prove(math.inf, threshold)
                 return
-            program = lowering.program(encoding.cost)
-            point = self._solve(program, threshold)
+            program = lowering.program()
+            cutoff = float(self._best.cost) - self._gap if self._best else math.inf
+            goal = Goal(float(threshold), cutoff, self._gap, self.deadline)
+            bound, point = minimum(program, list(lowering.rectifiers()), goal)
+            self._prove(bound, threshold)
             if point is None:
                 self.deadline.check()
                 return
@@ -121,28 +132,13 @@ class Milp:
             if not encoding.refine(values):
                 return
 
-    def _solve(self, program: Program, threshold: Bound) -> Floats | None:
-        """The cheapest point that might beat the best plan. What is proved on the way is kept."""
-        if not len(program.cost):
-            return program.cost
-        cutoff = float(self._best.cost) - self._gap if self._best else math.inf
-        point = None
-        if (integers := int(program.whole.sum())) <= _MOST_CHECKED_INTEGERS:
-            search = Branching(program, cutoff, self._gap)
-            search.advance(_NODES_PER_INTEGER * (integers + 1), self.deadline)
-            self._prove(search.bound, threshold)
-            point, cutoff = search.point, search.cutoff
-            if search.is_finished or self.deadline.remaining <= 0:
-                return point
-        bound, rough = branch_and_cut(program, cutoff, self._gap, self.deadline)
-        self._prove(bound, threshold)
-        if rough is None:
-            return point
-        fixed = integral_columns(program)
-        box = np.where(fixed, rough, program.low), np.where(fixed, rough, program.high)
-        search = Branching(program, math.inf, self._gap, box)
-        search.advance(100, Deadline(self.deadline.at + 0.02))
-        return rough if search.point is None else search.point
+    def _is_large(self, encoding: Encoding) -> bool:
+        """Whether this is a first guess at a threshold, and one at which many neurons can switch."""
+        guess, symbols = self.first_threshold, encoding.formulas.ranges
+        if encoding.is_refuted or not self.query.epsilon < encoding.threshold < guess + self.query.epsilon:
+            return False
+        switches = sum(symbol.symbol_type().is_bool_type() for symbol in symbols)
+        return guess < math.inf and switches > _MANY_SWITCHES
 
     def _safer(self, program: Program, point: Floats) -> Iterator[Floats]:
         for margin in _MARGINS:
@@ -160,7 +156,7 @@ class Milp:
     def _is_hopeless(self, encoding: Encoding, values: Values) -> bool:
         """Whether a solution is one of finitely many, and fails at any price."""
         candidate = encoding.actions.plan(values)
-        return not continuous(self.query, candidate) and repair(self.query, candidate, math.inf) is None
+        return not continuous(self.query, candidate) and not works_as_it_is(self.query, candidate)
 
     def _keep(self, found: Replayed | None) -> None:
         if found and (self._best is None or found.cost < self._best.cost):

@@ -9,23 +9,22 @@ import numpy as np
 from mace_causal.clock import Deadline
 from mace_causal.engines.highs_lp import TOLERANCE, Relaxation
 from mace_causal.engines.milp_program import Program
-from mace_causal.predictors.forms import Floats
+from mace_causal.predictors.forms import Bools, Floats
 
 
 class Branching:
     """A search that can be paused. It looks for points that cost less than the cutoff, to within the gap."""
 
-    def __init__(
-        self, program: Program, cutoff: float, gap: float, box: tuple[Floats, Floats] | None = None
-    ) -> None:
+    def __init__(self, program: Program, cutoff: float, gap: float, ceiling: float = math.inf) -> None:
+        """The program's own rows keep the cost under the ceiling, so an empty box counts as reaching it."""
         self.program, self.cutoff, self.gap = program, cutoff, gap
         self.point: Floats | None = None
         """The cheapest solution so far."""
         self._relaxation = Relaxation(program)
         self._order = count(1)
-        low, high = box or (program.low, program.high)
+        low, high = program.low, program.high
         self._open: list[tuple[float, int, Floats, Floats]] = [(-math.inf, 0, low, high)]
-        self._closed = math.inf
+        self._closed, self._ceiling = math.inf, ceiling
         # By direction and column: the gains in the bound per unit of rounding, and how many were seen.
         self._gains, self._trials = np.zeros((2, len(low))), np.zeros((2, len(low)))
         self._parents: dict[int, tuple[int, int, float]] = {}
@@ -41,7 +40,7 @@ class Branching:
         return not self._open or self._open[0][0] >= self.cutoff
 
     def advance(self, nodes: int, deadline: Deadline) -> None:
-        """Dive from the most promising box, again and again, for about this many nodes or until time is up."""
+        """Dive from the most promising box, again and again, for about this many nodes."""
         last = self.nodes + nodes
         while not self.is_finished and self.nodes < last and deadline.remaining > 0:
             node = heapq.heappop(self._open)
@@ -61,7 +60,7 @@ class Branching:
         bound = max(bound, inherited)
         if order in self._parents:
             side, column, distance = self._parents.pop(order)
-            if math.isfinite(gain := min(bound, self.cutoff) - inherited):
+            if math.isfinite(gain := min(bound, self.cutoff, self._ceiling) - inherited):
                 self._gains[side, column] += gain / distance
                 self._trials[side, column] += 1
         split = self._split(point) if point is not None and bound < self.cutoff else None
@@ -80,7 +79,7 @@ class Branching:
         return halves[::-1] if rises else halves
 
     def _split(self, point: Floats) -> tuple[int, bool] | None:
-        """The column to branch on and whether to go up first; None once the point has been rounded and kept."""
+        """The column to branch on and whether to go up first; None if the point needs only rounding."""
         program = self.program
         steps = point * program.scale
         nearest = np.where(program.whole, np.rint(steps), steps)
@@ -106,7 +105,7 @@ class Branching:
         column = int(np.argmax(np.where(stuck if stuck.any() else loose, scores, -1.0)))
         return column, bool(harm[1, column] < harm[0, column])
 
-    def _harm(self, point: Floats, loose: Floats, parts: Floats) -> Floats:
+    def _harm(self, point: Floats, loose: Bools, parts: Floats) -> Floats:
         """For each direction and column: by how much the rows are broken if it alone is rounded."""
         program = self.program
         cells = np.flatnonzero(loose[program.columns])

@@ -3,10 +3,14 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
 from mace_causal.predictors.forms import ROUNDING, Bools, Floats, Ints
+
+Terms: TypeAlias = list[tuple[int, float]]
+"""Columns with their coefficients."""
 
 _LARGEST = 1e60
 _LARGEST_WHOLE = 2.0**50
@@ -50,6 +54,10 @@ class Program:
     def starts(self) -> Ints:
         return np.searchsorted(self.rows, np.arange(len(self.floor) + 1))
 
+    def cell(self, row: int, column: int) -> int:
+        start = self.starts[row]
+        return int(start + np.searchsorted(self.columns[start : self.starts[row + 1]], column))
+
     def unscaled(self, point: Floats) -> Floats:
         return self.origin + self.scale * point
 
@@ -69,6 +77,11 @@ class Program:
         """Whether this mix of the rows shows that the box holds no solution."""
         return 0 < self._least(np.zeros_like(self.cost), ray, low, high) < math.inf
 
+    def ceiling(self, aim: Floats, duals: Floats) -> float:
+        """A value that `aim @ x` does not exceed, from the multipliers of minimising its opposite."""
+        most = 4 * ROUNDING * len(aim) * np.abs(aim).sum() - self._least(-aim, duals, self.low, self.high)
+        return float(most) if math.isfinite(most) else math.inf
+
     def _least(self, cost: Floats, duals: Floats, low: Floats, high: Floats) -> float:
         """Weak duality, less all rounding: Neumaier and Shcherbina, Math. Programming 99 (2004)."""
         duals = np.where(self.equal, duals, np.maximum(duals, 0.0))
@@ -81,30 +94,31 @@ class Draft:
     """Columns and rows in the problem's own units, each number within a rounding of its true value."""
 
     def __init__(self) -> None:
-        self._columns: list[tuple[float, float, bool]] = []
+        self.columns: list[tuple[float, float, bool]] = []
         self._rows: list[tuple[int, float, float, bool, bool]] = []
-        self._terms: list[tuple[int, float]] = []
+        self._terms: Terms = []
 
     def column(self, low: float, high: float, *, whole: bool) -> int:
         if max(-low, high) > (_LARGEST_WHOLE if whole else _LARGEST):
             raise BeyondFloats
-        self._columns.append((low, high, whole))
-        return len(self._columns) - 1
+        self.columns.append((low, high, whole))
+        return len(self.columns) - 1
 
     def row(
         self,
-        terms: list[tuple[int, float]],
+        terms: Terms,
         constants: list[float],
         *,
         equal: bool = False,
         edge: bool = False,
-    ) -> None:
-        """The terms and constants add up to at least 0, or to 0."""
+    ) -> int:
+        """The terms and constants add up to at least 0, or to 0. Returns the row's index."""
         self._terms += terms
         self._rows.append((len(terms), sum(constants), sum(map(abs, constants)), equal, edge))
+        return len(self._rows) - 1
 
-    def program(self, cost_terms: list[tuple[int, float]], cost_constant: float) -> Program:
-        low, high, whole = np.array(self._columns, dtype=float).reshape(-1, 3).T
+    def program(self, cost_terms: Terms, cost_constant: float) -> Program:
+        low, high, whole = np.array(self.columns, dtype=float).reshape(-1, 3).T
         lengths, constants, sizes, equal, edge = np.array(self._rows, dtype=float).reshape(-1, 5).T
         indices, entries = np.array(self._terms, dtype=float).reshape(-1, 2).T
         prices = np.zeros(len(low))
