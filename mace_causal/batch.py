@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from mace_causal.options import Options
@@ -11,7 +12,9 @@ from mace_causal.result import Result
 from mace_causal.setting import Setting
 from mace_causal.solving import as_result, solve_rows
 from mace_causal.spec.errors import RecourseError
-from mace_causal.work import in_order
+from mace_causal.work import attempt, in_order
+
+_UNWATCHED_CHUNK = 256
 
 
 @dataclass(frozen=True)
@@ -46,11 +49,17 @@ class Solving:
         return self._answering.failed(row, reason).to_dict()
 
 
-def solve_all(setting: Setting, rows: Iterable[Any], options: Options, n_jobs: int = 1) -> Iterator[Result]:
-    """Results in the order of the rows, as they come."""
+def solve_all(
+    setting: Setting, rows: Iterable[Any], options: Options, n_jobs: int = 1, *, watched: bool = True
+) -> Iterator[Result]:
+    """Results in the order of the rows. Unless progress is `watched`, more rows share each `predict`."""
     work, width = _Answering(setting, options), count_jobs(n_jobs, "n_jobs")
-    if width == 1:
+    if width > 1:
+        with closing(Processes(width)) as pool:
+            yield from in_order(work, rows, pool)
+    elif watched:
         yield from in_order(work, rows)
-        return
-    with closing(Processes(width)) as pool:
-        yield from in_order(work, rows, pool)
+    else:
+        waiting = iter(rows)
+        while chunk := list(islice(waiting, _UNWATCHED_CHUNK)):
+            yield from attempt(work, chunk)[0]

@@ -97,10 +97,10 @@ class Problem:
             records = (
                 dict(zip(rows.columns, row, strict=True)) for row in rows.itertuples(index=False, name=None)
             )
-            return Results(solve_all(setting, records, checked, n_jobs), rows.index)
+            return Results(solve_all(setting, records, checked, n_jobs, watched=False), rows.index)
         if isinstance(rows, Mapping | pd.Series | str) or not isinstance(rows, Iterable):
             raise RecourseError("solve_many takes a DataFrame or a list of rows. For one row, use solve.")
-        return Results(solve_all(setting, rows, checked, n_jobs))
+        return Results(solve_all(setting, rows, checked, n_jobs, watched=False))
 
     def alternatives(self, row: Any, k: int = 3, **options: Unpack[SolveOptions]) -> list[Result]:
         """Up to k plans, cheapest first, none acting on all the features that an earlier one acts on."""

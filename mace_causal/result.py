@@ -83,7 +83,7 @@ class Result:
     outcome: OutcomeEffect | None = None
     warnings: tuple[str, ...] = ()
     message: str | None = None
-    """For status `error`, what is wrong with the row."""
+    """For status `error`, what is wrong with the row. `solve --loosen` puts its finding here too."""
 
     robust: Robustness | None = None
     avoids: tuple[tuple[str, ...], ...] = ()

@@ -44,7 +44,6 @@ def audit(
     missing: flags.Missing = None,
 ) -> None:
     """Report who has recourse, at what cost, and how groups differ, as one page and as JSON."""
-    from mace_causal.cli.solve import _over
     from mace_causal.files.problems import load_problem, problem_inputs, problem_table
     from mace_causal.options import Options
     from mace_causal.pool import count_jobs
@@ -65,7 +64,7 @@ def audit(
     loaded = load_problem(problem, allow_pickle=allow_pickle)
     world = setting_of(loaded).world
     options.check_against(world)
-    roster = read_roster(rows, world, _over(problem_table(problem), given), by, id_column)
+    roster = read_roster(rows, world, flags.over(problem_table(problem), given), by, id_column)
     pairs = roster.twins() if twins else []
     with progress(len(roster.rows) + len(pairs)) as advance:
         applicants = solve_roster(loaded, roster, pairs, options, jobs, advance)

@@ -1,7 +1,8 @@
 """The arguments and flags that several commands share."""
 
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -57,3 +58,10 @@ def table_options(
         sheet=sheet,
         missing=tuple(missing or ()),
     )
+
+
+def over(in_file: "TableOptions", given: "TableOptions") -> "TableOptions":
+    """Flags win over the problem file. The two marks of a number go together."""
+    chosen = {name: value for name, value in asdict(given).items() if value not in (None, ())}
+    marks: dict[str, Any] = {"decimal": None, "thousands": None}
+    return replace(in_file, **(marks | chosen if marks.keys() & chosen else chosen))

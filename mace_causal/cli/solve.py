@@ -3,10 +3,10 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -15,13 +15,13 @@ from mace_causal.cli import flags
 from mace_causal.cli.progress import interruptible, progress, summary
 from mace_causal.spec.errors import RecourseError
 
-if TYPE_CHECKING:
-    from mace_causal.files.tables import TableOptions
-
 Out = Annotated[Path | None, Option(help="Write the results to a .jsonl, .csv or .parquet file.")]
 Resume = Annotated[bool, Option("--resume", help="Go on with an interrupted run.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")]
 Alternatives = Annotated[int | None, Option(metavar="K", min=1, help="Up to K different plans per person.")]
+Loosen = Annotated[
+    bool, Option("--loosen", help="Where there is no plan, say which bound would have to move.")
+]
 Radius = Annotated[
     float | None, Option(help="Plans must work though each real value is off by this share of its range.")
 ]
@@ -38,6 +38,7 @@ def solve(
     engine: flags.Engine = "auto",
     alternatives: Alternatives = None,
     radius: Radius = None,
+    loosen: Loosen = False,
     jobs: flags.Jobs = 1,
     scheduler: Scheduler = None,
     resume: Resume = False,
@@ -73,18 +74,19 @@ def solve(
         robust = None if radius is None else Robust(radius=radius)
         options = Options(method, epsilon, time_limit, engine, robust)
         given = flags.table_options(separator, decimal, thousands, encoding, header_row, sheet, missing)
-        table = _over(problem_table(problem), given)
+        table = flags.over(problem_table(problem), given)
         setting = setting_of(load_problem(problem, allow_pickle=allow_pickle))
         world = setting.world
         options.check_against(world)
         people = read_rows(rows, world.variables, table, id_column=id_column, optional=world.latent)
-        work = Portfolio(setting, options, rows, alternatives)
+        work = Portfolio(setting, options, rows, alternatives, loosen)
         if out is None:
             tally = _print(in_order(work, enumerate(people), pool), len(people))
         else:
             inputs, form = problem_inputs(problem), writing(out, work.columns)
             chosen = {"method": method, "epsilon": epsilon, "time_limit": time_limit, "engine": engine}
             chosen |= {"radius": radius, "alternatives": alternatives, "id": id_column, **asdict(given)}
+            chosen |= {"loosen": loosen}
             with (
                 Output(
                     out,
@@ -107,13 +109,6 @@ def solve(
             tally = output.tally
     print(summary(tally) + (f" The results are in {out}." if out else ""), file=sys.stderr)
     raise typer.Exit(1 if tally.get("error") else 0)
-
-
-def _over(in_file: "TableOptions", given: "TableOptions") -> "TableOptions":
-    """Flags win over the problem file. The two marks of a number go together."""
-    chosen = {name: value for name, value in asdict(given).items() if value not in (None, ())}
-    marks: dict[str, Any] = {"decimal": None, "thousands": None}
-    return replace(in_file, **(marks | chosen if marks.keys() & chosen else chosen))
 
 
 def _print(answers: Iterable[list[dict[str, Any]]], total: int) -> Mapping[str, int]:

@@ -11,6 +11,7 @@ from mace_causal.files.checkpoint import file_digest
 from mace_causal.files.results_flat import Columns, columns_for
 from mace_causal.files.tables import Row
 from mace_causal.options import Options
+from mace_causal.reasons import Inquiry
 from mace_causal.setting import Setting
 from mace_causal.solving import as_result
 from mace_causal.spec.errors import RecourseError
@@ -27,10 +28,11 @@ class Portfolio:
     options: Options
     source: Path
     alternatives: int | None = None
+    loosen: bool = False
 
     @property
     def seconds(self) -> float:
-        return self._solving.seconds * (self.alternatives or 1)
+        return self._solving.seconds * ((self.alternatives or 1) + self.loosen)
 
     @property
     def columns(self) -> Columns:
@@ -44,6 +46,9 @@ class Portfolio:
             solved = [[saved] for saved in self._solving(given)]
         else:
             solved = [self._choices(row, self.alternatives) for row in given]
+        for row, (saved, *_) in zip(given, solved, strict=True):
+            if self.loosen and saved["status"] == "infeasible":
+                saved["message"] = self._loosening(row)
         return [self._records(item, results) for item, results in zip(items, solved, strict=True)]
 
     def failed(self, item: Numbered, reason: str) -> list[Saved]:
@@ -58,6 +63,13 @@ class Portfolio:
             return [result.to_dict() for result in alternatives(self.setting, row, most, self.options)]
         except RecourseError as error:
             return [as_result(error, self.options).to_dict()]
+
+    def _loosening(self, row: Any) -> str:
+        try:
+            found = Inquiry(self.setting, self.setting.read(row)[1], self.options).loosening()
+        except RecourseError as error:
+            return str(error)
+        return f"To allow a plan: {found}" if found else "No one bound can be moved so as to allow a plan."
 
     def _records(self, item: Numbered, results: Sequence[Saved]) -> list[Saved]:
         number, row = item
