@@ -41,7 +41,8 @@ def time_against_epsilon(summary: pd.DataFrame) -> bytes:
         for (cost, dataset), line in rows.groupby(["cost", "dataset"], sort=False):
             panel, line = panels[costs.index(cost)][datasets.index(dataset)], line.sort_values("epsilon")
             style = {"color": _COLOURS[index % len(_COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
-            panel.loglog(list(line["epsilon"]), list(line[SECONDS]), ms=4, label=label, **style)
+            if len(timed := line[line[SECONDS].notna()]):
+                panel.loglog(list(timed["epsilon"]), list(timed[SECONDS]), ms=4, label=label, **style)
             panel.set_title(_plain(f"{dataset}, {cost}"))
     epsilons = sorted(set(ours["epsilon"]))
     panels[0][0].set_xticks(epsilons, [f"{epsilon:g}" for epsilon in epsilons])
@@ -49,7 +50,7 @@ def time_against_epsilon(summary: pd.DataFrame) -> bytes:
     panels[0][0].invert_xaxis()
     figure.supxlabel("epsilon")
     figure.supylabel("median seconds per person")
-    return _png(_with_legend(figure))
+    return _png(_with_legend(figure, ours))
 
 
 def improvement(summary: pd.DataFrame) -> bytes:
@@ -62,13 +63,16 @@ def improvement(summary: pd.DataFrame) -> bytes:
         for dataset, bars in rows[rows[IMPROVEMENT].notna()].groupby("dataset", sort=False):
             places = [costs.index(cost) - 0.4 + (index + 0.5) * width for cost in bars["cost"]]
             style = {"color": _COLOURS[index % len(_COLOURS)], "hatch": "/" * (index // len(_COLOURS) * 2)}
-            panels[datasets.index(dataset)].bar(places, list(bars[IMPROVEMENT]), width, label=label, **style)
+            panel = panels[datasets.index(dataset)]
+            drawn = panel.bar(places, list(bars[IMPROVEMENT]), width, label=label, **style)
+            # The number tells a saving of nothing from a bar that is missing.
+            panel.bar_label(drawn, fmt="%.0f", fontsize=7)
     for panel, dataset in zip(panels, datasets, strict=True):
         panel.set(title=_plain(dataset), xlabel="cost")
         panel.set_xticks(range(len(costs)), costs)
         panel.grid(visible=False, axis="x")
     panels[0].set_ylabel("saving over the nearest\naccepted row, %")
-    return _png(_with_legend(figure))
+    return _png(_with_legend(figure, ours))
 
 
 def _series(rows: pd.DataFrame) -> Iterator[tuple[int, str, pd.DataFrame]]:
@@ -87,13 +91,13 @@ def _panels(rows: int, columns: int, height: float) -> tuple[Figure, Any]:
     return figure, panels
 
 
-def _with_legend(figure: Figure) -> Figure:
+def _with_legend(figure: Figure, rows: pd.DataFrame) -> Figure:
     entries: dict[str, Any] = {}
     for panel in figure.axes:
         handles, labels = panel.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
-    if entries:
-        figure.legend(entries.values(), list(entries), loc="outside right center", frameon=False)
+    if shown := [label for _, label, _ in _series(rows) if label in entries]:
+        figure.legend([entries[label] for label in shown], shown, loc="outside right center", frameon=False)
     return figure
 
 

@@ -171,7 +171,7 @@ def options_table(populations: Sequence[Population]) -> Table:
 
 def refit(seeds: int, people: int) -> Table:
     # About half of each world is rejected, and a model needs some rows to be fitted on.
-    frame = refit_table(seeds, people=max(4 * people, 40), engine="smt").round(3)
+    frame = refit_table(seeds, people=max(2 * people, 20), engine="smt").round(3)
     rows = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
     columns = [name.replace("_", " ") for name in frame.columns]
     return Table("refit", "After a refit (König et al.)", columns, rows)

@@ -31,6 +31,8 @@ def summarise(records: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
     for key, answers in groups.items():
         people, statuses, costs, seconds = zip(*answers, strict=True)
         planned = [cost for cost in costs if cost is not None]
+        # A row that failed was not timed, and would pass for a quick one.
+        times = [time for time, status in zip(seconds, statuses, strict=True) if status != "error"]
         gains = [
             1 - cost / other
             for person, cost in zip(people, costs, strict=True)
@@ -43,8 +45,8 @@ def summarise(records: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
             _rounded(sum(planned) / len(planned), 4) if planned else None,
             len(gains),
             round(100 * sum(gains) / len(gains), 1) + 0.0 if gains else None,
-            _rounded(median(seconds), 2),
-            _rounded(max(seconds), 2),
+            _rounded(median(times), 2) if times else None,
+            _rounded(max(times), 2) if times else None,
         )
         rows.append((*key, *measures))
     order = {key: at for at, key in enumerate(dict.fromkeys(key[:3] for key in groups))}

@@ -1,0 +1,69 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import mace_causal as mc
+from mace_causal.options import Options
+from mace_causal.problem import setting_of
+from mace_causal.scoring import judge, read_plan
+from mace_causal.studies.baseline import Observed
+
+RULE = "income + 3 * years + (4 if home == 'own' else 0) >= 18 and group != 'c'"
+FEATURES = {
+    "income": mc.Feature(weight=2, max_change=6),
+    "years": mc.Feature(direction="increase", fixed_cost=0.2, intervention="soft"),
+    "group": mc.Feature(role="immutable"),
+}
+
+
+def people():
+    random = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "income": random.exponential(4, 40).round(1),
+            "years": random.integers(0, 6, 40),
+            "home": random.choice(["own", "rent"], 40),
+            "group": random.choice(["a", "a", "b", "b", "c"], 40),
+        }
+    )
+
+
+def cheapest_by_trying_every_row(setting, row, rows):
+    costs = []
+    for other in rows:
+        actions = {name: mc.Set(value) for name, value in other.items() if value != row[name]}
+        if "years" in actions:
+            actions["years"] = mc.Add(other["years"] - row["years"])
+        score = judge(setting, row, read_plan(setting.world, actions, ()), Options(method="mace"))
+        if score.allowed and score.works:
+            costs.append(score.cost)
+    return min(costs, default=None)
+
+
+@pytest.mark.parametrize("cost", ["l0", "l1", "l2", "linf", "percentile", {"l0": 0.1, "linf": 1}], ids=str)
+def test_the_baseline_is_the_cheapest_row_that_the_restrictions_allow(cost):
+    data = people()
+    rules = ["new.income >= 0.7 * old.income"]
+    setting = setting_of(mc.Problem(RULE, data=data, features=FEATURES, rules=rules, cost=cost))
+    observed, rows = Observed(setting, data), data.to_dict("records")
+    statuses = set()
+    for position in observed.rejected[:6]:
+        result = observed.nearest(setting, rows[position])
+        assert result.cost == cheapest_by_trying_every_row(setting, rows[position], rows)
+        assert result.counterfactual is None or result.counterfactual in rows
+        statuses.add(result.status)
+    assert statuses == {"feasible", "unknown"}
+
+
+def test_rows_that_cannot_be_judged_are_neither_people_nor_candidates():
+    data = pd.DataFrame({"x": [1.0, None, 9.0, 6.0]})
+    setting = setting_of(mc.Problem("x >= 5", data=data))
+    observed = Observed(setting, data)
+    assert observed.rejected == [0]
+    assert observed.nearest(setting, {"x": 1.0}).actions == {"x": mc.Set(6.0)}
+
+
+def test_with_no_accepted_row_there_is_no_plan():
+    data = pd.DataFrame({"x": [1.0, 2.0]})
+    setting = setting_of(mc.Problem("x >= 5", data=data))
+    assert Observed(setting, data).nearest(setting, {"x": 1.0}).status == "unknown"
