@@ -143,7 +143,7 @@ def _task(workload: Workload, limit: float) -> Task:
         high=workload.data.max().to_numpy(float),
         rows=workload.rows.to_numpy(float),
         train=train.to_numpy(float),
-        labels=workload.labels.to_numpy(float),
+        labels=np.asarray(workload.labels, dtype=float),
         slopes=slopes,
         soft=_is_soft(workload),
         limit=limit,
