@@ -127,7 +127,7 @@ def _layered(
             continue
         rectified = network.activation == "relu"
         activated = {}
-        for neuron in np.flatnonzero((least < 0) & (most > 0)) if rectified else range(len(least)):
+        for neuron in np.flatnonzero((least < 0) & (most > 0)).tolist() if rectified else range(len(least)):
             before = linear(neuron, least[neuron], most[neuron])
             if rectified:
                 activated[neuron] = formulas.positive_part(
@@ -135,7 +135,8 @@ def _layered(
                 )
             else:
                 key = scene.name, id(network), depth, neuron
-                activated[neuron] = enclosures.curve(formulas, key, Curve(network.activation), before)[0]  # type: ignore[arg-type]
+                curve = Curve("tanh" if network.activation == "tanh" else "sigmoid")
+                activated[neuron] = enclosures.curve(formulas, key, curve, before)[0]
         passes = (least >= 0) & rectified
         slopes, offsets = slopes * passes, offsets * passes
         fresh = [(neuron, symbol) for neuron, value in activated.items() for symbol in value.terms]
@@ -148,7 +149,7 @@ def _layered(
 
 
 def _blur(network: Network, size: Floats, symbols: int) -> tuple[list[Floats], Floats]:
-    """The largest sum of absolute terms in each layer, and the error of the outputs, ours and the library's."""
+    """The largest sum of absolute terms in each layer, and the outputs' error, ours and the library's."""
     magnitudes, error = [], (symbols + 2) * ROUNDING * size
     for layer in network.layers:
         error = layer.error(size, error)

@@ -16,8 +16,8 @@ from mace_causal.engines.highs_lp import clear_of_edges
 from mace_causal.engines.lowering import Lowering
 from mace_causal.engines.milp_minimum import Goal, minimum
 from mace_causal.engines.milp_program import BeyondFloats, Program
-from mace_causal.engines.milp_start import first_threshold
-from mace_causal.predictors.forms import Floats
+from mace_causal.engines.milp_start import first_threshold, forms_of
+from mace_causal.predictors.forms import Floats, Network, Trees
 from mace_causal.query import Bound, Query
 from mace_causal.replay import Replayed, cost_of
 from mace_causal.rounding import continuous, repair, works_as_it_is
@@ -39,7 +39,11 @@ def objection(query: Query) -> str | None:
 
 
 def is_suited(query: Query) -> bool:
-    return query.epsilon >= _FINEST_EPSILON
+    """Z3's clauses do better on trees than their weak relaxation does, but nothing helps Z3 with neurons."""
+    forms = forms_of(query)
+    has_trees = any(isinstance(form, Trees) for form in forms)
+    has_neurons = any(isinstance(form, Network) and len(form.layers) > 1 for form in forms)
+    return query.epsilon >= _FINEST_EPSILON and (has_neurons or not has_trees)
 
 
 def start(query: Query, deadline: Deadline) -> "Milp":

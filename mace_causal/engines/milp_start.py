@@ -12,7 +12,7 @@ from fractions import Fraction
 import numpy as np
 
 from mace_causal.counterfactual import Impossible, simulate
-from mace_causal.predictors.forms import Floats, Network, Point, activate
+from mace_causal.predictors.forms import Floats, Form, Network, Point, activate
 from mace_causal.query import Bound, Lever, Query
 from mace_causal.replay import as_point
 from mace_causal.spec.actions import Plan
@@ -28,8 +28,13 @@ _SHARES = np.array([0.05, 0.12, 0.25, 0.4, 0.6, 0.9])
 """Of the best cost so far, spent on one move alone."""
 
 
+def forms_of(query: Query) -> list[Form]:
+    """Of every fitted model that must accept."""
+    return [c.model.acceptance.form for c in (query, *query.variants) if not isinstance(c.model, Condition)]
+
+
 def first_threshold(query: Query) -> Bound:
-    forms = [c.model.acceptance.form for c in (query, *query.variants) if not isinstance(c.model, Condition)]
+    forms = forms_of(query)
     if all(isinstance(form, Network) and len(form.layers) == 1 for form in forms):
         return math.inf
     if isinstance(forms[0], Network) and not query.cost.percentile:
