@@ -23,7 +23,7 @@ from experiments.contenders import Task
 from experiments.records import Record, Row, Run
 from experiments.workloads import BUILD, CHECKOUT, Workload
 
-_GRACE = 1.5
+_GRACE = 3.0
 """Seconds past the limit in which a baseline may still hand in its best plan, before it is killed."""
 _SETUP_SECONDS = 600
 _THREADS = ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON")
