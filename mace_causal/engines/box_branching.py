@@ -29,7 +29,7 @@ from mace_causal.engines.box_tables import (
 )
 from mace_causal.predictors.forms import Floats
 
-_LOOSE = 0.25
+_LOOSE = 0.6
 """Past this share of the spare budget, the cost's bound is worth a split before the trees are."""
 _MOST_STALLS = 20_000
 

@@ -1,7 +1,6 @@
 """The box search of one query: floats propose, and the replay and exact solves dispose."""
 
 import math
-import time
 from fractions import Fraction
 
 from mace_causal.clock import Deadline, OutOfTime
@@ -18,6 +17,7 @@ from mace_causal.spec.numbers import exact
 
 _SLICE = 1_000_000  # the effort between two looks at the clock
 _FIRST_CUTOFF = 1 / 200
+_EFFORT_GROWTH = 6
 _SAFE = 1 - 1e-10  # of a cutoff: far below what the rounding of costs can reach
 
 
@@ -42,10 +42,13 @@ class BoxSearch:
         """The least bound of a box that no solve could close."""
         self._failed: set[bytes] = set()
         self._reference: Engine | None = None
-        if not explore.signatures:  # type: ignore[attr-defined]
-            started = time.monotonic()
-            self.run.advance(0)
-            self.deadline = Deadline(deadline.at + time.monotonic() - started)
+
+    def warm_up(self) -> bool:
+        """Compile the search, or load it from disk. False if this process already has it."""
+        if explore.signatures:  # type: ignore[attr-defined]
+            return False
+        self.run.advance(0)
+        return True
 
     def probe(self, threshold: Bound) -> Answer:
         self.deadline.check()
@@ -68,23 +71,28 @@ class BoxSearch:
 
     def _optimise(self, threshold: float) -> None:
         status, dearest = self.run.status, self._dearest()
-        cutoff, scouted = max(_FIRST_CUTOFF * min(dearest, 1.0), 2 * self.proved), False
-        threshold = threshold / _SAFE**2
+        cutoff, threshold = max(_FIRST_CUTOFF * min(dearest, 1.0), 2 * self.proved), threshold / _SAFE**2
+        growth, effort = 2.0, 1
         while True:
-            before = status["effort"]
+            before, earlier = int(status["effort"]), effort
             cutoff = min(cutoff if cutoff < dearest else math.inf, threshold)
-            if not self._search(cutoff, math.inf if scouted else 4 * _SLICE):
-                scouted = True
-                self._scout(cutoff, dearest)
-                continue
-            reached = float(status["cutoff"])
+            if not self._search(cutoff, 8 * _SLICE, unless_found=True):
+                self._scout(cutoff, dearest, 2 * _SLICE)
+                self._search(cutoff, math.inf)
+            reached, effort = float(status["cutoff"]), int(status["effort"]) - before
             self.proved = max(self.proved, min(reached * _SAFE, self._undecided))
             if reached >= min(status["best"] - status["gap"], threshold):
-                if self._confirm() or status["careful"]:
+                if self._confirm():
                     return
                 self._turn_careful()
-            else:
-                cutoff *= 2.0 if status["effort"] - before < _SLICE / 100 else 1.5
+                continue
+            if effort > _SLICE:
+                self._scout(cutoff, dearest, effort / 4)
+            if effort > _SLICE / 100:
+                # Effort grows like a power of the cutoff. Let the next pass take a few times this one.
+                power = math.log(max(effort / earlier, 2.0)) / math.log(growth)
+                growth = min(max(_EFFORT_GROWTH ** (1 / power), 1.05), 1.75)
+            cutoff *= growth
 
     def _dearest(self) -> float:
         """Roughly what the dearest plan costs."""
@@ -94,18 +102,21 @@ class BoxSearch:
             cost.l1 + cost.l2 + cost.linf + cost.percentile
         )
 
-    def _scout(self, cutoff: float, dearest: float) -> None:
-        """The proof is proving hard, so look further out for a plan to fall back on."""
-        while self.run.status["best"] == math.inf and cutoff < math.inf:
+    def _scout(self, cutoff: float, dearest: float, effort: float) -> None:
+        """The proof is hard, so look further out for a plan to fall back on, or for a better one."""
+        while cutoff < math.inf:
             cutoff = 2 * cutoff if 0 < cutoff < dearest else math.inf
-            self._search(cutoff, 2 * _SLICE)
+            before = self.run.status["best"]
+            self._search(cutoff, effort)
+            if self.run.status["best"] < before or cutoff >= before:
+                return
 
-    def _search(self, cutoff: float, effort: float) -> bool:
+    def _search(self, cutoff: float, effort: float, *, unless_found: bool = False) -> bool:
         """Search all boxes within the cutoff, which falls as plans are found. False if the effort ran out."""
         run, status = self.run, self.run.status
         run.begin(min(cutoff, status["best"] - status["gap"]))
         until = status["effort"] + effort
-        while (stop := run.advance(_SLICE)) != tables.FINISHED:
+        while (stop := run.advance(int(min(_SLICE, effort)) + 1)) != tables.FINISHED:
             self.deadline.check()
             if stop == tables.STUCK:
                 self._turn_careful()
@@ -116,7 +127,7 @@ class BoxSearch:
                 if stop == tables.ACCEPTED_BOX or not self._is_cell_rejected():
                     self._solve_box()
                 run.drop_box()
-            if status["effort"] >= until:
+            if status["effort"] >= until and not (unless_found and status["best"] < math.inf):
                 return False
         return True
 

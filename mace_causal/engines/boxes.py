@@ -1,5 +1,7 @@
 """Branch and bound over boxes of feature space, for tree ensembles. See docs/box-search.md."""
 
+import time
+
 from mace_causal.clock import Deadline
 from mace_causal.engines.answer import Engine
 from mace_causal.predictors.forms import Trees
@@ -17,10 +19,15 @@ def objection(query: Query) -> str | None:
 
 
 def start(query: Query, deadline: Deadline) -> Engine:
+    started = time.monotonic()
     from mace_causal.engines.box_search import BoxSearch
 
     assert not isinstance(query.model, Condition)
-    return BoxSearch(query, query.model.acceptance, deadline)
+    search = BoxSearch(query, query.model.acceptance, deadline)
+    if search.warm_up():
+        # What the first query of a process waits for is no measure of how hard it is.
+        search.deadline = Deadline(deadline.at + time.monotonic() - started)
+    return search
 
 
 def is_suited(query: Query) -> bool:
