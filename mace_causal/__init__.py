@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mace_causal import datasets
+    from mace_causal.files.graphs import read_graph
     from mace_causal.files.problems import load_problem
     from mace_causal.predictors.reading import register_reader
     from mace_causal.problem import Problem
@@ -32,6 +33,7 @@ __all__ = [
     "Target",
     "datasets",
     "load_problem",
+    "read_graph",
     "register_reader",
     "simulate_refit",
 ]
@@ -50,6 +52,7 @@ _HOMES = {
     "Set": "spec.actions",
     "Target": "spec.target",
     "load_problem": "files.problems",
+    "read_graph": "files.graphs",
     "register_reader": "predictors.reading",
     "simulate_refit": "runner.refit",
 }

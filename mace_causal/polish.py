@@ -22,7 +22,8 @@ def without_idle_actions(query: Query, best: Replayed) -> Replayed:
 
 def polish(query: Query, best: Replayed, budget: Fraction) -> Replayed:
     """The plainest plan nearby that costs at most the budget, or no more than this one."""
-    budget = max(budget, best.cost)
+    # A loose epsilon is for saving time, not for paying much more to lose a digit.
+    budget = max(min(budget, best.cost * Fraction(51, 50) + Fraction(1, 10**4)), best.cost)
     best = _merge_slivers(query, without_idle_actions(query, best), budget)
     return without_idle_actions(query, _shorten(query, best, budget))
 

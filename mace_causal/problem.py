@@ -23,6 +23,7 @@ from mace_causal.solving import solve_rows
 from mace_causal.spec.actions import Action, JointAction
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError, listing
+from mace_causal.spec.expression import Condition
 from mace_causal.spec.feature import Feature
 from mace_causal.spec.outcome import Outcome
 from mace_causal.spec.person import Person
@@ -72,6 +73,11 @@ class Problem:
         self._data, self._target = data, target
         support = Support.of(world, data) if outcome and data is not None else None
         self._setting = Setting(replace(world, max_actions=max_actions), read, columns, support=support)
+
+    def __repr__(self) -> str:
+        world, model = self._setting.world, self._setting.model
+        said = model.text if isinstance(model, Condition) else model.describe()
+        return f"<Problem: {said}; {len(world.variables)} features, {len(world.edges)} arrows, cost {world.cost}>"
 
     def solve(
         self,

@@ -11,7 +11,7 @@ from mace_causal.predictors.reading import Predictor
 from mace_causal.spec.actions import Action, Add, Set
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.expression import Condition, Expr, names
+from mace_causal.spec.expression import Condition, Expr, names, nodes
 from mace_causal.spec.person import Mechanism, Person, Undetermined
 from mace_causal.spec.syntax import quote_name
 from mace_causal.spec.variable import State, Variable
@@ -110,6 +110,14 @@ class Query:
     @cached_property
     def watched(self) -> set[str]:
         return _watched(self.world, self.rules)
+
+    @cached_property
+    def has_equalities(self) -> bool:
+        """Whether some condition compares numbers with ==."""
+        conditions = (*self.rules, *self.world.when.values(), self.goal, self.model)
+        return any(
+            node.op == "is_0" for c in conditions if isinstance(c, Condition) for node in nodes(c.tree)
+        )
 
 
 def pose(

@@ -24,10 +24,13 @@ def repair(query: Query, candidate: Plan, budget: Bound) -> Replayed | None:
 
 
 def works_as_it_is(query: Query, candidate: Plan) -> bool:
-    """Whether the candidate stands for a plan that works. Too dear or not, it must never be excluded."""
-    plan = written_down(candidate)
-    is_that_plan = all(plan.actions[name] == candidate.actions[name] for name in continuous(query, candidate))
-    return is_that_plan and replay(query, plan) is not None
+    """Whether the candidate stands for a plan that works. Then it must never be excluded.
+
+    It may be too dear for one threshold, or be a number like 1/3 that no float holds. To call a problem
+    infeasible for want of that float would mislead.
+    """
+    is_discrete = not continuous(query, candidate)
+    return replay(query, written_down(candidate) if is_discrete else candidate) is not None
 
 
 def written_down(plan: Plan) -> Plan:

@@ -24,13 +24,8 @@ def describe(result: "Result") -> str:
     if result.status == "already_accepted":
         return "Already accepted: there is nothing to do."
     if result.cost is None:
-        return "\n".join(
-            [
-                guarantee(result),
-                *conflict_in_words(result),
-                *(f"Warning: {warning}" for warning in result.warnings),
-            ]
-        )
+        notes = [*filter(None, [result.message]), *(f"Warning: {warning}" for warning in result.warnings)]
+        return "\n".join([guarantee(result), *conflict_in_words(result), *notes])
     lines = ["Do:", *(f"  {step}" for step in steps(result))]
     if follows := consequences(result):
         lines += ["What follows:", *(f"  {change}" for change in follows)]

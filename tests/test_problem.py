@@ -67,6 +67,14 @@ def test_kinds_labels_and_units_come_from_the_data_and_go_back_out():
         assert result.cost == pytest.approx(0.25 + 0.3 + 0.5 + 1 + 1)
 
 
+def test_a_boolean_can_be_given_a_direction():
+    data, features = pd.DataFrame({"degree": [True, False]}), {"degree": Feature(direction="increase")}
+    assert mc.Problem("degree", data=data, features=features).solve({"degree": False}).cost == 1
+    assert (
+        mc.Problem("not degree", data=data, features=features).solve({"degree": True}).status == "infeasible"
+    )
+
+
 def test_immutability_reaches_every_ancestor():
     features = {"c": Feature(role="immutable")}
     problem = box("a + b >= 5", "a", "b", features=features, scm=SCM({"b": "a", "c": "b"}))
@@ -94,6 +102,12 @@ def test_a_linear_fit_recovers_german_credits_equations_from_either_kind_of_grap
     )
     assert after["credit"] == pytest.approx(552.439 + 4.48477, abs=1e-3)
     assert after["duration"] == pytest.approx(0.00266995 * after["credit"], rel=1e-5)
+
+
+def test_a_fit_takes_a_dowhy_graph_with_an_unobserved_node(tmp_path):
+    (tmp_path / "graph.dot").write_text('digraph { U [observed="no"]; U -> a; a -> b }')
+    scm = SCM.fit(pd.DataFrame({"a": [0.0, 1, 2], "b": [1.0, 4, 7]}), mc.read_graph(tmp_path / "graph.dot"))
+    assert (dict(scm.equations), scm.hidden, scm.edges) == ({"b": "3 * a + 1"}, ("U",), (("U", "a"),))
 
 
 def test_a_missing_parent_is_an_error_only_where_its_equation_is_needed():

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -182,6 +183,20 @@ def test_a_missing_value_stays_missing_and_follows_the_models_branch(engine):
     problem = mc.Problem(DecisionTreeClassifier(random_state=0).fit(grid, labels), data=grid, target="ok")
     assert problem.solve({"a": None, "b": 0}, engine=engine).counterfactual == {"a": None, "b": 7}
     assert problem.solve({"a": 5, "b": 0}, engine=engine).counterfactual == {"a": 5, "b": 3}
+
+
+@ENGINES
+def test_an_equality_between_real_values_holds_to_the_last_digit(engine):
+    problem = box("a + b >= 7", "a", "b", rules=["new.a + 3 * new.b == old.a + 3 * old.b"])
+    result = problem.solve({"a": 0.33, "b": 2.51}, engine=engine)
+    a, b = (Fraction(str(value)) for value in result.counterfactual.values())
+    assert (result.status, a + 3 * b) == ("optimal", Fraction("7.86"))
+    assert result.cost == pytest.approx(0.832, abs=1e-4)
+
+
+@ENGINES
+def test_a_solution_that_no_float_holds_is_not_called_infeasible(engine):
+    assert box("3 * x == 1", "x").solve({"x": 0}, engine=engine).status == "unknown"
 
 
 GERMAN_MODELS = {

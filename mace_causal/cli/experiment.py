@@ -9,7 +9,6 @@ from typer import Argument, Option
 
 from mace_causal.cli import flags
 from mace_causal.cli.progress import interruptible, progress, summary
-from mace_causal.cli.solve import Resume, Scheduler
 
 
 def _axis(flag: str, meaning: str) -> Any:
@@ -39,8 +38,8 @@ def experiment(
     data_dir: Annotated[Path | None, Option(help="The folder that holds credit.csv and compas.csv.")] = None,
     out: Annotated[Path, Option(help="The folder for the records, tables and figures.")] = Path("results"),
     jobs: flags.Jobs = 1,
-    scheduler: Scheduler = None,
-    resume: Resume = False,
+    scheduler: flags.Scheduler = None,
+    resume: flags.Resume = False,
     overwrite: flags.Overwrite = False,
     allow_pickle: flags.AllowPickle = False,
 ) -> None:

@@ -25,6 +25,8 @@ Epsilon = Annotated[float, Option(help="How near the optimum a plan must be prov
 TimeLimit = Annotated[float, Option(help="Seconds per person.")]
 Engine = Annotated[str, Option(help="auto, smt, milp or boxes.")]
 Jobs = Annotated[int, Option(help="Processes to run; -1 for one per core.")]
+Resume = Annotated[bool, Option("--resume", help="Go on with an interrupted run.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")]
 
 _TABLE = "Reading tables (detected unless given)"
 Separator = Annotated[str | None, Option(help="The character between cells.", rich_help_panel=_TABLE)]

@@ -16,8 +16,6 @@ from mace_causal.cli.progress import interruptible, progress, summary
 from mace_causal.spec.errors import RecourseError
 
 Out = Annotated[Path | None, Option(help="Write the results to a .jsonl, .csv or .parquet file.")]
-Resume = Annotated[bool, Option("--resume", help="Go on with an interrupted run.")]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")]
 Alternatives = Annotated[int | None, Option(metavar="K", min=1, help="Up to K different plans per person.")]
 Loosen = Annotated[
     bool, Option("--loosen", help="Where there is no plan, say which bound would have to move.")
@@ -40,8 +38,8 @@ def solve(
     radius: Radius = None,
     loosen: Loosen = False,
     jobs: flags.Jobs = 1,
-    scheduler: Scheduler = None,
-    resume: Resume = False,
+    scheduler: flags.Scheduler = None,
+    resume: flags.Resume = False,
     overwrite: flags.Overwrite = False,
     allow_pickle: flags.AllowPickle = False,
     separator: flags.Separator = None,

@@ -15,7 +15,7 @@ from mace_causal.engines.z3_solver import GaveUp, Z3Solver
 from mace_causal.predictors.forms import Network
 from mace_causal.query import Bound, Query
 from mace_causal.replay import Replayed
-from mace_causal.rounding import continuous, repair, works_as_it_is
+from mace_causal.rounding import continuous, decimal_grid, repair, works_as_it_is
 from mace_causal.spec.expression import Condition
 
 _MOST_BLURRED = 60
@@ -78,6 +78,13 @@ class Smt:
             tries_safe_side = attempt % 4 == 0 if refined else is_continuous and blurred % 8 == 0
             if tries_safe_side and (found := self._safe_side(encoding, solver, values, threshold, refined)):
                 return Answer(found)
+            if (
+                is_continuous
+                and not refined
+                and not blurred
+                and (found := self._on_grid(encoding, solver, threshold))
+            ):
+                return Answer(found)
             if not refined:
                 blurred += is_continuous
                 if blurred > _MOST_BLURRED or works_as_it_is(self.query, candidate):
@@ -108,6 +115,24 @@ class Smt:
                     return found
                 encoding.refine(latest)
         return None
+
+    def _on_grid(self, encoding: Encoding, solver: Z3Solver, threshold: Bound) -> Replayed | None:
+        """Ask for changes that are short decimals already, since an equality survives no rounding."""
+        query, formulas = self.query, encoding.formulas
+        if not query.has_equalities:
+            return None
+        moves = {name: move for name, move in encoding.actions.moves.items() if move.lever.unit is None}
+        wanted = [encoding.costs_at_most(plus(threshold, query.epsilon / 8))]
+        for name, move in moves.items():
+            grid = decimal_grid(query.epsilon / (100 * len(moves) * (move.lever.rate or 1)))
+            steps = formulas.number(f"decimals of {name}", -math.inf, math.inf, whole=True)
+            wanted.append(formulas.is_0(move.change - steps * grid))
+        values = solver.solve(wanted)
+        return (
+            repair(query, encoding.actions.plan(values), plus(threshold, query.epsilon / 4))
+            if values
+            else None
+        )
 
     def _best_case(
         self, encoding: Encoding, solver: Z3Solver, threshold: Bound, budget: Bound

@@ -13,7 +13,10 @@ from mace_causal.spec.variable import Direction, Intervention, Kind, Label, Role
 
 def is_number(value: object) -> bool:
     """Whether this is a finite number, and no boolean."""
-    return isinstance(value, Real | Decimal) and not isinstance(value, bool) and math.isfinite(value)
+    try:
+        return isinstance(value, Real | Decimal) and not isinstance(value, bool) and math.isfinite(value)
+    except OverflowError:
+        return False
 
 
 def as_label(value: Any) -> Label:

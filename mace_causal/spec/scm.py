@@ -62,18 +62,30 @@ class SCM:
 
         `mechanism` is linear, polynomial, tree or network: one for all, or by child.
         """
+        hidden = []
         if isinstance(graph, nx.DiGraph):
+            hidden = [
+                name for name, seen in graph.nodes(data="observed") if seen is False and graph.degree(name)
+            ]
             parents = {child: list(graph.predecessors(child)) for child in graph}
         elif isinstance(graph, Mapping):
             parents = {c: [p] if isinstance(p, str) else list(dict.fromkeys(p)) for c, p in graph.items()}
         else:
-            raise RecourseError("The graph must map each child to its parents, or be a networkx.DiGraph.")
+            raise RecourseError(
+                "The graph must map each child to its parents, or be a networkx.DiGraph. For a DOT or GML "
+                "file, pass read_graph(path)."
+            )
         _refuse_cycles(nx.DiGraph([(parent, child) for child in parents for parent in parents[child]]))
         chosen = mechanism if isinstance(mechanism, Mapping) else dict.fromkeys(parents, mechanism)
         for child in chosen:
             if child not in parents:
                 raise unknown("child", child, parents, "mechanism")
-        return cls({c: fit_equation(data, c, p, chosen.get(c, "linear")) for c, p in parents.items() if p})
+        fittable = {c: p for c, p in parents.items() if p and not {c, *p} & set(hidden)}
+        return cls(
+            {c: fit_equation(data, c, p, chosen.get(c, "linear")) for c, p in fittable.items()},
+            edges=[(parent, c) for c, p in parents.items() if c not in fittable for parent in p],
+            hidden=hidden,
+        )
 
     @classmethod
     def bootstrap(

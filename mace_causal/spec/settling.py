@@ -26,6 +26,8 @@ def settle(name: str, feature: Feature, role: Role, column: Any, known: Sequence
             variable = Variable(name, kind, _numeric_bounds(feature, kind, role, seen), role=role)
         else:
             categories = _categories(feature, kind, seen, known)
+            if feature.kind is None and feature.direction != "any" and set(categories) == {False, True}:
+                kind, categories = "ordinal", tuple(sorted(categories))
             variable = Variable(name, kind, _level_bounds(feature, kind, categories), categories, role)
         return _with_limits(variable, feature)
     except RecourseError as problem:
