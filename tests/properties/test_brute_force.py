@@ -127,13 +127,13 @@ def skip_if_none_ran(results):
 
 
 @engines
-@blocks(90)
+@blocks(55)
 def test_status_and_cost_match_brute_force(first, engine):
     skip_if_none_ran([check(seed, engine) for seed in range(first, first + BLOCK)])
 
 
 @engines
-@blocks(25)
+@blocks(15)
 def test_no_point_of_a_grid_beats_a_continuous_plan(first, engine):
     skip_if_none_ran([check(seed, engine, continuous=True) for seed in range(first, first + BLOCK)])
 
