@@ -26,6 +26,7 @@ _FINEST_EPSILON = Fraction(1, 10**7)
 _STEP_BACK = Fraction(3, 4)
 _MANY_SWITCHES = 70
 _MOST_ROUNDS = 60
+_MOST_IDLE_ROUNDS = 15
 _MOST_STALLS = 2
 """After this many probes that floats could not decide, the rest go straight to Z3."""
 _MOST_EXCLUDED = 8
@@ -105,6 +106,7 @@ class Milp:
                 return
         lowering, excluded = Lowering(encoding.formulas, encoding.cost, threshold), 0
         seen: list[Floats] = []
+        latest, idle = Answer(self._best, self._bound), 0
         for _ in range(_MOST_ROUNDS):
             if encoding.is_refuted:
                 self._prove(math.inf, threshold)
@@ -123,6 +125,11 @@ class Milp:
             )
             self.deadline.check()
             if self._is_closed() or (works and not encoding.formulas.refiners):
+                return
+            idle += 1
+            if self._has_advanced(latest, threshold):
+                latest, idle = Answer(self._best, self._bound), 0
+            if idle > _MOST_IDLE_ROUNDS:
                 return
             if not works and excluded < _MOST_EXCLUDED and self._is_hopeless(encoding, values):
                 if not encoding.refine(values):

@@ -217,6 +217,12 @@ def test_auto_leaves_a_very_fine_epsilon_to_z3_but_the_engine_still_answers():
     assert result.lower_bound <= 1 / 3 <= result.cost
 
 
+def test_the_engine_is_suited_to_networks_and_not_to_trees():
+    for model, is_suited in ((network((3,), 0), True), (RandomForestClassifier(2, random_state=0), False)):
+        model, data, rejected = fitted(model, 0)
+        assert milp.is_suited(query_of(mc.Problem(model, data=data), rejected.iloc[0])) == is_suited
+
+
 def test_nothing_is_printed(capfd, either_method):
     problem = mc.Problem("x >= 0.5 or x <= 0.1", features={"x": mc.Feature(bounds=(0, 1))})
     assert problem.solve({"x": 0.4}, engine="milp").engine == "milp"
