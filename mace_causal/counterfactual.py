@@ -12,6 +12,8 @@ from mace_causal.spec.evaluation import evaluate
 from mace_causal.spec.person import Person, Undetermined, as_number, nearest
 from mace_causal.spec.variable import State
 
+_LARGEST = 10**308
+
 
 class Impossible(RecourseError):
     """These actions have no counterfactual."""
@@ -40,6 +42,8 @@ def simulate(person: Person, plan: Plan, slips: Mapping[str, Slip] | None = None
         if (value := person.old[name]) is None:
             continue
         actions = falling.get(name, [])
+        if not (actions or slips or lost) and changed.isdisjoint(parents):
+            continue
         if actions and isinstance(actions[0], Set):
             value = actions[0].value
         else:
@@ -60,7 +64,7 @@ def simulate(person: Person, plan: Plan, slips: Mapping[str, Slip] | None = None
             value = min(max(value, Fraction(0)), Fraction(len(world.variables[name].categories) - 1))
         if (levels := world.variables[name].categories) and not 0 <= value < len(levels):
             raise Impossible(f"These actions take {name!r} past its first or last level.")
-        if abs(value) > 1e300:
+        if abs(value.numerator) > _LARGEST * value.denominator:
             raise Impossible(f"These actions take {name!r} beyond what a float can hold.")
         new[name] = value
         if value != person.old[name]:

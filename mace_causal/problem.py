@@ -77,7 +77,7 @@ class Problem:
     def __repr__(self) -> str:
         world, model = self._setting.world, self._setting.model
         said = model.text if isinstance(model, Condition) else model.describe()
-        return f"<Problem: {said}; {len(world.variables)} features, {len(world.edges)} arrows, cost {world.cost}>"
+        return f"<Problem: {said}; {len(world.variables)} features, cost {world.cost}>"
 
     def solve(
         self,

@@ -35,7 +35,13 @@ def replay(query: Query, plan: Plan, *, safely: bool = False) -> Replayed | None
     if not query.slips:
         if next(objections(query, plan, new), None) or not meets_goal(query, new):
             return None
-        if safely and (rounded := as_returned(new)) != new and next(objections(query, plan, rounded), None):
+        is_ruled = query.rules or query.world.when
+        if (
+            safely
+            and is_ruled
+            and (rounded := as_returned(new)) != new
+            and next(objections(query, plan, rounded), None)
+        ):
             return None
     if not _is_accepted(query, new, safely):
         return None
@@ -98,9 +104,10 @@ def cost_of(query: Query, plan: Plan) -> Fraction:
         if query.cost.percentile and name in world.distributions:
             share = world.distributions[name].share
             shifts.append(variable.weight * abs(share(old + change) - share(old)))
-        else:
+        elif query.cost.percentile:
             shifts.append(sizes[-1])
-        total += variable.fixed_cost
+        if variable.fixed_cost:
+            total += variable.fixed_cost
     return total + query.cost.total(sizes, shifts)
 
 
@@ -115,7 +122,7 @@ def objections(query: Query, plan: Plan, new: State) -> Iterator[str]:
         yield from _against_action(world.variables[name], action, old[name] or Fraction(0))
     for name, variable in world.variables.items():
         before, after = old[name], new[name]
-        if before is not None and after is not None and before != after:
+        if before is not after and before is not None and after is not None:
             yield from _against_value(variable, before, after)
         if query.causes_only and name in acted and name not in world.causes:
             yield f"{name} is no cause of {world.outcome}"
@@ -141,10 +148,13 @@ def _against_action(variable: Variable, action: Action, old: Fraction) -> Iterat
     if _is_against(variable, change):
         yield f"{name} may only {variable.direction}"
     # The float nearest to old + step may be all that can be written down.
-    slack = Fraction(2 * math.ulp(float(abs(old) + abs(change)))) if variable.kind == "real" and change else 0
+    is_sized = (
+        variable.kind == "real" and change and (variable.step or variable.min_change or variable.max_change)
+    )
+    slack = Fraction(2 * math.ulp(float(abs(old) + abs(change)))) if is_sized else 0
     if variable.step and abs(change - round(change / variable.step) * variable.step) > slack:
         yield f"{name} changes in steps of {show(variable.step)}"
-    if abs(change) + slack < variable.min_change:
+    if variable.min_change and abs(change) + slack < variable.min_change:
         yield f"{name} must change by at least {show(variable.min_change)}"
     if variable.max_change is not None and abs(change) - slack > variable.max_change:
         yield f"{name} may change by at most {show(variable.max_change)}"

@@ -43,18 +43,22 @@ def minimise(query: Query, engine: str, deadline: Deadline, known: Bound = Fract
         bracket.best = guess(query, bracket.best, Deadline(deadline.at - spare / 3))
     if bracket.best is None:
         return bracket
-    best = polish(query, bracket.best, Fraction(bracket.lower_bound) + query.epsilon * Fraction(99, 100))
+    best = _polished(query, bracket)
     if needs_shrinking(query, best.plan):
         smaller = shrinking(query, best.plan)
         sizes = Bracket(best=replay(smaller, best.plan))
         with suppress(OutOfTime):
             narrow(smaller, engines.start(engine, smaller, deadline), sizes)
         if sizes.best:
-            shrunk = replay(
-                query, polish(smaller, sizes.best, Fraction(sizes.lower_bound) + query.epsilon).plan
-            )
+            shrunk = replay(query, _polished(smaller, sizes).plan)
             best = shrunk if shrunk and shrunk.cost <= best.cost else best
     return Bracket(min(bracket.lower_bound, best.cost), best)
+
+
+def _polished(query: Query, bracket: Bracket) -> Replayed:
+    assert bracket.best is not None
+    floor = Fraction(bracket.lower_bound)
+    return polish(query, bracket.best, floor, floor + query.epsilon * Fraction(99, 100))
 
 
 def narrow(query: Query, engine: Engine, bracket: Bracket) -> None:
@@ -66,9 +70,9 @@ def narrow(query: Query, engine: Engine, bracket: Bracket) -> None:
         if threshold is None:
             return
         answer, before = engine.probe(threshold), (bracket.lower_bound, bracket.upper_bound)
-        if answer.found and answer.found.cost < bracket.upper_bound:
-            bracket.best = without_idle_actions(query, answer.found)
         bracket.lower_bound = max(bracket.lower_bound, answer.lower_bound)
+        if answer.found and answer.found.cost < bracket.upper_bound:
+            bracket.best = without_idle_actions(query, answer.found, bracket.lower_bound)
         if bracket.lower_bound > bracket.upper_bound + query.epsilon / 1000:
             raise AssertionError("A plan that works costs less than a proved bound. Please report this.")
         if before == (bracket.lower_bound, bracket.upper_bound):

@@ -1,3 +1,4 @@
+import itertools
 import math
 import signal
 import subprocess
@@ -5,6 +6,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +16,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import mace_causal as mc
-from mace_causal import Add, Feature, Set
+from mace_causal import Add, Feature, Set, clock
 from tests.examples import ROW, box, german, german_problem, loan
 
 ENGINES = pytest.mark.parametrize("engine", ["smt", "auto"])
@@ -240,10 +242,12 @@ problem, row = mc.Problem(model, data=data), data.iloc[data.sum(axis=1).argmin()
 """
 
 
-def test_a_hard_query_stops_with_a_plan_that_works_and_a_bound():
+def test_a_hard_query_stops_with_a_plan_that_works_and_a_bound(monkeypatch):
     names = {}
     exec(HARD, names)
-    result = names["problem"].solve(names["row"], time_limit=4, engine="smt")
+    # A clock that moves only when it is read makes this the same on any machine.
+    monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=itertools.count(step=0.01).__next__))
+    result = names["problem"].solve(names["row"], time_limit=10, engine="smt")
     assert result.status == "feasible"
     assert 0 < result.lower_bound < result.cost
     assert names["model"].predict(pd.DataFrame([result.counterfactual])).all()

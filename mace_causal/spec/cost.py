@@ -47,11 +47,13 @@ class Cost:
 
     def total(self, sizes: Sequence[Fraction], shifts: Sequence[Fraction]) -> Fraction:
         """For one size per action, and under `percentile` one shift."""
-        total = self.l0 * len(sizes) + self.l1 * sum(sizes) + self.linf * max(sizes, default=0)
+        total = self.l1 * sum(sizes)
+        if self.l0 or self.linf:
+            total += self.l0 * len(sizes) + self.linf * max(sizes, default=0)
         if self.l2:
             moved = [size for size in sizes if size]
             total += self.l2 * (sum(moved) if len(moved) < 2 else exact(math.hypot(*moved)))
-        return total + self.percentile * sum(shifts)
+        return total + self.percentile * sum(shifts) if self.percentile else total
 
 
 @dataclass(frozen=True)
