@@ -66,9 +66,8 @@ class Milp:
     def _exact(self) -> Engine:
         from mace_causal.engines.smt import Smt
 
-        # A copy, since Z3 keeps its formulas, and they would lack what is learned here afterwards.
-        knots = {key: list(points) for key, points in self.lessons.knots.items()}
-        return Smt(self.query, self.deadline, Lessons(knots, list(self.lessons.excluded)))
+        # It starts afresh: what floats have learned near a tie is mostly noise, and leads Z3 astray.
+        return Smt(self.query, self.deadline)
 
     def probe(self, threshold: Bound) -> Answer:
         self.deadline.check()
