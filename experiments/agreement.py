@@ -59,7 +59,8 @@ def draw_table(rng: np.random.Generator) -> tuple[pd.DataFrame, np.ndarray, dict
         if kind in ("ordinal", "categorical") and len(scales) >= 2:
             codes = rng.integers(0, 4, ROWS)
             is_ordered = kind == "ordinal"
-            columns[name] = pd.Categorical.from_codes(codes, LEVELS if is_ordered else COLOURS, is_ordered)
+            labels = pd.Index(LEVELS if is_ordered else COLOURS)
+            columns[name] = pd.Categorical.from_codes(codes, labels, is_ordered)
             score += rng.normal(0, 0.6, 4)[codes]
             continue
         scale = 10.0 ** (pick(rng, [0.5, 1, 3]) if kind == "integer" else pick(rng, [-4, -1, 0, 2, 4, 7]))
@@ -120,7 +121,7 @@ def draw_feature(rng: np.random.Generator, column: pd.Series, is_child: bool) ->
 
 
 def draw_rule(rng: np.random.Generator, numbers: pd.DataFrame) -> str:
-    a, b = rng.permutation(list(numbers))[:2]
+    a, b = map(str, rng.permutation(list(numbers.columns))[:2])
     ratio, spread = decimal(numbers[a].std() / numbers[b].std()), decimal(numbers[a].std())
     rules = [
         f"new.{a} <= old.{a} + {spread}",
@@ -135,9 +136,11 @@ def draw(seed: int) -> Trial:
     rng = np.random.default_rng(seed)
     data, labels, equations = draw_table(rng)
     model, numbers = draw_model(rng, data, labels), data.select_dtypes("number")
-    features = {name: draw_feature(rng, data[name], name in equations) for name in data}
+    features = {name: draw_feature(rng, data[name], name in equations) for name in data.columns}
     # Only roots are immutable, so any other feature may take a joint action.
-    touched = [name for name in rng.permutation(list(numbers)) if features[name].role != "immutable"][:2]
+    touched = [name for name in rng.permutation(list(numbers.columns)) if features[name].role != "immutable"][
+        :2
+    ]
     effects = {str(name): mc.Add((data[name][0] - data[name][1]).item()) for name in touched}
     problem = mc.Problem(
         model,
