@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from mace_causal.encoders.feasibility import Actions, Move
 from mace_causal.encoders.formulas import Formulas
-from mace_causal.encoders.linear import ONE, ZERO, Linear, Values, plus
+from mace_causal.encoders.linear import ONE, ZERO, Linear, Values
 from mace_causal.spec.cost import Distribution
 
 GROUP = "cost"
@@ -66,10 +66,12 @@ def _length(formulas: Formulas, sizes: dict[str, Linear]) -> Linear:
     """The Euclidean norm c, from below: shares z with sum(z) <= c and z >= size^2 / c, cut by tangents."""
     if len(sizes) == 1:
         return next(iter(sizes.values()))
-    most = ZERO
-    for size in sizes.values():
-        most = plus(most, size.high)  # type: ignore[assignment]
-    length = formulas.number("the l2 norm", ZERO, most)
+    given, sizes = (
+        sizes,
+        {name: formulas.number(f"l2 size of {name}", ZERO, size.high) for name, size in sizes.items()},
+    )
+    formulas.require(*(formulas.is_0(sizes[name] - size) for name, size in given.items()))
+    length = formulas.number("the l2 norm", ZERO, Linear.sum((ONE, size) for size in sizes.values()).high)
     shares = {name: formulas.number(f"l2 share of {name}", ZERO, size.high) for name, size in sizes.items()}
     formulas.require(formulas.at_least_0(length - Linear.sum((ONE, share) for share in shares.values())))
     first = [Fraction(step, _FIRST_RATIOS) for step in range(1, _FIRST_RATIOS + 1)]
@@ -82,15 +84,17 @@ def _length(formulas: Formulas, sizes: dict[str, Linear]) -> Linear:
         true = math.hypot(*(size.at(values) for size in sizes.values()))
         if true <= length.at(values):
             return False
-        added = False
-        with formulas.group(GROUP):
-            for name, size in sizes.items():
-                ratio = Fraction(round(size.at(values) / true * 2**20), 2**20)
-                if ratio and ratio not in ratios[name]:
-                    ratios[name].append(ratio)
-                    cut(name, ratio)
-                    added = True
-        return added
+        exact = {name: size.at(values) / true for name, size in sizes.items()}
+        # The coarsest tangents that are new: short numbers keep the solver's pivots quick.
+        for grid in (2**5, 2**8, 2**12, 2**20):
+            near = {name: Fraction(round(ratio * grid), grid) for name, ratio in exact.items()}
+            if new := {name: ratio for name, ratio in near.items() if ratio and ratio not in ratios[name]}:
+                with formulas.group(GROUP):
+                    for name, ratio in new.items():
+                        ratios[name].append(ratio)
+                        cut(name, ratio)
+                return True
+        return False
 
     for name in sizes:
         for ratio in ratios[name]:

@@ -194,6 +194,8 @@ class Formulas:
 
     def kept_within(self, form: Linear, low: Bound, high: Bound) -> Linear:
         """Assert a range for the form, and return it with that range known."""
+        if low <= form.low and form.high <= high and not self.spelled_out:
+            return form
         if isinstance(low, Fraction):
             self.require(self.at_least_0(form - low, edge=True))
         if isinstance(high, Fraction):

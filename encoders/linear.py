@@ -63,19 +63,22 @@ class Linear:
         return Linear(terms, constant, low, high) if terms else Linear.of(constant)
 
     def __add__(self, other: "Linear | Fraction | int") -> "Linear":
-        if isinstance(other, Linear):
+        if isinstance(other, Linear) and other.terms:
             return Linear.sum([(ONE, self), (ONE, other)])
-        shift = Fraction(other)
+        shift = other.constant if isinstance(other, Linear) else Fraction(other)
+        if not shift:
+            return self
         return Linear(self.terms, self.constant + shift, plus(self.low, shift), plus(self.high, shift))
 
     def __sub__(self, other: "Linear | Fraction | int") -> "Linear":
-        return Linear.sum([(ONE, self), (-ONE, other)]) if isinstance(other, Linear) else self + -other
+        return self + -other
 
     def __mul__(self, weight: Fraction | int) -> "Linear":
-        return Linear.sum([(Fraction(weight), self)])
+        return self if weight == 1 else Linear.sum([(Fraction(weight), self)])
 
     def __neg__(self) -> "Linear":
-        return self * -1
+        negated = {symbol: -coefficient for symbol, coefficient in self.terms.items()}
+        return Linear(negated, -self.constant, -self.high, -self.low)
 
     def known_within(self, low: Bound, high: Bound) -> "Linear":
         """The same form, given that something already asserted keeps it in this range."""

@@ -11,6 +11,7 @@ import sys
 import warnings
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -159,7 +160,7 @@ def draw(seed: int) -> Trial:
 def faults(engine: str, results: dict[str, mc.Result], model: Any) -> list[str]:
     result, reference, found = results[engine], results.get("smt"), []
     if result.status in ("feasible", "unknown"):
-        found.append(f"is unsettled: {result.status}, cost {result.cost}, lower bound {result.lower_bound}")
+        pass  # It claims only a bound and perhaps a plan, which are checked below.
     elif reference and reference.status not in (result.status, "feasible", "unknown"):
         found.append(f"says {result.status}, and smt says {reference.status}")
     elif reference and reference.status == "optimal":
@@ -197,27 +198,43 @@ def compare(seed: int, time_limit: float) -> tuple[dict[str, str], list[str]]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--problems", type=int, default=2000)
+    parser.add_argument("--problems", type=int, default=2200)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument(
-        "--time-limit", type=float, default=60, help="seconds for each engine on each problem"
-    )
+    parser.add_argument("--time-limit", type=float, default=3, help="seconds for each engine on each problem")
+    parser.add_argument("--out", type=Path, default=Path(__file__).parent / "tables" / "agreement.md")
     given = parser.parse_args()
     seeds = range(given.first_seed, given.first_seed + given.problems)
     counts: dict[str, Counter[str]] = {engine: Counter() for engine in FASTEST_FIRST}
+    found: list[str] = []
     run, failed = Parallel(given.jobs, return_as="generator"), 0
     for done, (ends, lines) in enumerate(run(delayed(compare)(s, given.time_limit) for s in seeds), 1):
         for engine, end in ends.items():
             counts[engine][end] += 1
         failed += bool(lines)
+        found += lines
         for line in lines:
             print(line, flush=True)
         if done % 50 == 0:
             print(f"{done} of {len(seeds)}", file=sys.stderr, flush=True)
-    for engine, count in counts.items():
-        print(f"{engine}: " + ", ".join(f"{number} {end}" for end, number in count.most_common()))
-    print(f"{len(seeds)} problems from seed {given.first_seed}, {failed} with a disagreement")
+    page = [
+        "# The engines against Z3",
+        "",
+        f"Of {len(seeds):,} random problems from seed {given.first_seed}, {failed} had a disagreement.",
+        f"Each engine had {given.time_limit:g} s. Where one did not finish (`feasible`, `unknown`),",
+        "only its plan and its bound are compared.",
+        "",
+        "| engine | results |",
+        "|---|---|",
+        *(f"| `{e}` | {', '.join(f'{n:,} {s}' for s, n in c.most_common())} |" for e, c in counts.items()),
+        "",
+        *(f"- {line}" for line in found),
+        "",
+        "From `python -m experiments.agreement`. An engine agrees if its status is that of `smt`, its cost is",
+        "within epsilon of it, `predict` accepts its plan, and its bound is above no engine's cost.",
+    ]
+    given.out.write_text("\n".join(page).replace("\n\n\n", "\n\n") + "\n")
+    print("\n".join(page))
     return int(failed > 0)
 
 

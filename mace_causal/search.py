@@ -92,7 +92,15 @@ def _next_threshold(
         grown = max(max([low, *blur]) * engine.growth, engine.first_threshold)
         if grown < _dearest(query):
             return math.ceil(grown / grid) * grid
-        return None if math.inf in blur else math.inf
+        if math.inf not in blur:
+            return math.inf
+        # The widest question is blurred, but a narrower one may still give a plan or a bound.
+        high = min(blur) if len(blur) > 1 else _dearest(query) + epsilon
+        return (
+            math.ceil((low + high) / 2 / grid) * grid
+            if high - low > epsilon and len(undecided) < 20
+            else None
+        )
     last = math.floor((high - epsilon / 2) / grid) * grid
     if not blur:
         middle = min((low + high) / 2, max(low * engine.growth, engine.first_threshold))

@@ -35,7 +35,7 @@ def test_mint_buys_the_minivan_while_mar_and_ear_change_who_drives(capsys):
     assert "change driver" not in mint
     for told in (mar, ear):
         assert "change driver from someone else to owner" in told
-        assert "improves risk (0.6 to 0.4)" in told
+        assert "improves risk, which meets its goal (0.6 to 0.4)" in told
         assert "minivan" not in told
 
 

@@ -4,7 +4,6 @@ import io
 import os
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -38,8 +37,7 @@ def main(arguments: list[str] | None = None) -> None:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback()(_overview)
     for name in COMMANDS:
-        if find_spec(f"{__name__}.{name}"):
-            app.command()(getattr(import_module(f"{__name__}.{name}"), name))
+        app.command()(getattr(import_module(f"{__name__}.{name}"), name))
     try:
         app(arguments, prog_name="mace-causal")
     except RecourseError as error:

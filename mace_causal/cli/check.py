@@ -25,8 +25,8 @@ def check(
     if graph and graph.exists() and not overwrite:
         raise RecourseError(f"{graph} exists. Pass --overwrite to replace it, or choose another name.")
 
-    from mace_causal.files.problem_keys import read_keys
     from mace_causal.files.problems import load_problem
+    from mace_causal.files.problems.keys import read_keys
     from mace_causal.report.understanding import understanding
 
     keys = read_keys(problem_file)

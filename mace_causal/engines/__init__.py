@@ -6,14 +6,13 @@ Each is a module with `objection(query)`, which says why it cannot take a query 
 """
 
 from importlib import import_module
-from importlib.util import find_spec
 
 from mace_causal.clock import Deadline
 from mace_causal.engines.answer import Engine
 from mace_causal.query import Query
 from mace_causal.spec.errors import RecourseError
 
-FASTEST_FIRST = tuple(name for name in ("boxes", "milp", "smt") if find_spec(f"{__name__}.{name}"))
+FASTEST_FIRST = ("boxes", "milp", "smt")
 ENGINES = ("auto", *FASTEST_FIRST)
 
 

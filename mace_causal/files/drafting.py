@@ -12,12 +12,12 @@ import pandas as pd
 
 from mace_causal.assembly import model_columns, settle_variables
 from mace_causal.files.models import load_model
-from mace_causal.files.problem_data import read_data
-from mace_causal.files.problem_guesses import dummy_groups, proposal
-from mace_causal.files.problem_keys import FORMAT
-from mace_causal.files.problem_toml import toml_key, toml_value
-from mace_causal.files.table_spellings import fold
+from mace_causal.files.problems.data import read_data
+from mace_causal.files.problems.guesses import dummy_groups, proposal
+from mace_causal.files.problems.keys import FORMAT
+from mace_causal.files.problems.toml import toml_key, toml_value
 from mace_causal.files.tables import TableOptions, read_table
+from mace_causal.files.tables.spellings import fold
 from mace_causal.predictors.reading import inspect_model, read_checked
 from mace_causal.replay import as_point
 from mace_causal.spec.cost import Cost

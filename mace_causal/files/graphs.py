@@ -11,7 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mace_causal.files.table_source import reading
+from mace_causal.files.tables.source import reading
 from mace_causal.spec.errors import RecourseError
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from mace_causal.batch import solve_all
-from mace_causal.files.table_numbers import NumberFormat
-from mace_causal.files.table_spellings import Spellings, fold
 from mace_causal.files.tables import Row, TableOptions, read_rows
+from mace_causal.files.tables.numbers import NumberFormat
+from mace_causal.files.tables.spellings import Spellings, fold
 from mace_causal.options import Options
 from mace_causal.problem import Problem, setting_of
 from mace_causal.result import Result

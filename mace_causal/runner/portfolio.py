@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from mace_causal.alternatives import alternatives
 from mace_causal.batch import Solving
 from mace_causal.files.checkpoint import file_digest
-from mace_causal.files.results_flat import Columns, columns_for
+from mace_causal.files.results.flat import Columns, columns_for
 from mace_causal.files.tables import Row
 from mace_causal.options import Options
 from mace_causal.reasons import Inquiry

@@ -6,8 +6,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from mace_causal.files.problem_keys import TOP_KEYS
-from mace_causal.files.problem_toml import NUMBER, TEXT, WHOLE, list_of, read_toml
+from mace_causal.files.problems.keys import TOP_KEYS
+from mace_causal.files.problems.toml import NUMBER, TEXT, WHOLE, list_of, read_toml
 from mace_causal.options import Options
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError, suggestion, unknown

@@ -17,7 +17,7 @@ from tests.runner.toys import RULE, eventually, is_gone
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 # Most are accepted already, which is quick and still has to be written.
 ROWS = [
-    {"salary": 60_000 + row if row % 100 == 0 else 190_000, "balance": 20_000 + row} for row in range(2500)
+    {"salary": 60_000 + row if row % 25 == 0 else 190_000, "balance": 20_000 + row} for row in range(2500)
 ]
 
 
@@ -40,7 +40,9 @@ def unbroken(folder):
 def stopped(arguments, growing, size, stop):
     """Run the command until its file has that size. Returns its exit status and what it said."""
     command = [sys.executable, "-m", "mace_causal", *arguments]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+    # A shell that runs the tests in the background has them ignore Ctrl-C, and children inherit that.
+    hearing = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), "start_new_session": True}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **hearing) as process:
         try:
             eventually(
                 lambda: process.poll() is not None or (growing.exists() and growing.stat().st_size > size)

@@ -19,7 +19,7 @@ from sklearn.tree import DecisionTreeClassifier
 import mace_causal as mc
 from mace_causal import engines
 from mace_causal.clock import Deadline, OutOfTime
-from mace_causal.engines import box_search
+from mace_causal.engines.boxes import search as box_search
 from mace_causal.problem import setting_of
 from mace_causal.query import pose
 

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from mace_causal.engines.highs_lp import Relaxation
-from mace_causal.engines.milp_program import BeyondFloats, Draft
+from mace_causal.engines.milp.highs_lp import Relaxation
+from mace_causal.engines.milp.program import BeyondFloats, Draft
 
 
 def program(need):

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from mace_causal import Feature, RecourseError, Set, load_problem
-from mace_causal.files import problem_keys
+from mace_causal.files.problems import keys as problem_keys
 from mace_causal.files.problems import problem_inputs, problem_table
 from mace_causal.files.tables import TableOptions
 from mace_causal.problem import data_of, setting_of

@@ -9,7 +9,7 @@ import pytest
 from mace_causal import Add, RecourseError, Result, Set
 from mace_causal.files.checkpoint import Output
 from mace_causal.files.results import read_results, writing
-from mace_causal.files.results_flat import columns_for
+from mace_causal.files.results.flat import columns_for
 from mace_causal.result import Conflict, OutcomeEffect, Reason, Robustness
 from mace_causal.spec.variable import Variable
 

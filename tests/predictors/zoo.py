@@ -21,7 +21,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, make_scorer
-from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, TunedThresholdClassifierCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, KFold, TunedThresholdClassifierCV
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, OrdinalEncoder, StandardScaler
@@ -166,7 +166,7 @@ STEPS = {
     ],
     "one-hot of numbers": lambda: [columns(dense(handle_unknown="ignore"))],
     "ordinal": lambda: [columns(labels=OrdinalEncoder(encoded_missing_value=-1, max_categories=3))],
-    "target": lambda: [columns(labels=preprocessing.TargetEncoder(cv=2))],
+    "target": lambda: [columns(labels=preprocessing.TargetEncoder(cv=KFold(2)))],
     "bins": lambda: [columns(imputed(StandardScaler(), bins()))],
     "ordinal bins": lambda: [columns(imputed(bins(encode="ordinal"), StandardScaler()))],
     "indicator": lambda: [
@@ -262,7 +262,7 @@ BINARY = {
 
 MULTICLASS = {
     "logistic, three classes": lambda: fit(
-        LogisticRegression(), "three", [columns(labels=preprocessing.TargetEncoder(cv=2))]
+        LogisticRegression(), "three", [columns(labels=preprocessing.TargetEncoder(cv=KFold(2)))]
     ),
     "linear svc, three classes": lambda: fit(LinearSVC(), "three"),
     "lda, three classes": lambda: fit(LinearDiscriminantAnalysis(), "three"),

@@ -1,0 +1,225 @@
+"""Equations and rules as a list of steps over registers, for the compiled search to bound."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from mace_causal.engines.boxes import tables
+from mace_causal.spec.curves import Curve, Undefined
+from mace_causal.spec.evaluation import evaluate
+from mace_causal.spec.expression import Expr, Visit, each, number, walk
+from mace_causal.spec.variable import State
+
+_LARGEST_DENOMINATOR = 2**30
+
+
+@dataclass(frozen=True)
+class Sum:
+    """A constant plus multiples of registers. True is 1 and false is 0."""
+
+    constant: Fraction = Fraction(0)
+    terms: dict[int, Fraction] = field(default_factory=dict)
+
+    @staticmethod
+    def of(register: int) -> "Sum":
+        return Sum(terms={register: Fraction(1)})
+
+
+def combined(parts: Iterable[tuple[Fraction | int, Sum]], constant: Fraction | int = 0) -> Sum:
+    terms: dict[int, Fraction] = {}
+    for weight, part in parts:
+        constant += weight * part.constant
+        for register, factor in part.terms.items():
+            terms[register] = terms.get(register, 0) + weight * factor
+    return Sum(Fraction(constant), {register: factor for register, factor in terms.items() if factor})
+
+
+def minus(value: Sum) -> Sum:
+    return combined([(-1, value)])
+
+
+def negation(truth: Sum) -> Sum:
+    return combined([(-1, truth)], 1)
+
+
+class Tape:
+    """Where an expression has no value, its register may take any: that rules out no plan that works."""
+
+    def __init__(self, old: State, acts: Callable[[str], Sum]) -> None:
+        self.old, self.acts = old, acts
+        self.moving: dict[str, int] = {}
+        self.blank: list[float] = []
+        self.whole: list[bool] = []
+        self.maker: list[int] = []
+        self.steps: list[tuple[int, int, int, int, float, float]] = []
+        self.args: list[int] = []
+        self.weights: list[float] = []
+
+    def register(self, low: float = -math.inf, high: float = math.inf, *, whole: bool = False) -> int:
+        self.blank += low, -high
+        self.whole.append(whole)
+        self.maker.append(-1)
+        return len(self.whole) - 1
+
+    def step(
+        self,
+        code: int,
+        args: Sequence[int],
+        weights: Sequence[float] = (),
+        *,
+        whole: bool = False,
+        constant: float = 0.0,
+        denominator: int = 0,
+    ) -> Sum:
+        out = self.register(whole=whole)
+        self.maker[out] = len(self.steps)
+        self.steps.append((code, out, len(self.args), len(self.args) + len(args), constant, denominator))
+        self.args += args
+        self.weights += weights or [0.0] * len(args)
+        return Sum.of(out)
+
+    def stored(self, value: Sum) -> int:
+        """A register that holds the value."""
+        constant = float(value.constant)
+        if not value.terms:
+            return self.register(constant, constant, whole=value.constant.denominator == 1)
+        if value.constant or list(value.terms.values()) != [1]:
+            weights, parts = [float(weight) for weight in value.terms.values()], self._denominator(value)
+            value = self.step(
+                tables.SUM, list(value.terms), weights, whole=parts == 1, constant=constant, denominator=parts
+            )
+        return next(iter(value.terms))
+
+    def _denominator(self, value: Sum) -> int:
+        if not all(self.whole[register] for register in value.terms):
+            return 0
+        common = math.lcm(*(part.denominator for part in (value.constant, *value.terms.values())))
+        return common if common <= _LARGEST_DENOMINATOR else 0
+
+    def at_least_0(self, value: Sum) -> Sum:
+        if not value.terms:
+            return Sum(Fraction(value.constant >= 0))
+        parts = self._denominator(value)
+        return self.step(tables.AT_LEAST_0, [self.stored(value)], whole=True, constant=parts and 1 / parts)
+
+    def is_0(self, value: Sum) -> Sum:
+        return self.least([self.at_least_0(value), self.at_least_0(minus(value))])
+
+    def least(self, values: Sequence[Sum]) -> Sum:
+        if not any(value.terms for value in values):
+            return Sum(min(value.constant for value in values))
+        args = [self.stored(value) for value in values]
+        return self.step(tables.MIN, args, whole=all(self.whole[arg] for arg in args))
+
+    def greatest(self, values: Sequence[Sum]) -> Sum:
+        return negation(self.least([negation(value) for value in values]))
+
+    def rounded(self, value: Sum) -> Sum:
+        """The nearest whole number, halves up."""
+        if self._denominator(value) == 1:
+            return value
+        return self.step(tables.FLOOR, [self.stored(combined([(1, value)], Fraction(1, 2)))], whole=True)
+
+    def choice(self, condition: Sum, then: Sum, otherwise: Sum) -> Sum:
+        args = [self.stored(value) for value in (condition, then, otherwise)]
+        return self.step(tables.IF, args, whole=all(self.whole[arg] for arg in args))
+
+    def times(self, left: Sum, right: Sum) -> Sum:
+        if not left.terms or not right.terms:
+            return combined([(right.constant, left) if left.terms else (left.constant, right)])
+        args = [self.stored(left), self.stored(right)]
+        return self.step(tables.TIMES, args, whole=all(self.whole[arg] for arg in args))
+
+    def value(self, name: str, *, old: bool = False) -> Sum:
+        if name in self.moving and not old:
+            return Sum.of(self.moving[name])
+        value = self.old[name]
+        return Sum.of(self.register()) if value is None else Sum(value)
+
+    def encode(self, tree: Expr) -> Sum:
+        return walk(tree, self._visit)
+
+    def _visit(self, node: Expr) -> Visit[Sum]:
+        match node.op:
+            case "number" | "truth":
+                return Sum(Fraction(node.value))
+            case "new" | "old":
+                return self.value(node.value, old=node.op == "old")
+            case "acts":
+                return self.acts(node.value)
+            case "if":
+                condition = yield node.args[0]
+                if not condition.terms:
+                    return (yield node.args[1 if condition.constant else 2])
+                return self.choice(condition, *(yield from each(node.args[1:])))
+        values: list[Sum] = yield from each(node.args)
+        if any(value.terms for value in values):
+            return self._apply(node, values)
+        try:
+            constants = tuple(number(value.constant) for value in values)
+            return Sum(Fraction(evaluate(Expr(node.op, constants, node.value), {})))
+        except Undefined:
+            return Sum.of(self.register())
+
+    def _apply(self, node: Expr, values: list[Sum]) -> Sum:
+        first = values[0]
+        match node.op:
+            case "sum":
+                return combined(zip(node.value, values, strict=True))
+            case "min" | "and":
+                return self.least(values)
+            case "max" | "or":
+                return self.greatest(values)
+            case "not":
+                return negation(first)
+            case "at_least_0":
+                return self.at_least_0(first)
+            case "above_0":
+                return negation(self.at_least_0(minus(first)))
+            case "is_0":
+                return self.is_0(first)
+            case "times":
+                return self.times(*values)
+            case "divide" if values[1].terms or not values[1].constant:
+                return self.times(first, self.step(tables.INVERSE, [self.stored(values[1])]))
+            case "divide":
+                return combined([(1 / values[1].constant, first)])
+            case "curve":
+                return self._curve(node.value, first)
+        return self._look_up(node, self.stored(first))
+
+    def _look_up(self, node: Expr, position: int) -> Sum:
+        if self.maker[position] < 0:  # a missing value
+            return Sum.of(
+                self.register(*((0.0, 1.0) if node.op == "among" else ()), whole=node.op == "among")
+            )
+        levels = range(self.steps[self.maker[position]][3])
+        table = [Fraction(at in node.value) for at in levels] if node.op == "among" else node.value
+        whole = all(entry.denominator == 1 for entry in table)
+        return self.step(
+            tables.LOOKUP, [position + 1 + at for at in levels], [*map(float, table)], whole=whole
+        )
+
+    def _curve(self, curve: Curve, value: Sum) -> Sum:
+        """In terms of curves that only rise."""
+        parameter = curve.parameter
+        if curve.name == "sigmoid":
+            odds = self.step(tables.EXP, [self.stored(minus(value))])
+            return self.step(tables.INVERSE, [self.stored(combined([(1, odds)], 1))])
+        if curve.name == "base":
+            # The logarithm of a base near 1 is known only roughly.
+            rate = math.log(parameter)
+            blur = tables.PAD * (1 + abs(rate))
+            exponent = self.times(Sum.of(self.register(rate - blur, rate + blur)), value)
+            return self.step(tables.EXP, [self.stored(exponent)])
+        if curve.name != "power":
+            code = {"exp": tables.EXP, "log": tables.LOG, "tanh": tables.TANH}[curve.name]
+            return self.step(code, [self.stored(value)])
+        above, below = (
+            self.step(tables.POWER, [self.stored(side)], constant=float(abs(parameter)))
+            for side in (value, minus(value))
+        )
+        if curve.is_polynomial:
+            above = combined([(1, above), (-1 if parameter % 2 else 1, below)])
+        return self.step(tables.INVERSE, [self.stored(above)]) if parameter < 0 else above

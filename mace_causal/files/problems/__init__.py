@@ -1,0 +1,88 @@
+"""Problem files: TOML with the same words as `Problem`. docs/problem-file.md describes every key."""
+
+import unicodedata
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from mace_causal.assembly import rule_sources, when_sources
+from mace_causal.files.models import load_model
+from mace_causal.files.problems.causes import fitted_scm, written_scm
+from mace_causal.files.problems.data import read_data
+from mace_causal.files.problems.keys import ProblemKeys, read_keys
+from mace_causal.files.tables.options import TableOptions
+from mace_causal.problem import Problem
+from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.syntax import Source
+
+_IN_TOML = {
+    "bounds=(lower, upper)": "bounds = [lower, upper]",
+    "Target(low=50000)": "target = { low = 50000 }",
+    'kind="': 'kind = "',
+    'role="': 'role = "',
+}
+"""Advice in Python's spelling, and the same in a file's."""
+
+
+def load_problem(path: str | PathLike[str], *, allow_pickle: bool = False) -> Problem:
+    """Read a problem file. A pickled model can run any code, so only the caller can allow one."""
+    try:
+        return _problem(read_keys(Path(path)), allow_pickle)
+    except RecourseError as error:
+        message = str(error)
+        for python, toml in _IN_TOML.items():
+            message = message.replace(python, toml)
+        if not unicodedata.is_normalized("NFC", message):
+            message += (
+                "\nAn accent here is a character of its own, as macOS may store it. Type the word again."
+            )
+        raise RecourseError(message) from None
+
+
+def problem_inputs(path: str | PathLike[str]) -> list[Path]:
+    """The problem file and every file that it refers to."""
+    keys = read_keys(Path(path))
+    named = [Path(path), keys.data, keys.model, keys.causes.graph, *keys.causes.equations.values()]
+    return list(dict.fromkeys(item for item in named if isinstance(item, Path)))
+
+
+def problem_table(path: str | PathLike[str]) -> TableOptions:
+    """What the file says under [table]."""
+    return read_keys(Path(path)).table
+
+
+def _problem(keys: ProblemKeys, allow_pickle: bool) -> Problem:
+    model: Any = keys.model
+    if isinstance(model, Path):
+        with keys.top.section("model").blamed("path"):
+            model = load_model(model, allow_pickle=allow_pickle)
+    written, drawn = written_scm(keys.causes, allow_pickle)
+    data = None
+    if keys.data:
+        with keys.top.blamed():
+            mentioned = [*written.graph, *_mentioned(keys)]
+            outcome = keys.outcome.name if keys.outcome else None
+            data = read_data(keys.data, keys.table, model, keys.features, mentioned, outcome)
+    scm = fitted_scm(keys.causes, written, drawn, data, keys.features)
+    with keys.top.blamed():
+        return Problem(
+            model,
+            data=data,
+            features=keys.features,
+            scm=scm,
+            rules=keys.rules,
+            joint_actions=keys.joint_actions,
+            cost=keys.cost,
+            target=keys.target,
+            outcome=keys.outcome,
+            max_actions=keys.max_actions,
+        )
+
+
+def _mentioned(keys: ProblemKeys) -> list[str]:
+    """The names in rules, conditions and effects."""
+    sources = [*rule_sources(keys.rules), *when_sources(keys.features, keys.joint_actions).values()]
+    if keys.outcome and keys.outcome.goal is not None:
+        sources.append(Source(keys.outcome.goal, "the outcome's goal"))
+    effects = [name for joint in keys.joint_actions for name in joint.effects]
+    return [*(name for source in sources for name in source.names()), *effects]

@@ -1,0 +1,101 @@
+"""A problem's data, read so that what the file declares and what the model knows both hold."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from mace_causal.assembly import model_columns
+from mace_causal.files.tables import TableOptions, read_table
+from mace_causal.files.tables.formats import open_table
+from mace_causal.files.tables.numbers import is_number, means_missing
+from mace_causal.files.tables.spellings import fold, truth
+from mace_causal.predictors.reading import inspect_model
+from mace_causal.spec.feature import Feature, as_label
+from mace_causal.spec.settling import settle, with_dummies_joined
+from mace_causal.spec.variable import Label
+
+
+def read_data(
+    path: Path,
+    options: TableOptions,
+    model: Any,
+    features: Mapping[str, Feature],
+    mentioned: Iterable[str] = (),
+    outcome: str | None = None,
+) -> pd.DataFrame:
+    """`mentioned` are the other names that the problem uses. Columns that nothing names may be dropped."""
+    dummies = [column for feature in features.values() for column in (feature.dummies or {}).values()]
+    declared = [*features, *dummies, *mentioned]
+    columns = _model_columns(path, options, model, features, declared, outcome)
+    # Of two spellings of a name the model's wins, and the other is then reported as unknown.
+    taken = {fold(column) for column in columns}
+    names = list(dict.fromkeys([*columns, *(name for name in declared if fold(name) not in taken)]))
+    kinds = {name: features[name].kind if name in features else None for name in names}
+    numeric = [name for name in names if kinds[name] in ("real", "integer")]
+    known = _known_categories(model, columns, features)
+    categories = {name: known[name] for name in names if name in known and name not in numeric}
+
+    def read(text: Sequence[str]) -> pd.DataFrame:
+        return read_table(path, options, expected=names, categories=categories, numeric=numeric, text=text)
+
+    unlisted = [name for name in names if kinds[name] == "categorical" and name not in categories]
+    data = read(unlisted)
+    text = [name for name in unlisted if name not in data or not _is_coded(data[name])]
+    data = data if text == unlisted else read(text)
+    # A model fitted on an array goes by order, which must not depend on the extras that were dropped.
+    return data[[name for name in dict.fromkeys([*columns, *data.columns]) if name in data]]
+
+
+def _model_columns(
+    path: Path,
+    options: TableOptions,
+    model: Any,
+    features: Mapping[str, Feature],
+    declared: Sequence[str],
+    outcome: str | None,
+) -> tuple[str, ...]:
+    if isinstance(model, str):
+        return model_columns(model, None, features, outcome)
+    header = open_table(path, options, list(inspect_model(model).names or declared), []).header
+    spelled = {fold(name): name for name in declared if name not in header}
+    titles = [title if title in declared else spelled.get(fold(title), title) for title in header if title]
+    return model_columns(model, pd.DataFrame(columns=titles), features, outcome)
+
+
+def _known_categories(
+    model: Any, columns: Sequence[str], features: Mapping[str, Feature]
+) -> dict[str, list[Label]]:
+    fitted = {} if isinstance(model, str) else inspect_model(model, columns).categories
+    # Numbers need no respelling, and one that the model has not met must stay a number.
+    fitted = {
+        n: known for n, known in fitted.items() if any(isinstance(as_label(c), str | bool) for c in known)
+    }
+    listed = {name: f.categories or tuple(f.dummies or ()) for name, f in features.items()}
+    return {
+        name: [as_label(label) for label in labels if not pd.isna(label)]
+        for name, labels in [*fitted.items(), *listed.items()]
+        if len(labels)
+    }
+
+
+def _is_coded(column: "pd.Series[Any]") -> bool:
+    """Whether categories read as text are plain numbers or booleans, which is how a model would get them."""
+    cells = [cell for cell in column.dropna().unique() if not means_missing(cell)]
+    padded = any(re.match(r"0\d", str(cell)) for cell in cells)
+    return all(truth(cell) is not None for cell in cells) or (all(map(is_number, cells)) and not padded)
+
+
+def for_fitting(data: pd.DataFrame, features: Mapping[str, Feature]) -> pd.DataFrame:
+    """The data with each declared ordinal or categorical feature typed as one, which `SCM.fit` goes by."""
+    data = with_dummies_joined(data, features)
+    typed = {}
+    for name, feature in features.items():
+        if name in data and (variable := settle(name, feature, "mutable", data[name])).has_categories:
+            labels, column = list(variable.categories), data[name].astype(object)
+            typed[name] = pd.Categorical(
+                column.where(column.isin(labels)), labels, ordered=variable.kind == "ordinal"
+            )
+    return data.assign(**typed)

@@ -1,0 +1,102 @@
+"""Opening a table in whichever format it is."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from mace_causal.files.tables.delimited import open_delimited
+from mace_causal.files.tables.encoding import detect_encoding, lines, open_bytes
+from mace_causal.files.tables.header import Record
+from mace_causal.files.tables.json_lines import open_json_lines
+from mace_causal.files.tables.numbers import is_number
+from mace_causal.files.tables.options import TableOptions
+from mace_causal.files.tables.parquet import open_parquet
+from mace_causal.files.tables.source import Source, reading
+from mace_causal.files.tables.spellings import as_text
+from mace_causal.files.tables.workbook import open_workbook
+from mace_causal.spec.errors import RecourseError
+
+_TOTAL = re.compile(r"\s*((grand )?totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
+_NEEDLESS_ZEROS = re.compile(r"(?<=\d)[.,](0{1,2}|0{4,})$")  # Three of them may be thousands.
+_JSON = re.compile(r'\s*(\{\s*("|$)|\[\s*(\{|$))')
+
+
+def is_parquet(path: Path) -> bool:
+    return _signature(path) == b"PAR1" and _last_bytes(path) == b"PAR1"
+
+
+def open_table(path: Path, options: TableOptions, names: Collection[str], labels: Collection[str]) -> Source:
+    """`names` and `labels` are the columns and categories to expect. They help to find the layout."""
+    with reading(path):
+        if path.exists() and not path.is_file():
+            raise RecourseError(f"{path} is a folder or a stream. Give the path of a saved file.")
+        source = _by_contents(path, options, names, labels)
+
+    def records() -> Iterator[Record]:
+        with reading(path):
+            yield from _flag_totals(_blank(source.records(), options.missing))
+
+    return replace(source, records=records)
+
+
+def _signature(path: Path) -> bytes:
+    with open_bytes(path) as file:
+        return file.read(4)
+
+
+def _last_bytes(path: Path) -> bytes:
+    with open_bytes(path) as file:
+        file.seek(file.seek(0, 2) - 4)
+        return file.read()
+
+
+def _by_contents(
+    path: Path, options: TableOptions, names: Collection[str], labels: Collection[str]
+) -> Source:
+    signature = _signature(path)
+    suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
+    if is_parquet(path) or (signature == b"PAR1" and ".parquet" in suffixes):
+        return open_parquet(path)
+    if signature == b"PK\x03\x04":
+        return open_workbook(path, options, names)
+    if signature == b"\xd0\xcf\x11\xe0":
+        raise RecourseError(
+            f"{path} is an old or password-protected Excel file. Save it as plain xlsx or CSV."
+        )
+    encoding = options.encoding or detect_encoding(path, [*names, *labels])
+    first = next((line for line in lines(path, encoding) if line.strip()), "")
+    if _JSON.match(first) or path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson")):
+        return open_json_lines(path, encoding)
+    return open_delimited(path, encoding, options, names)
+
+
+def _blank(records: Iterator[Record], missing: Collection[str]) -> Iterator[Record]:
+    spellings = {as_text(spelling).casefold() for spelling in missing}
+    if not spellings:
+        return records
+
+    def is_gap(cell: object) -> bool:
+        text = as_text(cell).casefold()
+        return text in spellings or _NEEDLESS_ZEROS.sub("", text) in spellings
+
+    return (record._replace(cells=[None if is_gap(c) else c for c in record.cells]) for record in records)
+
+
+def _flag_totals(records: Iterator[Record]) -> Iterator[Record]:
+    """A last row of sums would pass for a very rich applicant."""
+    last, labelled = None, 0
+    for record in records:
+        if last is not None:
+            labelled += _says_total(last)
+            yield last
+        last = record
+    if last is not None:
+        if not labelled and _says_total(last) and any(map(is_number, last.cells)):
+            last = last._replace(fault="this looks like a row of totals. Delete it.")
+        yield last
+
+
+def _says_total(record: Record) -> bool:
+    first = next((cell for cell in record.cells if cell is not None), None)
+    return isinstance(first, str) and bool(_TOTAL.fullmatch(first))

@@ -1,0 +1,71 @@
+"""Recognising a name or a category whatever its spaces, underscores and letter case."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from mace_causal.files.tables.numbers import NumberFormat, means_missing
+from mace_causal.spec.variable import Label
+
+TRUTH = {"true": True, "false": False}
+_ANSWERS = TRUTH | {"yes": True, "no": False, "y": True, "n": False, "t": True, "f": False}
+_PLAIN = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2212", "''\"\"--", "\ufeff\u200b")
+# A gap between digits counts, so that x_1_1 is not x_11, and so does a hyphen beside one or at an end.
+_GAP = re.compile(r"(?<!\d) | (?!\d)|(?<=[^\W\d])-(?=[^\W\d])")
+
+
+@lru_cache(maxsize=2048)
+def fold(text: str) -> str:
+    """What all spellings of a name have in common."""
+    plain = unicodedata.normalize("NFKC", text).translate(_PLAIN).casefold()
+    return _GAP.sub("", " ".join(plain.replace("_", " ").split()))
+
+
+def as_text(cell: object) -> str:
+    """A cell as a spreadsheet would show it."""
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
+        return str(int(cell))
+    return "" if cell is None else str(cell).strip()
+
+
+def truth(cell: object) -> bool | None:
+    """The value of a cell that says true or false."""
+    return TRUTH.get(as_text(cell).casefold())
+
+
+def is_textual(labels: Iterable[Label]) -> bool:
+    return any(isinstance(label, str) for label in labels)
+
+
+class Spellings:
+    """Finds the known category that a cell stands for."""
+
+    def __init__(self, labels: Sequence[Label], form: NumberFormat) -> None:
+        self._form = form
+        self._exact = {label: label for label in labels if isinstance(label, str)}
+        self._numbers: dict[object, Label] = {label: label for label in labels if not isinstance(label, str)}
+        self._folded: dict[str, list[str]] = {}
+        for label in self._exact:
+            self._folded.setdefault(fold(label), []).append(label)
+
+    def label(self, cell: object) -> Label | None:
+        """The category, None for a missing value, or else the cell's own text."""
+        if cell is None:
+            return None
+        text = as_text(cell)
+        for spelling in (cell, text):
+            if isinstance(spelling, str) and spelling in self._exact:
+                return self._exact[spelling]
+        alike = self._folded.get(fold(text), [])
+        if len(alike) == 1:
+            return alike[0]
+        if self._numbers:
+            number = self._form.read(cell)
+            if number is None and self._numbers.keys() <= {0, 1}:
+                number = _ANSWERS.get(text.casefold())
+            if number in self._numbers:
+                return self._numbers[number]
+            if not self._exact and means_missing(cell):
+                return None
+        return text
