@@ -1,6 +1,6 @@
 """Every engine against Z3, on seeded problems that are too large for brute force.
 
-    python -m experiments.agreement --problems 2000 --jobs 2
+    python -m experiments.agreement --jobs 2
 
 An engine agrees if it has Z3's status, a cost within epsilon of Z3's, a plan that the model's own `predict`
 accepts, and a lower bound that no engine's plan undercuts. `--first-seed N --problems 1` repeats one problem.
@@ -230,7 +230,7 @@ def main() -> int:
         "",
         *(f"- {line}" for line in found),
         "",
-        "From `python -m experiments.agreement`. An engine agrees if its status is that of `smt`, its cost is",
+        "From `python -m experiments.agreement`. An engine agrees if it has the status of `smt`, its cost is",
         "within epsilon of it, `predict` accepts its plan, and its bound is above no engine's cost.",
     ]
     given.out.write_text("\n".join(page).replace("\n\n\n", "\n\n") + "\n")
