@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Iterator
+from dataclasses import replace
 from fractions import Fraction
 from typing import Literal
 
@@ -38,6 +39,8 @@ class Proof:
                 "This result is an error, so it claims nothing. Mend its row and solve it again."
             )
         robust = result.robust
+        if not robust:
+            setting = replace(setting, challengers=(), rivals=())
         if robust and (robust.models, robust.scms) != (len(setting.challengers), len(setting.rivals)):
             raise RecourseError(
                 f"This result is robust to {robust.models} other model(s) and {robust.scms} other SCM(s), "
@@ -115,6 +118,11 @@ class Proof:
         claim = (
             "no plan exists" if self.bound == math.inf else f"no plan costs less than {result.lower_bound!r}"
         )
+        if result.robust:
+            claim += f", among those robust to radius {result.robust.radius}"
+            claim += f", {result.robust.models} other model(s) and {result.robust.scms} other SCM(s)"
+        for rule in avoiding(result.avoids):
+            claim += f", given {rule.text}"
         yield f"mace-causal certificate, format {FORMAT}"
         yield f"Claim: {claim}. It holds if these formulas are unsatisfiable."
         yield f"Z3's verdict when they were written: {verdict}."

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from mace_causal import engines
@@ -58,7 +59,9 @@ class Inquiry:
             while pending:
                 trial = pending.pop()
                 rest = [restriction for restriction in kept if restriction not in trial]
-                bracket = self._any_plan(lambda w, rest=rest: keeping(w, rest, self._room), deadline)  # type: ignore[misc]
+                bracket = self._any_plan(
+                    partial(keeping, kept=rest, room=self._room, row=self.state), deadline
+                )
                 if bracket.lower_bound == math.inf:
                     kept = rest
                 elif len(trial) > 1:
@@ -85,10 +88,12 @@ class Inquiry:
         span = (bounds[1] - bounds[0]) or Fraction(1)
         grid = decimal_grid(exact(self.options.epsilon) * span) if variable.kind == "real" else Fraction(1)
 
-        def needs(change: Callable[[World], World]) -> int | None:
+        def needs(change: Callable[[World], World], rescaled: bool = True) -> int | None:
             """How far out, in grid points, the value of some plan lies; None if there is no plan."""
-            bracket = self._any_plan(change, deadline)
-            if bracket.best is None and bracket.lower_bound < math.inf:
+            bracket = self._any_plan(change, deadline, rescaled)
+            # A bound that ties with the model's boundary may stay undecided. The next one out will do.
+            is_tied = rescaled and deadline.remaining > 0
+            if bracket.best is None and bracket.lower_bound < math.inf and not is_tied:
                 raise RecourseError(
                     f"Could not tell in time whether '{bound.words}' is the obstacle. Raise time_limit."
                 )
@@ -100,11 +105,19 @@ class Inquiry:
             moved = replace(variable, bounds=(bounds[0], end) if side else (end, bounds[1]))
             return lambda world: replace(world, variables={**world.variables, variable.name: moved})
 
-        enough = needs(lambda world: keeping(world, others, self._room))
+        enough = needs(lambda world: keeping(world, others, self._room, self.state), rescaled=False)
         if enough is None:
             return None
         too_little = math.floor(bounds[side] * outward / grid)
         enough = max(enough, too_little + 1)
+        # A radius is a share of the range, so it grows as the bound moves out.
+        for _ in range(20 if self.options.radius else 0):
+            if needs(moved_to(enough)) is not None:
+                break
+            enough += enough - too_little
+        else:
+            if self.options.radius:
+                return None
         while enough - too_little > 1:
             middle = (enough + too_little) // 2
             too_little, enough = (middle, enough) if needs(moved_to(middle)) is None else (too_little, middle)
@@ -122,7 +135,9 @@ class Inquiry:
             else math.inf
         )
 
-    def _any_plan(self, change: Callable[[World], World], deadline: Deadline) -> Bracket:
+    def _any_plan(
+        self, change: Callable[[World], World], deadline: Deadline, rescaled: bool = False
+    ) -> Bracket:
         """A plan at any cost, a proof that there is none, or neither."""
 
         def probe(query: Query, known: Bound) -> Bracket:
@@ -130,7 +145,7 @@ class Inquiry:
             return Bracket(answer.lower_bound, answer.found)
 
         setting, options = self.setting, self.options
-        radii = radii_of(setting.world, options.radius)
+        radii = radii_of(change(setting.world) if rescaled else setting.world, options.radius)
         try:
             deadline.check()
             changed = replace(setting, world=change(setting.world), rivals=tuple(map(change, setting.rivals)))

@@ -1,6 +1,5 @@
 """The user's restrictions, one by one and in their words, and the world with only some of them."""
 
-import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -11,7 +10,7 @@ import networkx as nx
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.numbers import show
 from mace_causal.spec.rows import show_value
-from mace_causal.spec.variable import Variable
+from mace_causal.spec.variable import State, Variable
 from mace_causal.spec.world import World
 
 _LIFTED: dict[str, Any] = {
@@ -84,7 +83,7 @@ def _limits(variable: Variable) -> Iterator[Restriction]:
             yield Restriction(key, variable.name, f"{variable.name} {words[key]}")
 
 
-def keeping(world: World, kept: Collection[Restriction], room: Fraction | float = math.inf) -> World:
+def keeping(world: World, kept: Collection[Restriction], room: Fraction | float, row: State) -> World:
     """The world with every other restriction lifted. A lifted bound moves out by `room` times the range."""
     held = {(restriction.key, restriction.subject) for restriction in kept}
     roles = {name: role for name, role in world.declared_roles.items() if ("role", name) in held}
@@ -100,9 +99,10 @@ def keeping(world: World, kept: Collection[Restriction], room: Fraction | float 
             if name in roles or name in world.latent
             else "actionable"
         )
-        if variable.kind != "categorical" and (variable.bounds or name not in world.latent):
+        if variable.kind != "categorical" and (variable.bounds or changes["role"] == "actionable"):
+            size = 1000 * max(abs(row[name] or Fraction(0)), Fraction(1))
             low, high = variable.bounds or (Fraction(0), Fraction(0))
-            reach = room * max(high - low, Fraction(1)) * (1 if variable.bounds else 1000)
+            reach = room * (max(high - low, Fraction(1)) if variable.bounds else size)
             wide = (
                 (Fraction(0), Fraction(len(variable.categories) - 1))
                 if variable.categories

@@ -9,6 +9,7 @@ from mace_causal.clock import Deadline, OutOfTime
 from mace_causal.counterfactual import Impossible, simulate
 from mace_causal.query import Bound, Query, Slip, pose
 from mace_causal.replay import as_point, replay
+from mace_causal.rounding import repair
 from mace_causal.search import Bracket
 from mace_causal.setting import Setting
 from mace_causal.spec.actions import Plan
@@ -86,21 +87,29 @@ class Question:
         """What `search` finds, given the bound so far, once its plan is proved to work in every case."""
         while True:
             bracket = search(self.relaxed, known)
-            known = bracket.lower_bound
+            known, best = bracket.lower_bound, bracket.best
             try:
-                if (
-                    bracket.best is None
-                    or (case := self.counter_example(bracket.best.plan, deadline)) is None
-                ):
+                if best is None:
                     return bracket
+                try:
+                    case = self.counter_example(best.plan, deadline)
+                except Unverified:
+                    # Its worst slip lands on the very boundary. A hair further out, there is no doubt.
+                    if (best := repair(self.relaxed, best.plan, math.inf)) is None:
+                        raise
+                    case = self.counter_example(best.plan, deadline)
             except (OutOfTime, Unverified):
                 return Bracket(known)
+            if case is None:
+                return Bracket(known, best)
             self.bitten.append(case)
 
     def counter_example(self, plan: Plan, deadline: Deadline) -> Query | None:
         """A case, with its slips fixed, in which the plan fails; None if it is proved that there is none."""
         for case in (*self.bitten, *(case for case in self.cases if not case.slips)):
-            if not replay(strict := replace(case, screened=False), plan):
+            strict = replace(case, screened=False)
+            # As in a plain query, rules bind plans, and not a row that is accepted as it is.
+            if not replay(replace(strict, rules=()) if plan == Plan() else strict, plan):
                 return strict if any(case is seen for seen in self.bitten) else case
         for case in self.cases:
             if case.slips and (failing := _failing_slip(self.query, case, plan, deadline)):

@@ -13,7 +13,7 @@ from mace_causal.improvement import effect_on_outcome
 from mace_causal.options import Options
 from mace_causal.query import Bound, Query, avoiding, require_outcome
 from mace_causal.reasons import Inquiry
-from mace_causal.replay import Replayed, accepted, as_point, holds
+from mace_causal.replay import Replayed, accepted, as_point, as_returned, holds
 from mace_causal.result import Reason, Result, Robustness, Status
 from mace_causal.robustness import Question, radii_of
 from mace_causal.search import Bracket, minimise
@@ -137,7 +137,10 @@ def _search_robustly(
 def _result(setting: Setting, job: _Job, options: Options) -> Result:
     world, bracket = setting.world, job.bracket
     person = job.query.person if job.query and job.query.world is world else Person(world, job.state)
-    factual = setting.show(job.record, {n: None if n in person.unknown else v for n, v in person.old.items()})
+    # A value that was worked out, and that no float holds, would read back as another number.
+    blurred = {n for n, v in as_returned(person.old).items() if job.state[n] is None and v != person.old[n]}
+    left_out = blurred.union(person.unknown)
+    factual = setting.show(job.record, {n: None if n in left_out else v for n, v in person.old.items()})
     cases = len(setting.challengers), len(setting.rivals)
     result = Result(
         status="already_accepted",

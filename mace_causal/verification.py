@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterator
+from typing import get_args
 
 from mace_causal.clock import LOCK, Deadline, OutOfTime
 from mace_causal.options import Options
-from mace_causal.result import Result
+from mace_causal.result import Result, Status
 from mace_causal.robustness import Question, Unverified, radii_of
 from mace_causal.scoring import judge, read_plan
 from mace_causal.setting import Setting
 from mace_causal.spec.actions import Plan
-from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.feature import is_number
 from mace_causal.spec.numbers import exact, show
 
@@ -26,16 +27,26 @@ def faults(setting: Setting, result: Result, deadline: Deadline) -> list[str]:
 def _faults(setting: Setting, result: Result, deadline: Deadline) -> Iterator[str]:
     if result.status == "error":
         return
+    if result.status not in get_args(Status):
+        raise unknown("status", result.status, get_args(Status))
     options = Options(result.method, result.epsilon)
     options.check_against(setting.world)
     if (result.status == "infeasible") != (result.lower_bound == math.inf):
         yield f"its status is {result.status}, but its lower bound is {result.lower_bound}"
+    if not result.lower_bound >= 0:
+        yield f"its lower bound is {result.lower_bound}"
+    has_actions = bool(result.actions or result.joint_actions)
+    if result.status in ("infeasible", "unknown", "already_accepted") and (has_actions or result.cost):
+        yield f"its status is {result.status}, but it has a plan"
     if result.status in ("infeasible", "unknown"):
         return
     if not is_number(result.cost) or result.cost is None:
         yield f"its status is {result.status}, but it has no cost"
         return
     plan = read_plan(setting.world, result.actions, result.joint_actions)
+    acted = {*plan.actions, *(n for j in plan.joint_actions for n in setting.world.joint_actions[j].effects)}
+    if any(acted.issuperset(features) for features in result.avoids):
+        yield "it acts on all the features of a plan that it claims to avoid"
     score = judge(setting, result.factual, plan, options)
     if not score.works:
         yield "the model does not accept it" if result.method != "mar" else "it misses the model or the goal"

@@ -73,6 +73,7 @@ def test_infeasibility_is_certified_and_a_false_claim_of_it_is_not():
 def test_an_alternatives_certificate_keeps_to_its_own_question():
     problem = loan()
     second = problem.alternatives(ROW, 2)[1]
+    assert "acts(salary)" in problem.certificate(second).split("(set-logic")[0]
     assert second_opinion(problem.certificate(second)) == "unsat"
     assert second_opinion(problem.certificate(replace(second, avoids=()))) == "sat"
 

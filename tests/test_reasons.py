@@ -1,6 +1,10 @@
 import itertools
+import warnings
 
+import numpy as np
+import pandas as pd
 import pytest
+from sklearn.neural_network import MLPClassifier
 
 import mace_causal as mc
 from mace_causal import SCM, Feature, Set
@@ -41,6 +45,22 @@ def test_the_loosening_picks_the_bound_that_moves_least_for_its_range():
     assert (found.feature, found.side, found.old, found.new) == ("b", "lower", 0, -2)
     with pytest.raises(mc.RecourseError, match="is optimal"):
         loan().loosening(ROW)
+
+
+def test_a_loosening_allows_for_the_radius_growing_with_the_range():
+    # The new upper bound u must leave room for its own slip: 0.99 u >= 70.
+    found = box("x >= 70", "x", bounds=(0, 60)).loosening({"x": 50}, robust=mc.Robust(0.01))
+    assert 0 <= found.new - 70 / 0.99 < 0.006
+
+
+def test_a_networks_unbounded_input_gains_no_bounds_from_the_search_for_a_conflict():
+    with warnings.catch_warnings(action="ignore"):
+        model = MLPClassifier((1,), max_iter=1).fit(pd.DataFrame({"z": [0.0, 1]}), [0, 1])
+    model.coefs_, model.intercepts_ = [np.array([[1e-6]]), np.eye(1)], [np.zeros(1), np.array([-6.0])]
+    features, scm = {"z": Feature(role="mutable")}, SCM({"z": "100000 * x"})
+    problem, row = box(model, "x", bounds=(0, 5), features=features, scm=scm), {"x": 1, "z": 5e6}
+    assert set(problem.solve(row).conflict) == {"x is at most 5", "z is mutable, but not actionable"}
+    assert problem.loosening(row).new == pytest.approx(11, abs=1e-3)
 
 
 def test_alternatives_come_in_order_and_none_contains_an_earlier_one():

@@ -85,6 +85,17 @@ def test_robust_optima_match_brute_force(engine, family, seed):
     assert result.cost == pytest.approx(min(costs))
 
 
+def test_rules_do_not_bind_a_row_that_every_model_accepts_as_it_is():
+    problem = box("x >= 5", "x", features={"a": Feature(role="immutable")}, rules=["new.a <= 60"])
+    assert problem.solve({"x": 9, "a": 70}, robust=Robust(models=["x >= 4"])).status == "already_accepted"
+
+
+def test_a_worst_slip_that_ties_on_a_curve_still_gives_a_plan():
+    # The worst slip takes 0.1 off each, and log(1) + 1 is exactly 1.
+    result = box("log(x) + y >= 1", "x", "y").solve({"x": 0.05, "y": 0.1}, robust=Robust(0.01))
+    assert (result.status, result.cost) == ("optimal", pytest.approx(0.205, abs=1e-4))
+
+
 def test_a_radius_needs_a_range():
     with pytest.raises(mc.RecourseError, match="'balance' has none"):
         loan(balance={"role": "mutable", "bounds": None}).solve(ROW, robust=Robust(0.01))

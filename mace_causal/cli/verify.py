@@ -61,6 +61,8 @@ def verify(
             + (f", plan {seen[row]}" * (seen[row] > 1))
         )
         found = faults(setting, result, Deadline.after(seconds))
+        if len(result.avoids) != seen[row] - 1:
+            found.append("it is not the alternative that its place in the file says")
         plans["fail" if found else "hold" if result.cost is not None else "have no plan"] += 1
         if found:
             print(f"{label}: {'; '.join(found)}.")

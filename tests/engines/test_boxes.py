@@ -213,3 +213,12 @@ def test_a_model_without_trees_never_loads_numba():
         "sys.exit('numba' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("rule", ["new.e >= 5", "new.a > old.a", "new.a / old.e >= 1"])
+def test_restrictions_that_no_plan_can_meet_are_infeasible(rule):
+    table = pd.DataFrame(np.random.default_rng(0).uniform(0, 10, (400, 5)), columns=list("abcde"))
+    forest = RandomForestClassifier(20, max_depth=5, random_state=0).fit(table, table.sum(axis=1) > 27)
+    features = {"e": mc.Feature(role="immutable"), "a": mc.Feature(direction="decrease")}
+    problem = mc.Problem(forest, data=table, features=features, rules=[rule])
+    assert problem.solve({"a": 2, "b": 2, "c": 2, "d": 2, "e": 0}, engine="boxes").status == "infeasible"

@@ -4,14 +4,26 @@ import math
 from collections.abc import Iterator
 from fractions import Fraction
 
+import z3
+
 from mace_causal.clock import Deadline
-from mace_causal.encoders.encoding import Encoding
+from mace_causal.encoders.encoding import Encoding, Lessons
 from mace_causal.encoders.linear import Formula, Linear
 from mace_causal.encoders.network import is_above, network_outputs
 from mace_causal.engines.boxes.program import Layout
 from mace_causal.engines.smt import Smt
+from mace_causal.engines.z3_solver import GaveUp, Z3Solver
 from mace_causal.predictors.forms import Floats
-from mace_causal.query import Bound
+from mace_causal.query import Bound, Query
+
+
+def is_barred(query: Query, deadline: Deadline) -> bool:
+    """Whether the restrictions alone leave no plan. Ranges cannot always show that."""
+    encoding = Encoding(query, math.inf, Lessons(), deadline, with_model=False)
+    try:
+        return encoding.is_refuted or Z3Solver(encoding.formulas, z3.Context(), deadline).solve([]) is None
+    except GaveUp:
+        return False
 
 
 class InBox(Smt):

@@ -236,6 +236,8 @@ class Layout:
         return Sum(Fraction(term.at(math.nan if old is None else float(old))))
 
     def _require(self, truth: Sum) -> None:
+        if not truth.terms:  # Only a step can find that a range is empty.
+            truth = self.tape.step(tables.MIN, [self.tape.stored(truth)], whole=True)
         self._limits.append((self.tape.stored(truth), 1.0, math.inf))
 
     def _restrict(self) -> None:

@@ -42,6 +42,7 @@ class BoxSearch:
         """The least bound of a box that no solve could close."""
         self._failed: set[bytes] = set()
         self._reference: Engine | None = None
+        self._is_barred = False
 
     def warm_up(self) -> bool:
         """Compile the search, or load it from disk. False if this process already has it."""
@@ -114,13 +115,13 @@ class BoxSearch:
     def _search(self, cutoff: float, effort: float, *, unless_found: bool = False) -> bool:
         """Search all boxes within the cutoff, which falls as plans are found. False if the effort ran out."""
         run, status = self.run, self.run.status
-        run.begin(min(cutoff, status["best"] - status["gap"]))
+        self._begin(cutoff)
         until = status["effort"] + effort
         while (stop := run.advance(int(min(_SLICE, effort)) + 1)) != tables.FINISHED:
             self.deadline.check()
             if stop == tables.STUCK:
                 self._turn_careful()
-                run.begin(min(cutoff, status["best"] - status["gap"]))
+                self._begin(cutoff)
             elif stop == tables.CANDIDATE:
                 self._keep(self._replayed(run.scratch.point, status["cost"]))
             elif stop != tables.PAUSED:
@@ -136,6 +137,15 @@ class BoxSearch:
         self.run.status["careful"], self.run.status["best"] = True, math.inf
         self.run.status["gap"] = self.epsilon / 2
         self._keep(self.found)
+        if self.found is None:
+            from mace_causal.engines.boxes.exact import is_barred
+
+            self._is_barred = is_barred(self.query, self.deadline)
+
+    def _begin(self, cutoff: float) -> None:
+        self.run.begin(min(cutoff, self.run.status["best"] - self.run.status["gap"]))
+        if self._is_barred:
+            self.run.drop_box()
 
     def _confirm(self) -> bool:
         """Replay the best candidate. False if it does not work at about the cost that was taken on trust."""
