@@ -11,7 +11,7 @@ from mace_causal.predictors.reading import Predictor
 from mace_causal.spec.actions import Action, Add, Set
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.expression import Condition, Expr, names, nodes
+from mace_causal.spec.expression import Condition, Expr, names, operations
 from mace_causal.spec.person import Mechanism, Person, Undetermined
 from mace_causal.spec.syntax import quote_name
 from mace_causal.spec.variable import State, Variable
@@ -111,13 +111,21 @@ class Query:
     def watched(self) -> set[str]:
         return _watched(self.world, self.rules)
 
-    @cached_property
+    @property
     def has_equalities(self) -> bool:
         """Whether some condition compares numbers with ==."""
-        conditions = (*self.rules, *self.world.when.values(), self.goal, self.model)
-        return any(
-            node.op == "is_0" for c in conditions if isinstance(c, Condition) for node in nodes(c.tree)
-        )
+        return any("is_0" in operations(tree) for tree in self._conditions)
+
+    @property
+    def is_curved(self) -> bool:
+        """Whether anything needs an enclosure, which is far tighter when little is within reach."""
+        trees = (*self._conditions, *(mechanism.tree for mechanism in self.mechanisms.values()))
+        return any(operations(tree) & {"times", "divide", "curve"} for tree in trees)
+
+    @property
+    def _conditions(self) -> list[Expr]:
+        stated = (*self.rules, *self.world.when.values(), self.goal, self.model)
+        return [condition.tree for condition in stated if isinstance(condition, Condition)]
 
 
 def pose(

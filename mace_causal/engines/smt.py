@@ -163,6 +163,8 @@ def _zones(encoding: Encoding, values: Values, margin: Fraction) -> list[Formula
 def shrinks_with_reach(query: Query) -> bool:
     """Whether a small threshold makes the formulas much smaller."""
     for case in (query, *query.variants):
+        if case.is_curved:
+            return True
         if not isinstance(case.model, Condition):
             form = case.model.acceptance.form
             if len(form.layers) > 1 if isinstance(form, Network) else len(form.axis) > _SMALL_TREES:

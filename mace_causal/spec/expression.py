@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any, Literal, TypeAlias, TypeVar
 
 Op: TypeAlias = Literal[
@@ -97,6 +98,11 @@ def nodes(root: Expr) -> Iterator[Expr]:
 def names(root: Expr, *ops: Op) -> set[str]:
     """The names that the tree reads in any of these ways."""
     return {node.value for node in nodes(root) if node.op in ops}
+
+
+@lru_cache(maxsize=128)
+def operations(root: Expr) -> frozenset[Op]:
+    return frozenset(node.op for node in nodes(root))
 
 
 def substitute(root: Expr, replacements: Mapping[Expr, Expr]) -> Expr:

@@ -36,7 +36,7 @@ def forms_of(query: Query) -> list[Form]:
 def first_threshold(query: Query) -> Bound:
     forms = forms_of(query)
     if all(isinstance(form, Network) and len(form.layers) == 1 for form in forms):
-        return math.inf
+        return _SMALL if query.is_curved else math.inf
     if isinstance(forms[0], Network) and not query.cost.percentile:
         with np.errstate(all="ignore"):
             cost = _Moves.of(query, forms[0]).cheapest()
