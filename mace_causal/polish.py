@@ -42,6 +42,11 @@ def shrinking(query: Query, plan: Plan) -> Query:
     for name, action in plan.actions.items():
         lever = query.levers[name]
         change = lever.change(action)
+        # A change that was written as a float may fall a hair short of its step or its least size.
+        if lever.unit:
+            change = round(change / lever.unit) * lever.unit
+        elif 0 < abs(change) < lever.variable.min_change:
+            change *= lever.variable.min_change / abs(change)
         low, high = min(change, Fraction(0)), max(change, Fraction(0))
         if lever.variable.kind == "categorical":
             lever = replace(lever, options=(int(lever.old + change),) if change else ())

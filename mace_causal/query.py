@@ -262,4 +262,9 @@ def _lever(
             and (position - old) % (unit or 1) == 0
         )
     can_hold = not soft and not variable.min_change and (driven or watched)
+    if options is None and not variable.step and not variable.min_change and low < high:
+        # The common case, spared the rounding below: in a quick query, that is a good part of the time.
+        ends = (low, high)
+        if unit is None or all(isinstance(end, float) or end.denominator == 1 for end in ends):
+            return Lever(variable, old, low, high, unit, None, can_hold, variable.rate)
     return Lever(variable, old, low, high, unit, options, can_hold, variable.rate).between(low, high)

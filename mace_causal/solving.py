@@ -11,6 +11,7 @@ from mace_causal import engines
 from mace_causal.clock import LOCK, Deadline
 from mace_causal.improvement import effect_on_outcome
 from mace_causal.options import Options
+from mace_causal.predictors.forms import Form, Trees
 from mace_causal.query import Bound, Query, avoiding, require_outcome
 from mace_causal.reasons import Inquiry
 from mace_causal.replay import Replayed, accepted, as_point, as_returned, holds
@@ -82,13 +83,18 @@ def _confirm(setting: Setting, jobs: list[_Job], states: list[State]) -> list[bo
     """One call of `predict` for all. A state on a boundary gets a call of its own, as batching can tip it."""
     model, started = setting.model, time.perf_counter()
     verdicts = accepted(model, states)
-    if len(states) > 1 and not isinstance(model, Condition):
+    if len(states) > 1 and not isinstance(model, Condition) and _batching_matters(model.acceptance.form):
         for index, state in enumerate(states):
             if model.acceptance.verdict(as_point(state)) is None:
                 (verdicts[index],) = accepted(model, [state])
     for job in jobs:
         job.seconds += (time.perf_counter() - started) / len(jobs)
     return verdicts
+
+
+def _batching_matters(form: Form) -> bool:
+    """Matrix products round differently by batch. Trees over the raw features involve none."""
+    return not (isinstance(form, Trees) and all(isinstance(axis, str) for axis in form.axes))
 
 
 def _search(setting: Setting, job: _Job, options: Options, is_accepted: bool, screened: bool = True) -> None:

@@ -201,6 +201,15 @@ def test_a_solution_that_no_float_holds_is_not_called_infeasible(engine):
     assert box("3 * x == 1", "x").solve({"x": 0}, engine=engine).status == "unknown"
 
 
+@ENGINES
+@pytest.mark.parametrize("limit", ["step", "min_change"])
+def test_shrinking_keeps_an_action_whose_float_falls_short_of_its_limit(engine, limit):
+    # 1 + 0.30000000000000004 has no float of its own, and is written as 1.3.
+    features = {"x": Feature(bounds=(0, 10), max_change=1, **{limit: 1})}
+    result = mc.Problem("x >= 1", features=features, cost="l0").solve({"x": 0.1 + 0.2}, engine=engine)
+    assert (result.status, result.actions) == ("optimal", {"x": Set(1.3)})
+
+
 GERMAN_MODELS = {
     "logistic": LogisticRegression(class_weight="balanced", max_iter=1000),
     "tree": DecisionTreeClassifier(random_state=0),

@@ -165,19 +165,20 @@ class Trees:
                 x[index] = point[axis]
             else:
                 (x[index],), (blur[index],) = axis.outputs(point)
-        reached, blurred = self.roots.copy(), False
+        reached, blurred, has_gaps = self.roots.copy(), False, np.isnan(x).any()
         walking = np.flatnonzero(self.axis[reached] >= 0)
         while walking.size:
             nodes = reached[walking]
             seen = x[self.axis[nodes]]
-            missing = np.isnan(seen)
             goes_left = seen <= self.cut[nodes]
-            by_set = (self.left_set[nodes] >= 0) & ~missing
-            if by_set.any():
+            if len(self.left_sets):
+                by_set = (self.left_set[nodes] >= 0) & ~np.isnan(seen)
                 goes_left[by_set] = self.left_sets[self.left_set[nodes[by_set]], seen[by_set].astype(int)]
             if self._mixes:
                 blurred |= bool((np.abs(seen - self.cut[nodes]) < blur[self.axis[nodes]]).any())
-            goes_left[missing] = self.missing_left[nodes[missing]]
+            if has_gaps:
+                missing = np.isnan(seen)
+                goes_left[missing] = self.missing_left[nodes[missing]]
             reached[walking] = nodes = np.where(goes_left, self.left[nodes], self.right[nodes])
             walking = walking[self.axis[nodes] >= 0]
         return reached, blurred
