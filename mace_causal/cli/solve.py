@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
@@ -14,6 +14,13 @@ from typer import Option
 from mace_causal.cli import flags
 from mace_causal.cli.progress import interruptible, progress, summary
 from mace_causal.spec.errors import RecourseError
+
+if TYPE_CHECKING:
+    from mace_causal.files.fingerprint import Choice
+    from mace_causal.files.tables import TableOptions
+
+_FREE_TO_CHANGE = ("out", "jobs", "scheduler", "resume", "overwrite", "allow_pickle")
+"""The flags that decide no result. Every other flag must stay as it was for a run to resume."""
 
 Out = Annotated[Path | None, Option(help="Write the results to a .jsonl, .csv or .parquet file.")]
 Alternatives = Annotated[int | None, Option(metavar="K", min=1, help="Up to K different plans per person.")]
@@ -26,6 +33,7 @@ Radius = Annotated[
 
 
 def solve(
+    context: typer.Context,
     problem: flags.ProblemFile,
     rows: flags.RowsFile,
     out: Out = None,
@@ -82,13 +90,10 @@ def solve(
             tally = _print(in_order(work, enumerate(people), pool), len(people))
         else:
             inputs, form = problem_inputs(problem), writing(out, work.columns)
-            chosen = {"method": method, "epsilon": epsilon, "time_limit": time_limit, "engine": engine}
-            chosen |= {"radius": radius, "alternatives": alternatives, "id": id_column, **asdict(given)}
-            chosen |= {"loosen": loosen}
             with (
                 Output(
                     out,
-                    fingerprint_of(inputs, rows, chosen),
+                    fingerprint_of(inputs, rows, _choices(context, given)),
                     inputs=[*inputs, rows],
                     resume=resume,
                     overwrite=overwrite,
@@ -107,6 +112,19 @@ def solve(
             tally = output.tally
     print(summary(tally) + (f" The results are in {out}." if out else ""), file=sys.stderr)
     raise typer.Exit(1 if tally.get("error") else 0)
+
+
+def _choices(context: typer.Context, table: "TableOptions") -> dict[str, "Choice"]:
+    """Read off the command itself, so that a new flag is in the checkpoint, with its default, at once."""
+    from mace_causal.files.fingerprint import Choice
+
+    # Table options count as they are understood: "tab" and "\t" are one separator.
+    values = context.params | asdict(table)
+    return {
+        flag.opts[0]: Choice(values[flag.name], flag.default)
+        for flag in context.command.params
+        if flag.param_type_name == "option" and flag.name and flag.name not in _FREE_TO_CHANGE
+    }
 
 
 def _print(answers: Iterable[list[dict[str, Any]]], total: int) -> Mapping[str, int]:

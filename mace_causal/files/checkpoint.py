@@ -11,12 +11,12 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from importlib.metadata import version
 from io import FileIO
 from pathlib import Path
 from typing import Self
 
 from mace_causal.files.checkpoint_log import Log, Mark, checkpoint_of, write_all
+from mace_causal.files.fingerprint import Fingerprint, changes
 from mace_causal.spec.errors import RecourseError
 
 _SECONDS_BETWEEN_MARKS = 1.0
@@ -37,7 +37,7 @@ class Output:
     def __init__(
         self,
         path: Path,
-        fingerprint: Mapping[str, str],
+        fingerprint: Fingerprint,
         *,
         inputs: Iterable[Path] = (),
         resume: bool = False,
@@ -58,7 +58,6 @@ class Output:
             for ours in (path, self._growing, self._converted, checkpoint_of(path)):
                 if ours.exists() and source.exists() and ours.samefile(source):
                     raise RecourseError(f"{ours} is an input of this run. Write the output somewhere else.")
-        fingerprint = {"the version of mace-causal": version("mace-causal"), **fingerprint}
         if not checkpoint_of(path).exists():
             # Early as well, so that a refusal leaves no checkpoint behind.
             self._refuse_to_replace(resume, overwrite)
@@ -72,7 +71,7 @@ class Output:
                 if convert:
                     path.unlink(missing_ok=True)
                 self._growing.write_bytes(b"")
-                self._log.start(fingerprint)
+                self._log.start({name: str(entry) for name, entry in fingerprint.items()})
             if not self._mark.finished:
                 self._file = files.enter_context(FileIO(self._growing, "a"))
                 self._file.truncate(self._mark.size)
@@ -84,6 +83,10 @@ class Output:
     @property
     def done(self) -> int:
         return self._mark.items
+
+    @property
+    def is_finished(self) -> bool:
+        return self._mark.finished
 
     @property
     def tally(self) -> Mapping[str, int]:
@@ -153,11 +156,11 @@ class Output:
                     f"{path} exists. Replace it with --overwrite, {advice}or choose another name."
                 )
 
-    def _resume(self, fingerprint: Mapping[str, str]) -> bool:
+    def _resume(self, fingerprint: Fingerprint) -> bool:
         if (saved := self._log.read()) is None:
             return False
         before, marks = saved
-        if changed := [key for key in {**before, **fingerprint} if before.get(key) != fingerprint.get(key)]:
+        if changed := changes(before, fingerprint):
             raise RecourseError(
                 f"Cannot resume {self.path}: {' and '.join(changed)} changed since it was started. Undo the "
                 "change, or start again with --overwrite."

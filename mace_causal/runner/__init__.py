@@ -1,11 +1,12 @@
 """Long runs: work spread over processes or a Dask cluster, into a file that survives any interruption.
 
     from mace_causal.files.checkpoint import Output, file_digest
+    from mace_causal.files.fingerprint import Choice
     from mace_causal.files.results import json_line
     from mace_causal.runner.pools import open_pool
     from mace_causal.work import in_order
 
-    fingerprint = {"the data": file_digest(data), "the seeds": repr(seeds)}
+    fingerprint = {"the data": file_digest(data), "the seeds": Choice(seeds, default=[0])}
     with (
         open_pool(jobs, scheduler) as pool,
         Output(path, fingerprint, inputs=[data], resume=resume, overwrite=overwrite) as output,

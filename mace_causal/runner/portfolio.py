@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from mace_causal.alternatives import alternatives
 from mace_causal.batch import Solving
 from mace_causal.files.checkpoint import file_digest
+from mace_causal.files.fingerprint import Choice, Fingerprint
 from mace_causal.files.results.flat import Columns, columns_for
 from mace_causal.files.tables import Row
 from mace_causal.options import Options
@@ -83,11 +84,11 @@ class Portfolio:
         return records
 
 
-def fingerprint_of(problem_files: Iterable[Path], rows: Path, flags: Mapping[str, object]) -> dict[str, str]:
+def fingerprint_of(problem_files: Iterable[Path], rows: Path, flags: Mapping[str, Choice]) -> Fingerprint:
     """Files count by their contents, so a folder can be moved between a run and its resumption."""
     problem, *referred = problem_files
     digests = {"the problem file": file_digest(problem), "the file of rows": file_digest(rows)}
     for path in referred:
         key = f"the problem's {path.name}"
         digests[key] = digests.get(key, "") + file_digest(path)
-    return digests | {f"--{name.replace('_', '-')}": repr(value) for name, value in flags.items()}
+    return {**digests, **flags}

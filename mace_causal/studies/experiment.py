@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from mace_causal.batch import Solving
 from mace_causal.files.checkpoint import Output
+from mace_causal.files.fingerprint import Choice
 from mace_causal.files.results import json_line
 from mace_causal.result import Result
 from mace_causal.setting import Setting
@@ -75,12 +76,11 @@ class Experiment:
         self.records = out / f"{name}-records.jsonl"
         self._inputs, self._hashes = input_files(grid, data_dir), input_hashes(grid, data_dir)
         tables = [f"{table}.{suffix}" for table in summary.TABLES for suffix in SUFFIXES]
-        self._products = [
-            f"{name}-{end}" for end in ("manifest.json", *tables, "time.png", "improvement.png")
-        ]
+        self._manifest = out / f"{name}-manifest.json"
+        self._products = [f"{name}-{end}" for end in (*tables, "time.png", "improvement.png")]
         folder.claim(
             out,
-            self._products,
+            [self._manifest.name, *self._products],
             replace=overwrite or (resume and self.records.exists()),
             advice="Go on with it by --resume, replace it with --overwrite, or give --out another folder.",
             inputs=self._inputs,
@@ -93,10 +93,10 @@ class Experiment:
             raise RecourseError("No model rejects anyone in its test split. Try other seeds or data.")
 
     def open(self) -> Output:
-        fingerprint = {
-            **{f"the setting {key}": repr(value) for key, value in self._grid.settings().items()},
+        settings, defaults = self._grid.settings(), Grid().settings()
+        fingerprint: dict[str, str | Choice] = {
+            **{f"the setting {key}": Choice(value, defaults[key]) for key, value in settings.items()},
             **{f"the input {name}": repr(files) for name, files in self._hashes.items()},
-            **{f"the version of {name}": number for name, number in folder.versions().items()},
         }
         return Output(
             self.records, fingerprint, inputs=self._inputs, resume=self._resume, overwrite=self._overwrite
@@ -104,11 +104,16 @@ class Experiment:
 
     def run(self, output: Output, pool: Pool | None) -> Iterator[Record]:
         """Write the records that are missing, and yield each."""
+        earlier = folder.read_manifest(self._manifest) if output.done else {}
+        if output.is_finished:
+            # The manifest describes the run that made the records, so it stays as it is.
+            if not earlier:
+                self._save_manifest(earlier)
+            return
+        self._refuse_other_subjects(earlier)
         for stale in self._products:
             (self._out / stale).unlink(missing_ok=True)
-        facts = [subject.facts() for subject in self._subjects]
-        content = folder.manifest(settings=self._grid.settings(), inputs=self._hashes, models=facts)
-        folder.save(self._out, {f"{self._name}-manifest.json": content})
+        self._save_manifest(earlier)
         work = _Cells({at: cell.solving for at, cell in enumerate(self._cells) if cell.solving})
         labels = islice(self._tasks(), output.done, None)
         for solved, tasks in groupby(
@@ -131,6 +136,33 @@ class Experiment:
         files[f"{self._name}-improvement.png"] = figures.improvement(measures)
         folder.save(self._out, files)
         return tables
+
+    def _save_manifest(self, earlier: Record) -> None:
+        content = folder.manifest(
+            settings=self._grid.settings(),
+            inputs=self._hashes,
+            models=[subject.facts() for subject in self._subjects],
+            earlier_versions=folder.earlier_versions(earlier),
+        )
+        folder.save(self._out, {self._manifest.name: content})
+
+    def _refuse_other_subjects(self, earlier: Record) -> None:
+        """Resuming fits the models and draws the people anew, which an upgraded library may alter."""
+        facts = [subject.facts() for subject in self._subjects]
+        same_models = all(
+            old.items() <= new.items() for old, new in zip(earlier.get("models", []), facts, strict=False)
+        )
+        with self.records.open("rb") as lines:
+            same_people = all(
+                record["row"] == task.row and record["cell"].items() <= self._cells[task.cell].labels.items()
+                for record, task in zip(map(json.loads, lines), self._tasks(), strict=False)
+            )
+        if not (same_models and same_people):
+            raise RecourseError(
+                f"Cannot resume {self.records}: the models or the people come out differently than when it "
+                f"was started. Install the versions in {self._manifest.name}, or start again with "
+                "--overwrite."
+            )
 
     def _tasks(self) -> Iterator[_Task]:
         for at, cell in enumerate(self._cells):

@@ -35,6 +35,20 @@ def manifest(**entries: Any) -> bytes:
     return (json.dumps(content, indent=2) + "\n").encode()
 
 
+def read_manifest(path: Path) -> dict[str, Any]:
+    """Empty if it is lost or damaged: the records and their checkpoint are enough to go on with."""
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def earlier_versions(replaced: Mapping[str, Any]) -> list[dict[str, str]]:
+    """The versions that a resumed run's records come from, apart from those installed now."""
+    used = [*replaced.get("earlier_versions", []), replaced.get("versions")]
+    return [entry for entry in used if entry and entry != versions()]
+
+
 def claim(
     folder: Path, names: Iterable[str], *, replace: bool, advice: str, inputs: Collection[Path] = ()
 ) -> None:

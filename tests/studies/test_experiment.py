@@ -1,5 +1,6 @@
 import json
 from itertools import islice
+from types import SimpleNamespace
 
 import pytest
 
@@ -78,3 +79,21 @@ def test_each_cost_of_the_grid_replaces_the_problems_own(start):
         },
         abs=1e-4,
     )
+
+
+def test_a_run_is_not_resumed_on_other_people(start, monkeypatch):
+    run(start(people=2), 1)
+    backwards = SimpleNamespace(permutation=lambda rows: rows[::-1])
+    monkeypatch.setattr("numpy.random.default_rng", lambda _: backwards)
+    with pytest.raises(RecourseError, match="the people come out differently"):
+        run(start(people=2, resume=True))
+
+
+def test_a_run_is_not_resumed_with_another_model(start, tmp_path):
+    run(start(), 2)
+    manifest = tmp_path / "out" / "e-manifest.json"
+    manifest.write_text(manifest.read_text().replace('"test_accuracy": null', '"test_accuracy": 0.9'))
+    with pytest.raises(RecourseError, match="the models or the people come out differently"):
+        run(start(resume=True))
+    manifest.unlink()
+    assert len(run(start(resume=True))) == 6
