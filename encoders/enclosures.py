@@ -12,8 +12,8 @@ from fractions import Fraction
 
 from mace_causal.encoders.formulas import Formulas
 from mace_causal.encoders.linear import ONE, ZERO, Formula, Linear, Values, plus, product
-from mace_causal.query import Bound
-from mace_causal.spec.curves import Curve, Undefined
+from mace_causal.spec.expressions.curves import Curve, Undefined
+from mace_causal.spec.numbers import Bound
 
 GROUP = "enclosures of curves and products"
 KNOT_VALUES = "values of curves at their knots"

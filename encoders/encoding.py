@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from mace_causal.clock import Deadline
 from mace_causal.encoders.cost import encode_cost
 from mace_causal.encoders.exclusions import Rejected, elsewhere
 from mace_causal.encoders.expression import Scene
@@ -12,11 +11,13 @@ from mace_causal.encoders.formulas import Formulas, Learned
 from mace_causal.encoders.linear import Formula, Values
 from mace_causal.encoders.predictor import encode_predictor
 from mace_causal.encoders.scm import encode_scm
-from mace_causal.query import Bound, Query
-from mace_causal.replay import accepted, replay
-from mace_causal.rounding import continuous, written_down
+from mace_causal.runtime.deadline import Deadline
+from mace_causal.semantics.query import Query
+from mace_causal.semantics.replay import accepted, replay
+from mace_causal.semantics.rounding import continuous, written_down
 from mace_causal.spec.actions import Plan
-from mace_causal.spec.expression import Condition
+from mace_causal.spec.expressions.tree import Condition
+from mace_causal.spec.numbers import Bound
 from mace_causal.spec.variable import State
 
 

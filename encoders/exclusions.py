@@ -9,7 +9,7 @@ from mace_causal.encoders.expression import Scene
 from mace_causal.encoders.linear import Formula
 from mace_causal.encoders.network import is_above
 from mace_causal.predictors.forms import Form, Network, Trees, Value
-from mace_causal.replay import as_point
+from mace_causal.semantics.replay import as_point
 from mace_causal.spec.variable import State
 from mace_causal.spec.world import World
 

@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 from mace_causal.encoders import enclosures
 from mace_causal.encoders.formulas import Formulas
 from mace_causal.encoders.linear import Formula, Linear
-from mace_causal.replay import missing_in
-from mace_causal.spec.evaluation import MissingValue
-from mace_causal.spec.expression import Condition, Expr, Visit, each, walk
+from mace_causal.semantics.replay import missing_in
+from mace_causal.spec.expressions.evaluation import MissingValue
+from mace_causal.spec.expressions.tree import Condition, Expr, Visit, each, walk
 from mace_causal.spec.variable import State
 
 _Encoded: TypeAlias = tuple[Any, Formula]

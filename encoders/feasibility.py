@@ -7,9 +7,10 @@ from fractions import Fraction
 from mace_causal.encoders.expression import Scene
 from mace_causal.encoders.formulas import Formulas
 from mace_causal.encoders.linear import ONE, Formula, Linear, Values
-from mace_causal.query import Bound, Lever, Query
-from mace_causal.reach import lever_within
+from mace_causal.encoders.reach import lever_within
+from mace_causal.semantics.query import Lever, Query
 from mace_causal.spec.actions import Action, Plan, Set
+from mace_causal.spec.numbers import Bound
 
 
 @dataclass(frozen=True)

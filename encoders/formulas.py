@@ -10,9 +10,9 @@ from pysmt import operators
 from pysmt.formula import FormulaManager
 from pysmt.typing import BOOL, INT, REAL
 
-from mace_causal.clock import Deadline
 from mace_causal.encoders.linear import ONE, ZERO, Formula, Linear, Values
-from mace_causal.query import Bound
+from mace_causal.runtime.deadline import Deadline
+from mace_causal.spec.numbers import Bound
 
 Relation: TypeAlias = Literal[">=", ">", "="]
 Learned: TypeAlias = dict[Hashable, list[Any]]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, TypeAlias
 
-from mace_causal.query import Bound
+from mace_causal.spec.numbers import Bound
 
 Formula: TypeAlias = Any
 """A pysmt node."""

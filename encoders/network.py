@@ -9,11 +9,11 @@ from mace_causal.encoders import enclosures
 from mace_causal.encoders.expression import Scene
 from mace_causal.encoders.feasibility import Actions
 from mace_causal.encoders.linear import ZERO, Formula, Linear
-from mace_causal.predictors.forms import ROUNDING, Above, Floats, Is, Missing, Network, Term
-from mace_causal.reach import Region, neuron_bounds
-from mace_causal.spec.curves import Curve
+from mace_causal.encoders.reach import Region, neuron_bounds
+from mace_causal.predictors.forms import ROUNDING, Above, Is, Missing, Network, Term
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.numbers import exact, exact_cut
+from mace_causal.spec.expressions.curves import Curve
+from mace_causal.spec.numbers import Floats, exact, exact_cut
 
 _VAST = 1e12
 

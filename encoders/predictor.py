@@ -9,9 +9,9 @@ from mace_causal.encoders.linear import ONE, Formula, Linear
 from mace_causal.encoders.network import network_outputs
 from mace_causal.encoders.trees import best_tree_outputs
 from mace_causal.predictors.forms import Acceptance, Network
-from mace_causal.query import Model, Query
-from mace_causal.spec.curves import Curve
-from mace_causal.spec.expression import Condition
+from mace_causal.semantics.query import Model, Query
+from mace_causal.spec.expressions.curves import Curve
+from mace_causal.spec.expressions.tree import Condition
 
 
 def encode_predictor(scene: Scene, actions: Actions, query: Query) -> None:

@@ -8,7 +8,7 @@ from mace_causal.encoders.expression import Quantity, Scene
 from mace_causal.encoders.feasibility import Actions
 from mace_causal.encoders.formulas import Formulas
 from mace_causal.encoders.linear import ONE, Formula, Linear, plus
-from mace_causal.query import Query, Slip
+from mace_causal.semantics.query import Query, Slip
 from mace_causal.spec.actions import Add, Set
 from mace_causal.spec.person import as_number
 from mace_causal.spec.variable import Variable

@@ -11,9 +11,10 @@ from mace_causal.encoders.expression import Scene
 from mace_causal.encoders.feasibility import Actions
 from mace_causal.encoders.linear import ZERO, Formula, Linear
 from mace_causal.encoders.network import is_above, network_outputs
-from mace_causal.predictors.forms import Bools, Trees
-from mace_causal.query import Query
-from mace_causal.reach import Axes, live_nodes
+from mace_causal.encoders.reach import Axes, live_nodes
+from mace_causal.predictors.forms import Trees
+from mace_causal.semantics.query import Query
+from mace_causal.spec.numbers import Bools
 
 _SCORE_BITS = 29  # Z3's pseudo-Boolean sums are 32-bit
 

@@ -9,15 +9,14 @@ if TYPE_CHECKING:
     from mace_causal.files.problems import load_problem
     from mace_causal.predictors.reading import register_reader
     from mace_causal.problem import Problem
-    from mace_causal.result import Result
-    from mace_causal.runner.refit import simulate_refit
+    from mace_causal.results.result import Result
     from mace_causal.spec.actions import Add, JointAction, Set
     from mace_causal.spec.errors import RecourseError
     from mace_causal.spec.feature import Feature
-    from mace_causal.spec.outcome import Outcome
+    from mace_causal.spec.goals import Outcome, Target
     from mace_causal.spec.robust import Robust
     from mace_causal.spec.scm import SCM
-    from mace_causal.spec.target import Target
+    from mace_causal.studies.refit import simulate_refit
 
 __all__ = [
     "SCM",
@@ -44,17 +43,17 @@ _HOMES = {
     "Add": "spec.actions",
     "Feature": "spec.feature",
     "JointAction": "spec.actions",
-    "Outcome": "spec.outcome",
+    "Outcome": "spec.goals",
     "Problem": "problem",
     "RecourseError": "spec.errors",
-    "Result": "result",
+    "Result": "results.result",
     "Robust": "spec.robust",
     "Set": "spec.actions",
-    "Target": "spec.target",
+    "Target": "spec.goals",
     "load_problem": "files.problems",
     "read_graph": "files.graphs",
     "register_reader": "predictors.reading",
-    "simulate_refit": "runner.refit",
+    "simulate_refit": "studies.refit",
 }
 
 

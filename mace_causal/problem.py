@@ -7,31 +7,31 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from mace_causal.alternatives import alternatives
-from mace_causal.assembly import assemble, inputs_of
-from mace_causal.batch import solve_all
-from mace_causal.challengers import read_other_model, with_cases
-from mace_causal.clock import Deadline
-from mace_causal.counterfactual import simulate
-from mace_causal.options import Options, SolveOptions
-from mace_causal.reasons import Inquiry, Loosening
-from mace_causal.result import Result, Results
-from mace_causal.robustness import radii_of
-from mace_causal.scoring import Score, compared, judge, read_plan
-from mace_causal.setting import Setting
-from mace_causal.solving import solve_rows
+from mace_causal.assurance.alternatives import alternatives
+from mace_causal.assurance.scoring import Score, compared, judge, read_plan
+from mace_causal.outcomes.data_support import Support
+from mace_causal.outcomes.stability import Stability, stability
+from mace_causal.results.result import Result, Results
+from mace_causal.runtime.deadline import Deadline
+from mace_causal.semantics.counterfactual import simulate
+from mace_causal.solving.batch import solve_all
+from mace_causal.solving.challengers import read_other_model, with_cases
+from mace_causal.solving.compiled import Setting
+from mace_causal.solving.compiling import assemble, inputs_of
+from mace_causal.solving.conflicts import Inquiry, Loosening
+from mace_causal.solving.options import Options, SolveOptions
+from mace_causal.solving.rows import solve_rows
+from mace_causal.solving.scenarios import radii_of
 from mace_causal.spec.actions import Action, JointAction
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError, listing
-from mace_causal.spec.expression import Condition
+from mace_causal.spec.expressions.tree import Condition
 from mace_causal.spec.feature import Feature
-from mace_causal.spec.outcome import Outcome
+from mace_causal.spec.goals import Outcome
 from mace_causal.spec.person import Person
 from mace_causal.spec.robust import Robust
 from mace_causal.spec.rows import as_record, read_state
 from mace_causal.spec.scm import SCM
-from mace_causal.stability import Stability, stability
-from mace_causal.support import Support
 
 
 class Problem:
@@ -151,7 +151,7 @@ class Problem:
 
         A result that is robust to other models or SCMs needs the same `robust` again.
         """
-        from mace_causal.certificates import Proof
+        from mace_causal.assurance.certificates import Proof
 
         _expect("result", result, Result, "a Result")
         setting, options = self._prepare(Options(result.method, result.epsilon, time_limit, robust=robust))

@@ -45,12 +45,12 @@ def audit(
 ) -> None:
     """Report who has recourse, at what cost, and how groups differ, as one page and as JSON."""
     from mace_causal.files.problems import load_problem, problem_inputs, problem_table
-    from mace_causal.options import Options
-    from mace_causal.pool import count_jobs
     from mace_causal.problem import setting_of
     from mace_causal.report.applicants import read_roster, solve_roster
     from mace_causal.report.audit import audit_figures
     from mace_causal.report.page import audit_page
+    from mace_causal.runtime.pool import count_jobs
+    from mace_causal.solving.options import Options
 
     if out.suffix.lower() not in (".html", ".htm", ".json"):
         raise RecourseError(f"An audit is written as .html or .json, not as {out.name!r}. Rename --out.")

@@ -27,7 +27,7 @@ def check(
 
     from mace_causal.files.problems import load_problem
     from mace_causal.files.problems.keys import read_keys
-    from mace_causal.report.understanding import understanding
+    from mace_causal.report.check import understanding
 
     keys = read_keys(problem_file)
     if graph and keys.outcome is None:

@@ -14,4 +14,4 @@ def demo(name: Annotated[str, Argument(metavar="[NAME]", help="loan, paddy or in
     """Solve a worked example. It needs no files."""
     if name not in DEMOS:
         raise unknown("demo", name, DEMOS)
-    import_module(f"mace_causal.demos.{name}").run()
+    import_module(f"mace_causal.studies.demos.{name}").run()

@@ -44,7 +44,7 @@ def experiment(
     allow_pickle: flags.AllowPickle = False,
 ) -> None:
     """Compare models, methods, costs and engines on many people, with tables and figures."""
-    from mace_causal.runner.pools import open_pool
+    from mace_causal.cli.workers import open_pool
 
     axes = {"datasets": datasets, "models": models, "methods": methods, "costs": costs}
     chosen = {**axes, "epsilons": epsilons, "engines": engines, "seeds": seeds}

@@ -37,7 +37,7 @@ def init(
                 f"{out} exists. Pass --overwrite to replace it, or choose another with --out."
             )
 
-    from mace_causal.files.drafting import draft_problem
+    from mace_causal.files.problems.draft import draft_problem
 
     options = flags.table_options(separator, decimal, thousands, encoding, header_row, sheet, missing)
     draft = draft_problem(data, model, out.parent, options, ignore or (), allow_pickle)

@@ -17,7 +17,7 @@ def reproduce(
     people: Annotated[int, Option(min=1, help="Rejected people per seed. The paper has 50.")] = 50,
 ) -> None:
     """Work out the papers' figures again on Z3, offline, and show them beside the published ones."""
-    from mace_causal.pool import count_jobs
+    from mace_causal.runtime.pool import count_jobs
     from mace_causal.studies import folder, reproduction
 
     workers = count_jobs(jobs, "--jobs")

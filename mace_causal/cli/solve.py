@@ -59,21 +59,21 @@ def solve(
     missing: flags.Missing = None,
 ) -> None:
     """Find the cheapest plan for each person in a file."""
-    from mace_causal.runner.pools import open_pool
+    from mace_causal.cli.workers import open_pool
 
     if resume and out is None:
         raise RecourseError("--resume goes on with a results file. Name it with --out.")
     with interruptible(resumable=out is not None), open_pool(jobs, scheduler) as pool:
         # Only now, so that the first worker does its own imports in the meantime.
-        from mace_causal.files.checkpoint import Output
+        from mace_causal.files.checkpoint.output import Output
         from mace_causal.files.problems import load_problem, problem_inputs, problem_table
         from mace_causal.files.results import format_of, writing
+        from mace_causal.files.solve_file import Portfolio, fingerprint_of
         from mace_causal.files.tables import read_rows
-        from mace_causal.options import Options
         from mace_causal.problem import setting_of
-        from mace_causal.runner.portfolio import Portfolio, fingerprint_of
+        from mace_causal.runtime.chunks import in_order
+        from mace_causal.solving.options import Options
         from mace_causal.spec.robust import Robust
-        from mace_causal.work import in_order
 
         if out:
             format_of(out)
@@ -128,7 +128,7 @@ def _choices(context: typer.Context, table: "TableOptions") -> dict[str, "Choice
 
 
 def _print(answers: Iterable[list[dict[str, Any]]], total: int) -> Mapping[str, int]:
-    from mace_causal.result import Result
+    from mace_causal.results.result import Result
 
     tally: Counter[str] = Counter()
     # On a terminal the results are their own progress, and a bar would be drawn across them.

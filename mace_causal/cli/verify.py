@@ -27,14 +27,14 @@ def verify(
     from rich.console import Console
     from rich.progress import track
 
-    from mace_causal.certificates import Proof
-    from mace_causal.clock import Deadline
+    from mace_causal.assurance.certificates import Proof
+    from mace_causal.assurance.verification import faults
     from mace_causal.files.models import load_model
     from mace_causal.files.problems import load_problem
     from mace_causal.files.results import read_results
-    from mace_causal.options import Options
     from mace_causal.problem import setting_of, with_model
-    from mace_causal.verification import faults
+    from mace_causal.runtime.deadline import Deadline
+    from mace_causal.solving.options import Options
 
     seconds = Options(time_limit=time_limit).seconds
     if model and (proofs or certificates):

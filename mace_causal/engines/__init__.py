@@ -7,12 +7,13 @@ Each is a module with `objection(query)`, which says why it cannot take a query 
 
 from importlib import import_module
 
-from mace_causal.clock import Deadline
-from mace_causal.engines.answer import Engine
-from mace_causal.query import Query
+from mace_causal.engines.protocol import Engine
+from mace_causal.runtime.deadline import Deadline
+from mace_causal.semantics.query import Query
 from mace_causal.spec.errors import RecourseError
 
 FASTEST_FIRST = ("boxes", "milp", "smt")
+_MODULES = {"boxes": "boxes", "milp": "milp.engine", "smt": "smt.engine"}
 ENGINES = ("auto", *FASTEST_FIRST)
 
 
@@ -28,15 +29,15 @@ def choose(query: Query, wanted: str) -> str:
 
 
 def start(name: str, query: Query, deadline: Deadline) -> Engine:
-    engine: Engine = import_module(f"{__name__}.{name}").start(query, deadline)
+    engine: Engine = import_module(f"{__name__}.{_MODULES[name]}").start(query, deadline)
     return engine
 
 
 def _objection(name: str, query: Query) -> str | None:
-    reason: str | None = import_module(f"{__name__}.{name}").objection(query)
+    reason: str | None = import_module(f"{__name__}.{_MODULES[name]}").objection(query)
     return reason
 
 
 def _is_suited(name: str, query: Query) -> bool:
-    module = import_module(f"{__name__}.{name}")
+    module = import_module(f"{__name__}.{_MODULES[name]}")
     return not hasattr(module, "is_suited") or bool(module.is_suited(query))

@@ -9,7 +9,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from mace_causal.predictors.families import MODEL_TYPES, REGISTERED, TRANSFORMER_TYPES
+from mace_causal.predictors.readers.registry import MODEL_TYPES, REGISTERED, TRANSFORMER_TYPES
 from mace_causal.spec.errors import RecourseError, listing
 
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".sav")

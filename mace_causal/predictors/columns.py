@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mace_causal.predictors.affine import Affine, Operation
-from mace_causal.predictors.floats import before, last_true
-from mace_causal.predictors.forms import ROUNDING, Above, Bools, Floats, Is, Missing, Term, Value
+from mace_causal.predictors.float_search import before, last_true
+from mace_causal.predictors.forms import ROUNDING, Above, Is, Missing, Term, Value
 from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.numbers import Bools, Floats
 from mace_causal.spec.variable import Variable
 
 Cells: TypeAlias = NDArray[Any]

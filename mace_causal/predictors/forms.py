@@ -11,11 +11,9 @@ from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Ints: TypeAlias = NDArray[np.int64]
-Bools: TypeAlias = NDArray[np.bool_]
+from mace_causal.spec.numbers import Bools, Floats, Ints
+
 Point: TypeAlias = Mapping[str, float]
 Activation: TypeAlias = Literal["identity", "relu", "tanh", "sigmoid"]
 

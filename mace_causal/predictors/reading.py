@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mace_causal.predictors import checking, families, targets
-from mace_causal.predictors.calling import Caller, Decoder, decoder
+from mace_causal.predictors import self_check, targets
+from mace_causal.predictors.column_usage import Notes
 from mace_causal.predictors.columns import raw_column
-from mace_causal.predictors.forms import Acceptance, Bools, Form, Network, Point
-from mace_causal.predictors.notes import Notes
-from mace_causal.predictors.pipelines import Stage, take_apart
+from mace_causal.predictors.forms import Acceptance, Form, Network, Point
+from mace_causal.predictors.native_predict import Caller, Decoder, decoder
+from mace_causal.predictors.readers import registry
+from mace_causal.predictors.readers.sklearn_pipelines import Stage, take_apart
 from mace_causal.predictors.scores import Scores
 from mace_causal.spec.errors import RecourseError, listing, suggestion
-from mace_causal.spec.numbers import show
-from mace_causal.spec.target import Target
+from mace_causal.spec.goals import Target
+from mace_causal.spec.numbers import Bools, show
 from mace_causal.spec.variable import Variable
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ def register_reader(kind: type, reader: Callable[[Any], Any]) -> None:
     """
     if not isinstance(kind, type) or not callable(reader):
         raise RecourseError("register_reader takes a class, then a function of a fitted instance of it.")
-    families.REGISTERED[kind] = reader
+    registry.REGISTERED[kind] = reader
 
 
 def _inputs(stage: Stage) -> tuple[tuple[str, ...] | None, int]:
@@ -147,11 +148,11 @@ def read_checked(model: Any, columns: Sequence[str], variables: Mapping[str, Var
         decoder(name, read[name], gaps[name], dtypes.get(name), notes) if name in read else Decoder(None)
         for name in columns
     )
-    adapt = families.MODELS[stage.name].adapt if stage.name in families.MODELS else None
+    adapt = registry.MODELS[stage.name].adapt if stage.name in registry.MODELS else None
     caller = Caller(adapt(model) if adapt and model is stage.model else model, decoders, names)
     features = {variable.name: variable for variable in read.values()}
-    points, refusing = checking.sample(scores.form, features, data, notes, caller)
-    checking.check_scores(scores, caller, points)
+    points, refusing = self_check.sample(scores.form, features, data, notes, caller)
+    self_check.check_scores(scores, caller, points)
     return Reading(stage, scores, caller, tuple(features), points, refusing)
 
 
@@ -198,7 +199,7 @@ def read_predictor(
     )
     for point, accepted in zip(reading.points, predictor.accepts(reading.points), strict=True):
         if acceptance.verdict(point) not in (None, accepted):
-            raise checking.mismatch(caller, "decision", point)
+            raise self_check.mismatch(caller, "decision", point)
     return predictor
 
 

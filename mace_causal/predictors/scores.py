@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from mace_causal.predictors.floats import last_true
-from mace_causal.predictors.forms import ROUNDING, Floats, Form, Network
+from mace_causal.predictors.float_search import last_true
+from mace_causal.predictors.forms import ROUNDING, Form, Network
 from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.numbers import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from mace_causal.predictors.forms import ROUNDING, Acceptance, Floats, Form, Layer, Network
+from mace_causal.predictors.forms import ROUNDING, Acceptance, Form, Layer, Network
 from mace_causal.predictors.scores import Margins, Scores, beats
 from mace_causal.spec.errors import RecourseError, listing, unknown
-from mace_causal.spec.target import Target
+from mace_causal.spec.goals import Target
+from mace_causal.spec.numbers import Floats
 
 
 def _spelling(label: Any) -> str | float:

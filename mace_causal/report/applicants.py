@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from mace_causal.batch import solve_all
 from mace_causal.files.tables import Row, TableOptions, read_rows
 from mace_causal.files.tables.numbers import NumberFormat
 from mace_causal.files.tables.spellings import Spellings, fold
-from mace_causal.options import Options
 from mace_causal.problem import Problem, setting_of
-from mace_causal.result import Result
+from mace_causal.results.result import Result
+from mace_causal.solving.batch import solve_all
+from mace_causal.solving.options import Options
 from mace_causal.spec.actions import Set
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.rows import read_state, show_value

@@ -7,16 +7,16 @@ from typing import Any, get_args
 
 import numpy as np
 
-from mace_causal.options import Options
 from mace_causal.report.applicants import Applicant, Roster
-from mace_causal.report.intervals import CONFIDENCE, bootstrap, share, share_gap
-from mace_causal.result import Result, Status
+from mace_causal.report.confidence import CONFIDENCE, bootstrap, share, share_gap
+from mace_causal.results.result import Result, Status
+from mace_causal.results.text import consequences, plan_in_words
+from mace_causal.solving.options import Options
 from mace_causal.spec.actions import Add
 from mace_causal.spec.feature import is_number
 from mace_causal.spec.numbers import show
 from mace_causal.spec.variable import Label
 from mace_causal.spec.world import World
-from mace_causal.wording import consequences, plan_in_words
 
 FORMAT = 1
 _BINS = 20

@@ -12,11 +12,11 @@ from typing import Any
 import jinja2
 import matplotlib
 
-from mace_causal.pictures.roles import plot_world
-from mace_causal.report.intervals import FEWEST, RESAMPLES, Estimate
+from mace_causal.outcomes.picture import plot_world
+from mace_causal.outcomes.stability import stability
+from mace_causal.report.confidence import FEWEST, RESAMPLES, Estimate
 from mace_causal.spec.numbers import show
 from mace_causal.spec.world import World
-from mace_causal.stability import stability
 
 # The page's policy lets this script run, by its hash, and nothing else.
 _SCRIPT = r"""

@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 
-from mace_causal.spec.curves import Undefined
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.evaluation import evaluate
-from mace_causal.spec.expression import Expr, names, nodes, weighted_sum
-from mace_causal.spec.inversion import NotInvertible, has_noise, solve_for, with_noise_solved
+from mace_causal.spec.expressions.curves import Undefined
+from mace_causal.spec.expressions.evaluation import evaluate
+from mace_causal.spec.expressions.inversion import NotInvertible, has_noise, solve_for, with_noise_solved
+from mace_causal.spec.expressions.tree import Expr, names, nodes, weighted_sum
 from mace_causal.spec.variable import State, Variable
 from mace_causal.spec.world import World
 

@@ -8,8 +8,8 @@ import networkx as nx
 import numpy as np
 
 from mace_causal.spec.errors import RecourseError, unknown
-from mace_causal.spec.fitting import fit_equation
-from mace_causal.spec.syntax import Source
+from mace_causal.spec.expressions.parser import Source
+from mace_causal.spec.scm_fitting import fit_equation
 
 
 class SCM:

@@ -10,7 +10,7 @@ import networkx as nx
 
 from mace_causal.spec.actions import Action
 from mace_causal.spec.cost import Cost, Distribution
-from mace_causal.spec.expression import Condition, Expr, names
+from mace_causal.spec.expressions.tree import Condition, Expr, names
 from mace_causal.spec.variable import Role, Variable
 
 

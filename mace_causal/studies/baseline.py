@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mace_causal.query import Query, pose
-from mace_causal.replay import accepted, replay
-from mace_causal.result import Result
-from mace_causal.setting import Setting
+from mace_causal.results.result import Result
+from mace_causal.semantics.query import Query, pose
+from mace_causal.semantics.replay import accepted, replay
+from mace_causal.solving.compiled import Setting
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.rows import show_action

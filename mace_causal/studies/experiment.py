@@ -7,19 +7,19 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mace_causal.batch import Solving
-from mace_causal.files.checkpoint import Output
+from mace_causal.files.checkpoint.output import Output
 from mace_causal.files.fingerprint import Choice
 from mace_causal.files.results import json_line
-from mace_causal.result import Result
-from mace_causal.setting import Setting
+from mace_causal.results.result import Result
+from mace_causal.runtime.chunks import Pool, in_order
+from mace_causal.solving.batch import Solving
+from mace_causal.solving.compiled import Setting
 from mace_causal.spec.errors import RecourseError
 from mace_causal.studies import figures, folder, summary
 from mace_causal.studies.baseline import NEAREST
+from mace_causal.studies.cohorts import Subject, input_files, input_hashes, subjects
+from mace_causal.studies.formatting import SUFFIXES, Table
 from mace_causal.studies.grid import Grid
-from mace_causal.studies.subjects import Subject, input_files, input_hashes, subjects
-from mace_causal.studies.tables import SUFFIXES, Table
-from mace_causal.work import Pool, in_order
 
 Record = dict[str, Any]
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from mace_causal.files.problems.keys import TOP_KEYS
 from mace_causal.files.problems.toml import NUMBER, TEXT, WHOLE, list_of, read_toml
-from mace_causal.options import Options
+from mace_causal.solving.options import Options
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError, suggestion, unknown
 from mace_causal.spec.feature import is_number
-from mace_causal.studies.datasets import DATASETS
 from mace_causal.studies.models import MODELS
+from mace_causal.studies.paper_problems import DATASETS
 
 FORMAT = 1
 

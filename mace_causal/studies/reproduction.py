@@ -6,13 +6,13 @@ from statistics import fmean, pstdev
 
 from joblib import Parallel, delayed
 
-from mace_causal.result import Result
-from mace_causal.runner.refit import refit_table
-from mace_causal.scoring import Score
+from mace_causal.assurance.scoring import Score
+from mace_causal.results.result import Result
 from mace_causal.spec.actions import Set
 from mace_causal.spec.numbers import show
 from mace_causal.studies import figures, folder
-from mace_causal.studies.datasets import DATASETS
+from mace_causal.studies.formatting import SUFFIXES, Cell, Table
+from mace_causal.studies.paper_problems import DATASETS
 from mace_causal.studies.populations import (
     AUTHORS_SEED,
     EPSILON,
@@ -23,7 +23,7 @@ from mace_causal.studies.populations import (
     score,
     solve,
 )
-from mace_causal.studies.tables import SUFFIXES, Cell, Table
+from mace_causal.studies.refit import refit_table
 
 _PUBLISHED = {"logistic": "39 ± 24", "tree": "65 ± 8"}
 _SETTINGS = {"rule": "salary", "logistic": "German, logistic", "tree": "German, tree"}

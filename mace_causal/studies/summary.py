@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from mace_causal.studies.baseline import NEAREST
-from mace_causal.studies.tables import Cell, Table
+from mace_causal.studies.formatting import Cell, Table
 
 AXES = ("dataset", "model", "cost", "method", "epsilon", "engine")
 TABLES = ("coverage", "improvement", "time", "summary")

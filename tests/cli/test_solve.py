@@ -7,13 +7,13 @@ import pytest
 
 from mace_causal import Set
 from mace_causal.files.results import read_results
-from tests.runner.toys import RULE
+from tests.runtime.toys import RULE
 
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     """Worker processes are dear, and have tests of their own."""
-    monkeypatch.setattr("mace_causal.runner.pools.open_pool", lambda *_: nullcontext())
+    monkeypatch.setattr("mace_causal.cli.workers.open_pool", lambda *_: nullcontext())
     monkeypatch.chdir(tmp_path)
     Path("p.toml").write_text(RULE)
     Path("rows.csv").write_text("who,salary,balance\n007,75000,25000\nb,200000,50000\n")
@@ -41,7 +41,7 @@ def test_a_bad_row_names_its_line_and_the_others_go_on(cli, out):
 
 
 def test_an_unexpected_exception_costs_its_row(cli, monkeypatch):
-    monkeypatch.setattr("mace_causal.solving.minimise", lambda *_: 1 / 0)
+    monkeypatch.setattr("mace_causal.solving.rows.minimise", lambda *_: 1 / 0)
     run = cli("solve", "p.toml", "rows.csv")
     assert run.status == 1
     assert "rows.csv, line 2: Solving it raised ZeroDivisionError" in run.out

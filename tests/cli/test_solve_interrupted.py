@@ -12,7 +12,7 @@ import pytest
 
 import mace_causal as mc
 from mace_causal.files.results import read_results
-from tests.runner.toys import RULE, eventually, is_gone
+from tests.runtime.toys import RULE, eventually, is_gone
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 # Most are accepted already, which is quick and still has to be written.
@@ -72,7 +72,7 @@ def test_a_killed_run_resumes_to_an_unbroken_one(cli, folder, unbroken, monkeypa
     with growing.open("ab") as file:
         file.write(b'{"row": 9, "half a')
 
-    monkeypatch.setattr("mace_causal.runner.pools.open_pool", lambda *_: nullcontext())
+    monkeypatch.setattr("mace_causal.cli.workers.open_pool", lambda *_: nullcontext())
     run = cli(*arguments)
     assert (run.status, run.err.split()[0]) == (0, "Resuming")
     assert list(read_results(folder / name)) == unbroken

@@ -52,7 +52,7 @@ FORMS = {
 @pytest.fixture(autouse=True)
 def _in_this_process(monkeypatch):
     """A worker takes seconds to start, and reads no table."""
-    monkeypatch.setattr("mace_causal.runner.pools.open_pool", lambda *_: nullcontext())
+    monkeypatch.setattr("mace_causal.cli.workers.open_pool", lambda *_: nullcontext())
 
 
 @pytest.fixture(scope="module")

@@ -8,10 +8,10 @@ from fractions import Fraction
 import pytest
 from pysmt import operators
 
-from mace_causal.clock import Deadline
 from mace_causal.encoders import enclosures
 from mace_causal.encoders.formulas import Formulas
-from mace_causal.spec.curves import Curve, Undefined
+from mace_causal.runtime.deadline import Deadline
+from mace_causal.spec.expressions.curves import Curve, Undefined
 
 F, INF = Fraction, math.inf
 CURVES = [

@@ -8,11 +8,11 @@ import pytest
 import z3
 
 import mace_causal as mc
-from mace_causal.clock import Deadline
 from mace_causal.encoders.encoding import Encoding, Lessons
-from mace_causal.engines.z3_solver import Z3Solver
+from mace_causal.engines.smt.z3_solver import Z3Solver
 from mace_causal.problem import setting_of
-from mace_causal.query import pose
+from mace_causal.runtime.deadline import Deadline
+from mace_causal.semantics.query import pose
 from mace_causal.spec.numbers import exact
 from tests.predictors import zoo
 from tests.predictors.probing import frame_of, library_accepts, probe_points

@@ -7,12 +7,12 @@ import pytest
 import z3
 
 import mace_causal as mc
-from mace_causal.clock import Deadline
 from mace_causal.encoders.encoding import Encoding, Lessons
 from mace_causal.encoders.formulas import Formulas
 from mace_causal.encoders.smtlib import Script, real
 from mace_causal.problem import setting_of
-from mace_causal.query import pose
+from mace_causal.runtime.deadline import Deadline
+from mace_causal.semantics.query import pose
 
 NAMES = [
     *("a|b", "a%{7c}b", "back\\slash", "x| Real) (assert false) (declare-const |y", "; remark", 'say "hi"'),

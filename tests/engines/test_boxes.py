@@ -18,10 +18,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 import mace_causal as mc
 from mace_causal import engines
-from mace_causal.clock import Deadline, OutOfTime
-from mace_causal.engines.boxes import search as box_search
+from mace_causal.engines.boxes import engine as box_search
 from mace_causal.problem import setting_of
-from mace_causal.query import pose
+from mace_causal.runtime.deadline import Deadline, OutOfTime
+from mace_causal.semantics.query import pose
 
 EPSILON = 1e-4
 F = mc.Feature

@@ -12,11 +12,13 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.neural_network import MLPClassifier
 
 import mace_causal as mc
-from mace_causal.clock import Deadline, OutOfTime
-from mace_causal.engines import choose, milp, smt
-from mace_causal.engines.milp import highs_mip, minimising
+from mace_causal.engines import choose
+from mace_causal.engines.milp import engine as milp
+from mace_causal.engines.milp import highs_mip, strategy
+from mace_causal.engines.smt import engine as smt
 from mace_causal.problem import setting_of
-from mace_causal.query import pose
+from mace_causal.runtime.deadline import Deadline, OutOfTime
+from mace_causal.semantics.query import pose
 
 EPSILON = 1e-4
 
@@ -24,7 +26,7 @@ EPSILON = 1e-4
 @pytest.fixture(params=["checked bounds", "branch and cut"])
 def either_method(request, monkeypatch):
     if request.param == "branch and cut":
-        monkeypatch.setattr(minimising, "_MOST_INTEGERS", -math.inf)
+        monkeypatch.setattr(strategy, "_MOST_INTEGERS", -math.inf)
 
 
 @pytest.fixture
@@ -163,8 +165,8 @@ def test_fitted_models_with_causes_agree_with_z3(model, either_method):
 def test_cuts_and_tightening_keep_a_networks_optimum(seed, monkeypatch, without_z3):
     model, data, rejected = fitted(network((12, 12), seed), seed, width=5)
     problem, rows = mc.Problem(model, data=data), rejected[:3]
-    monkeypatch.setattr(minimising, "_STAGES", (1, 4, 20_000))
-    monkeypatch.setattr(minimising, "_FEWEST_TIGHTENED", 2)
+    monkeypatch.setattr(strategy, "_STAGES", (1, 4, 20_000))
+    monkeypatch.setattr(strategy, "_FEWEST_TIGHTENED", 2)
     results = problem.solve_many(rows, engine="milp")
     monkeypatch.setattr(milp.Lowering, "rectifiers", lambda _: iter(()))
     for result, plain in zip(results, problem.solve_many(rows, engine="milp"), strict=True):
@@ -203,7 +205,7 @@ def test_a_probe_that_runs_out_of_time_hands_back_what_it_has(monkeypatch):
 
 
 def test_branch_and_cut_proves_nothing_if_it_never_ran(monkeypatch):
-    monkeypatch.setattr(minimising, "_MOST_INTEGERS", -math.inf)
+    monkeypatch.setattr(strategy, "_MOST_INTEGERS", -math.inf)
     monkeypatch.setattr(highs_mip, "run", lambda highs: None)
     problem = mc.Problem("x >= 0.5 or x <= 0.1", features={"x": mc.Feature(bounds=(0, 1))})
     result = problem.solve({"x": 0.4}, engine="milp")

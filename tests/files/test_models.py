@@ -11,7 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 from mace_causal.files.models import load_model
 from mace_causal.predictors.reading import read_predictor
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.target import Target
+from mace_causal.spec.goals import Target
 from tests.predictors import zoo
 from tests.predictors.probing import library_accepts
 

@@ -13,10 +13,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from mace_causal.predictors.floats import float32_cut, last_true
+from mace_causal.predictors.float_search import float32_cut, last_true
 from mace_causal.predictors.forms import Above, Is, Value
 from mace_causal.predictors.reading import read_predictor
-from mace_causal.spec.target import Target
+from mace_causal.spec.goals import Target
 from mace_causal.spec.variable import Variable
 from tests.predictors import zoo
 from tests.predictors.probing import cuts_of, probe_points

@@ -19,10 +19,11 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, PolynomialFeatures, StandardScaler
 
-from mace_causal.predictors import families, limits
+from mace_causal.predictors import size_limits
+from mace_causal.predictors.readers import registry
 from mace_causal.predictors.reading import inspect_model, match_names, read_predictor, register_reader
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.target import Target
+from mace_causal.spec.goals import Target
 from mace_causal.spec.variable import Variable
 from tests.predictors import zoo
 
@@ -50,7 +51,7 @@ class Halver(TransformerMixin, BaseEstimator):
 
 @pytest.fixture(autouse=True)
 def no_registered_readers(monkeypatch):
-    monkeypatch.setattr(families, "REGISTERED", {})
+    monkeypatch.setattr(registry, "REGISTERED", {})
 
 
 @pytest.mark.parametrize(
@@ -209,7 +210,7 @@ def test_the_users_model_is_left_as_it_was():
 
 
 def test_a_model_beyond_the_limits_is_refused(monkeypatch):
-    monkeypatch.setitem(limits.LIMITS, "tree nodes", 10)
+    monkeypatch.setitem(size_limits.LIMITS, "tree nodes", 10)
     with pytest.raises(RecourseError, match=r"too large.*tree nodes"):
         read("forest")
 

@@ -8,7 +8,7 @@ import pytest
 from mace_causal.predictors.forms import Trees
 from mace_causal.predictors.reading import inspect_model, read_predictor, read_regressor
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.target import Target
+from mace_causal.spec.goals import Target
 from tests.predictors import zoo
 from tests.predictors.probing import frame_of, library_accepts, probe_points
 

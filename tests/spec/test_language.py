@@ -1,7 +1,7 @@
 import pytest
 
 import mace_causal as mc
-from mace_causal.spec.syntax import MOST_CHARACTERS, MOST_DEPTH
+from mace_causal.spec.expressions.parser import MOST_CHARACTERS, MOST_DEPTH
 
 FEATURES = {
     "x": mc.Feature(role="immutable"),

@@ -2,11 +2,11 @@
 
 import time
 
-from mace_causal.clock import Deadline
-from mace_causal.engines.answer import Engine
+from mace_causal.engines.protocol import Engine
 from mace_causal.predictors.forms import Trees
-from mace_causal.query import Query
-from mace_causal.spec.expression import Condition
+from mace_causal.runtime.deadline import Deadline
+from mace_causal.semantics.query import Query
+from mace_causal.spec.expressions.tree import Condition
 
 
 def objection(query: Query) -> str | None:
@@ -20,7 +20,7 @@ def objection(query: Query) -> str | None:
 
 def start(query: Query, deadline: Deadline) -> Engine:
     started = time.monotonic()
-    from mace_causal.engines.boxes.search import BoxSearch
+    from mace_causal.engines.boxes.engine import BoxSearch
 
     assert not isinstance(query.model, Condition)
     search = BoxSearch(query, query.model.acceptance, deadline)

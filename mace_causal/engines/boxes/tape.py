@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from mace_causal.engines.boxes import tables
-from mace_causal.spec.curves import Curve, Undefined
-from mace_causal.spec.evaluation import evaluate
-from mace_causal.spec.expression import Expr, Visit, each, number, walk
+from mace_causal.engines.boxes.kernel import arrays
+from mace_causal.spec.expressions.curves import Curve, Undefined
+from mace_causal.spec.expressions.evaluation import evaluate
+from mace_causal.spec.expressions.tree import Expr, Visit, each, number, walk
 from mace_causal.spec.variable import State
 
 _LARGEST_DENOMINATOR = 2**30
@@ -87,7 +87,7 @@ class Tape:
         if value.constant or list(value.terms.values()) != [1]:
             weights, parts = [float(weight) for weight in value.terms.values()], self._denominator(value)
             value = self.step(
-                tables.SUM, list(value.terms), weights, whole=parts == 1, constant=constant, denominator=parts
+                arrays.SUM, list(value.terms), weights, whole=parts == 1, constant=constant, denominator=parts
             )
         return next(iter(value.terms))
 
@@ -101,7 +101,7 @@ class Tape:
         if not value.terms:
             return Sum(Fraction(value.constant >= 0))
         parts = self._denominator(value)
-        return self.step(tables.AT_LEAST_0, [self.stored(value)], whole=True, constant=parts and 1 / parts)
+        return self.step(arrays.AT_LEAST_0, [self.stored(value)], whole=True, constant=parts and 1 / parts)
 
     def is_0(self, value: Sum) -> Sum:
         return self.least([self.at_least_0(value), self.at_least_0(minus(value))])
@@ -110,7 +110,7 @@ class Tape:
         if not any(value.terms for value in values):
             return Sum(min(value.constant for value in values))
         args = [self.stored(value) for value in values]
-        return self.step(tables.MIN, args, whole=all(self.whole[arg] for arg in args))
+        return self.step(arrays.MIN, args, whole=all(self.whole[arg] for arg in args))
 
     def greatest(self, values: Sequence[Sum]) -> Sum:
         return negation(self.least([negation(value) for value in values]))
@@ -119,17 +119,17 @@ class Tape:
         """The nearest whole number, halves up."""
         if self._denominator(value) == 1:
             return value
-        return self.step(tables.FLOOR, [self.stored(combined([(1, value)], Fraction(1, 2)))], whole=True)
+        return self.step(arrays.FLOOR, [self.stored(combined([(1, value)], Fraction(1, 2)))], whole=True)
 
     def choice(self, condition: Sum, then: Sum, otherwise: Sum) -> Sum:
         args = [self.stored(value) for value in (condition, then, otherwise)]
-        return self.step(tables.IF, args, whole=all(self.whole[arg] for arg in args))
+        return self.step(arrays.IF, args, whole=all(self.whole[arg] for arg in args))
 
     def times(self, left: Sum, right: Sum) -> Sum:
         if not left.terms or not right.terms:
             return combined([(right.constant, left) if left.terms else (left.constant, right)])
         args = [self.stored(left), self.stored(right)]
-        return self.step(tables.TIMES, args, whole=all(self.whole[arg] for arg in args))
+        return self.step(arrays.TIMES, args, whole=all(self.whole[arg] for arg in args))
 
     def value(self, name: str, *, old: bool = False) -> Sum:
         if name in self.moving and not old:
@@ -182,7 +182,7 @@ class Tape:
             case "times":
                 return self.times(*values)
             case "divide" if values[1].terms or not values[1].constant:
-                return self.times(first, self.step(tables.INVERSE, [self.stored(values[1])]))
+                return self.times(first, self.step(arrays.INVERSE, [self.stored(values[1])]))
             case "divide":
                 return combined([(1 / values[1].constant, first)])
             case "curve":
@@ -198,28 +198,28 @@ class Tape:
         table = [Fraction(at in node.value) for at in levels] if node.op == "among" else node.value
         whole = all(entry.denominator == 1 for entry in table)
         return self.step(
-            tables.LOOKUP, [position + 1 + at for at in levels], [*map(float, table)], whole=whole
+            arrays.LOOKUP, [position + 1 + at for at in levels], [*map(float, table)], whole=whole
         )
 
     def _curve(self, curve: Curve, value: Sum) -> Sum:
         """In terms of curves that only rise."""
         parameter = curve.parameter
         if curve.name == "sigmoid":
-            odds = self.step(tables.EXP, [self.stored(minus(value))])
-            return self.step(tables.INVERSE, [self.stored(combined([(1, odds)], 1))])
+            odds = self.step(arrays.EXP, [self.stored(minus(value))])
+            return self.step(arrays.INVERSE, [self.stored(combined([(1, odds)], 1))])
         if curve.name == "base":
             # The logarithm of a base near 1 is known only roughly.
             rate = math.log(parameter)
-            blur = tables.PAD * (1 + abs(rate))
+            blur = arrays.PAD * (1 + abs(rate))
             exponent = self.times(Sum.of(self.register(rate - blur, rate + blur)), value)
-            return self.step(tables.EXP, [self.stored(exponent)])
+            return self.step(arrays.EXP, [self.stored(exponent)])
         if curve.name != "power":
-            code = {"exp": tables.EXP, "log": tables.LOG, "tanh": tables.TANH}[curve.name]
+            code = {"exp": arrays.EXP, "log": arrays.LOG, "tanh": arrays.TANH}[curve.name]
             return self.step(code, [self.stored(value)])
         above, below = (
-            self.step(tables.POWER, [self.stored(side)], constant=float(abs(parameter)))
+            self.step(arrays.POWER, [self.stored(side)], constant=float(abs(parameter)))
             for side in (value, minus(value))
         )
         if curve.is_polynomial:
             above = combined([(1, above), (-1 if parameter % 2 else 1, below)])
-        return self.step(tables.INVERSE, [self.stored(above)]) if parameter < 0 else above
+        return self.step(arrays.INVERSE, [self.stored(above)]) if parameter < 0 else above

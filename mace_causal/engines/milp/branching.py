@@ -6,10 +6,10 @@ from itertools import count
 
 import numpy as np
 
-from mace_causal.clock import Deadline
 from mace_causal.engines.milp.highs_lp import TOLERANCE, Relaxation
-from mace_causal.engines.milp.program import Program
-from mace_causal.predictors.forms import Bools, Floats
+from mace_causal.engines.milp.matrix import Program
+from mace_causal.runtime.deadline import Deadline
+from mace_causal.spec.numbers import Bools, Floats
 
 
 class Branching:

@@ -6,8 +6,8 @@ from typing import Any
 import highspy
 import numpy as np
 
-from mace_causal.engines.milp.program import Program
-from mace_causal.predictors.forms import Bools, Floats
+from mace_causal.engines.milp.matrix import Program
+from mace_causal.spec.numbers import Bools, Floats
 
 TOLERANCE = 1e-9
 

@@ -10,10 +10,10 @@ from typing import Any
 import highspy
 import numpy as np
 
-from mace_causal.clock import Deadline, OutOfTime
 from mace_causal.engines.milp.highs_lp import load, run
-from mace_causal.engines.milp.program import Program
-from mace_causal.predictors.forms import Bools, Floats
+from mace_causal.engines.milp.matrix import Program
+from mace_causal.runtime.deadline import Deadline, OutOfTime
+from mace_causal.spec.numbers import Bools, Floats
 
 _TOLERANCE = 1e-7
 _WIDENING = 4 * _TOLERANCE

@@ -13,10 +13,9 @@ from typing import TypeAlias
 from mace_causal.encoders import enclosures
 from mace_causal.encoders.formulas import Formulas
 from mace_causal.encoders.linear import Formula, Linear, Values
-from mace_causal.engines.milp.hull import Rectifier, add_hull_cuts
-from mace_causal.engines.milp.program import BeyondFloats, Draft, Program, Terms
-from mace_causal.predictors.forms import Floats
-from mace_causal.query import Bound
+from mace_causal.engines.milp.matrix import BeyondFloats, Draft, Program, Terms
+from mace_causal.engines.milp.relu_cuts import Rectifier, add_hull_cuts
+from mace_causal.spec.numbers import Bound, Floats
 
 _Literal: TypeAlias = tuple[int, bool]
 """A 0-1 column, and the value at which the literal is true."""

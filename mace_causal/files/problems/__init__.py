@@ -5,15 +5,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from mace_causal.assembly import rule_sources, when_sources
 from mace_causal.files.models import load_model
-from mace_causal.files.problems.causes import fitted_scm, written_scm
 from mace_causal.files.problems.data import read_data
 from mace_causal.files.problems.keys import ProblemKeys, read_keys
+from mace_causal.files.problems.scm import fitted_scm, written_scm
 from mace_causal.files.tables.options import TableOptions
 from mace_causal.problem import Problem
+from mace_causal.solving.compiling import rule_sources, when_sources
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.syntax import Source
+from mace_causal.spec.expressions.parser import Source
 
 _IN_TOML = {
     "bounds=(lower, upper)": "bounds = [lower, upper]",

@@ -22,8 +22,7 @@ from mace_causal.files.tables.options import TableOptions
 from mace_causal.spec.actions import Action, Add, JointAction, Set
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.feature import Feature
-from mace_causal.spec.outcome import Outcome
-from mace_causal.spec.target import Target
+from mace_causal.spec.goals import Outcome, Target
 
 FORMAT = 1
 

@@ -9,9 +9,9 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from mace_causal.result import Result
+from mace_causal.results.result import Result
+from mace_causal.results.text import plan_in_words
 from mace_causal.spec.variable import Variable
-from mace_causal.wording import plan_in_words
 
 Columns: TypeAlias = Mapping[str, type]
 

@@ -1,0 +1,78 @@
+"""Anyone's plan, judged by the same replay as ours."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mace_causal.outcomes.improvement import effect_on_outcome
+from mace_causal.results.result import OutcomeEffect, Result
+from mace_causal.semantics.counterfactual import Impossible, simulate
+from mace_causal.semantics.query import pose
+from mace_causal.semantics.replay import accepted, cost_of, meets_goal, objections
+from mace_causal.solving.compiled import Setting
+from mace_causal.solving.options import Options
+from mace_causal.spec.actions import Plan
+from mace_causal.spec.errors import RecourseError, unknown
+from mace_causal.spec.numbers import exact, show
+from mace_causal.spec.rows import read_action
+from mace_causal.spec.world import World
+
+
+@dataclass(frozen=True)
+class Score:
+    allowed: bool
+    """Whether the plan keeps to every role, limit and rule."""
+    violations: tuple[str, ...]
+    works: bool
+    """Whether the model accepts the plan's counterfactual (and, under `mar`, the goal holds)."""
+    cost: float
+    counterfactual: dict[str, Any] | None
+    outcome: OutcomeEffect | None
+    gap: float | None = None
+    """The cost less the optimum's; None unless the optimum is proved."""
+    optimum: Result | None = None
+
+    def __str__(self) -> str:
+        lines = ["Allowed." if self.allowed else f"Not allowed: {'; '.join(self.violations)}."]
+        lines.append("It works." if self.works else "It does not work.")
+        against = (
+            ""
+            if self.gap is None
+            else f", {show(abs(self.gap), 6)} {'below' if self.gap < 0 else 'above'} the optimum"
+        )
+        return " ".join([*lines, f"It costs {show(self.cost, 6)}{against}."])
+
+
+def read_plan(world: World, actions: Any, joint_actions: Iterable[str]) -> Plan:
+    if not isinstance(actions, Mapping):
+        raise RecourseError('Actions map features to Set or Add, as in {"salary": Set(85000)}.')
+    joints = tuple(dict.fromkeys([joint_actions] if isinstance(joint_actions, str) else joint_actions))
+    for name in actions:
+        if name not in world.variables:
+            raise unknown("feature", name, world.variables, "the actions")
+    for name in joints:
+        if name not in world.joint_actions:
+            raise unknown("joint action", name, world.joint_actions)
+    return Plan(
+        {name: read_action(world.variables[name], action) for name, action in actions.items()}, joints
+    )
+
+
+def judge(setting: Setting, row: Any, plan: Plan, options: Options) -> Score:
+    """All but the comparison with the optimum. Under `mace` the SCM is ignored, as that method does."""
+    record, state = setting.read(row)
+    query = pose(setting.world, setting.model, state, options.method, exact(options.epsilon))
+    cost = float(cost_of(query, plan))
+    try:
+        new = simulate(query.person, plan)
+    except Impossible as problem:
+        return Score(False, (str(problem).rstrip("."),), False, cost, None, None)
+    violations = tuple(dict.fromkeys(objections(query, plan, new)))
+    works = accepted(setting.model, [new])[0] and meets_goal(query, new)
+    effect = effect_on_outcome(query.person, plan)
+    return Score(not violations, violations, works, cost, setting.show(record, new), effect)
+
+
+def compared(score: Score, optimum: Result) -> Score:
+    proved = optimum.status in ("optimal", "already_accepted") and optimum.cost is not None
+    return replace(score, optimum=optimum, gap=score.cost - (optimum.cost or 0.0) if proved else None)

@@ -1,0 +1,205 @@
+"""The box search of one query: floats propose, and the replay and exact solves dispose."""
+
+import math
+from fractions import Fraction
+
+from mace_causal.engines.boxes.kernel import arrays
+from mace_causal.engines.boxes.kernel.branching import explore
+from mace_causal.engines.boxes.lowering import Layout, forest_of
+from mace_causal.engines.boxes.workspace import Run
+from mace_causal.engines.protocol import Answer, Engine
+from mace_causal.predictors.forms import Acceptance, Trees
+from mace_causal.runtime.deadline import Deadline, OutOfTime
+from mace_causal.semantics.query import Query
+from mace_causal.semantics.replay import Replayed, accepted, replay
+from mace_causal.semantics.rounding import repair, written_down
+from mace_causal.spec.numbers import Bound, Floats, exact
+
+_SLICE = 1_000_000  # the effort between two looks at the clock
+_FIRST_CUTOFF = 1 / 200
+_EFFORT_GROWTH = 6
+_SAFE = 1 - 1e-10  # of a cutoff: far below what the rounding of costs can reach
+
+
+class BoxSearch:
+    """It grows a cutoff of its own and returns the optimum, so one probe is mostly enough.
+
+    At first the compiled loop trusts its own candidates, and only the last is replayed: its bound holds
+    whether they work or not. If that one fails, or splitting stalls, the search turns careful.
+    """
+
+    first_threshold: Bound = math.inf
+    growth = Fraction(8, 5)
+
+    def __init__(self, query: Query, acceptance: Acceptance, deadline: Deadline) -> None:
+        assert isinstance(acceptance.form, Trees)
+        self.query, self.deadline, self.epsilon = query, deadline, float(query.epsilon)
+        self.layout = Layout(query, acceptance.form)
+        self.run = Run(self.layout, forest_of(acceptance), 0.3 * self.epsilon)
+        self.found: Replayed | None = None
+        self.proved = 0.0
+        self._undecided = math.inf
+        """The least bound of a box that no solve could close."""
+        self._failed: set[bytes] = set()
+        self._reference: Engine | None = None
+        self._is_barred = False
+
+    def warm_up(self) -> bool:
+        """Compile the search, or load it from disk. False if this process already has it."""
+        if explore.signatures:  # type: ignore[attr-defined]
+            return False
+        self.run.advance(0)
+        return True
+
+    def probe(self, threshold: Bound) -> Answer:
+        self.deadline.check()
+        if self.proved >= self._undecided and self.proved < threshold:
+            return self._ask_reference(threshold)
+        try:
+            self._optimise(float(threshold))
+        except OutOfTime:
+            self._confirm()
+            if self.found is None and not self.proved:
+                raise
+        return Answer(self.found, Fraction(self.proved) if self.proved < math.inf else math.inf)
+
+    def _ask_reference(self, threshold: Bound) -> Answer:
+        """What rounding left open in some box is Z3's to decide, on the whole model."""
+        from mace_causal.engines.smt.engine import Smt
+
+        self._reference = self._reference or Smt(self.query, self.deadline)
+        return self._reference.probe(threshold)
+
+    def _optimise(self, threshold: float) -> None:
+        status, dearest = self.run.status, self._dearest()
+        cutoff, threshold = max(_FIRST_CUTOFF * min(dearest, 1.0), 2 * self.proved), threshold / _SAFE**2
+        growth, effort = 2.0, 1
+        while True:
+            before, earlier = int(status["effort"]), effort
+            cutoff = min(cutoff if cutoff < dearest else math.inf, threshold)
+            if not self._search(cutoff, 8 * _SLICE, unless_found=True):
+                self._scout(cutoff, dearest, 2 * _SLICE)
+                self._search(cutoff, math.inf)
+            reached, effort = float(status["cutoff"]), int(status["effort"]) - before
+            self.proved = max(self.proved, min(reached * _SAFE, self._undecided))
+            if reached >= min(status["best"] - status["gap"], threshold):
+                if self._confirm():
+                    return
+                self._turn_careful()
+                continue
+            if effort > _SLICE:
+                self._scout(cutoff, dearest, effort / 4)
+            if effort > _SLICE / 100:
+                # Effort grows like a power of the cutoff. Let the next pass take a few times this one.
+                power = math.log(max(effort / earlier, 2.0)) / math.log(growth)
+                growth = min(max(_EFFORT_GROWTH ** (1 / power), 1.05), 1.75)
+            cutoff *= growth
+
+    def _dearest(self) -> float:
+        """Roughly what the dearest plan costs."""
+        cost, variables = self.query.cost, self.layout.program.variables
+        weights = sum(float(lever.variable.weight) for lever in self.query.levers.values())
+        return float(variables["fee"].sum()) + weights * float(
+            cost.l1 + cost.l2 + cost.linf + cost.percentile
+        )
+
+    def _scout(self, cutoff: float, dearest: float, effort: float) -> None:
+        """The proof is hard, so look further out for a plan to fall back on, or for a better one."""
+        while cutoff < math.inf:
+            cutoff = 2 * cutoff if 0 < cutoff < dearest else math.inf
+            before = self.run.status["best"]
+            self._search(cutoff, effort)
+            if self.run.status["best"] < before or cutoff >= before:
+                return
+
+    def _search(self, cutoff: float, effort: float, *, unless_found: bool = False) -> bool:
+        """Search all boxes within the cutoff, which falls as plans are found. False if the effort ran out."""
+        run, status = self.run, self.run.status
+        self._begin(cutoff)
+        until = status["effort"] + effort
+        while (stop := run.advance(int(min(_SLICE, effort)) + 1)) != arrays.FINISHED:
+            self.deadline.check()
+            if stop == arrays.STUCK:
+                self._turn_careful()
+                self._begin(cutoff)
+            elif stop == arrays.CANDIDATE:
+                self._keep(self._replayed(run.scratch.point, status["cost"]))
+            elif stop != arrays.PAUSED:
+                if stop == arrays.ACCEPTED_BOX or not self._is_cell_rejected():
+                    self._solve_box()
+                run.drop_box()
+            if status["effort"] >= until and not (unless_found and status["best"] < math.inf):
+                return False
+        return True
+
+    def _turn_careful(self) -> None:
+        self._confirm()
+        self.run.status["careful"], self.run.status["best"] = True, math.inf
+        self.run.status["gap"] = self.epsilon / 2
+        self._keep(self.found)
+        if self.found is None:
+            from mace_causal.engines.boxes.exact_box import is_barred
+
+            self._is_barred = is_barred(self.query, self.deadline)
+
+    def _begin(self, cutoff: float) -> None:
+        self.run.begin(min(cutoff, self.run.status["best"] - self.run.status["gap"]))
+        if self._is_barred:
+            self.run.drop_box()
+
+    def _confirm(self) -> bool:
+        """Replay the best candidate. False if it does not work at about the cost that was taken on trust."""
+        best = float(self.run.status["best"])
+        if best == math.inf or self.run.status["careful"]:
+            return True
+        found = self._replayed(self.run.scratch.best, best)
+        if found and (self.found is None or found.cost < self.found.cost):
+            self.found = found
+        return found is not None and found.cost <= best + self.epsilon / 4
+
+    def _keep(self, found: Replayed | None) -> None:
+        status = self.run.status
+        if found and float(found.cost) < status["best"]:
+            self.found, status["best"] = found, float(found.cost)
+            status["cutoff"] = min(status["cutoff"], status["best"] - status["gap"])
+
+    def _replayed(self, point: Floats, cost: float) -> Replayed | None:
+        if (key := point.tobytes()) in self._failed:
+            return None
+        plan = self.layout.plan(point)
+        found = replay(self.query, written_down(plan), safely=True)
+        found = found or repair(self.query, plan, Fraction(cost) + self.query.epsilon * Fraction(6, 25))
+        if found is None:
+            self._failed.add(key)
+        return found
+
+    def _is_cell_rejected(self) -> bool:
+        """All of the box reaches the same leaves, so the model's word on one point holds for all."""
+        if not all(isinstance(axis, str) for axis in self.layout.trees.axes):
+            return False
+        point = self.run.scratch.point
+        moved = {str(name): exact(point[2 * row["value"]]) for name, row in self.layout.rows.items()}
+        return not accepted(self.query.model, [{**self.query.old, **moved}])[0]
+
+    def _solve_box(self) -> None:
+        """Find the cheapest plan in the box in hand, if there is one within the cutoff."""
+        from mace_causal.engines.boxes.exact_box import InBox
+
+        status = self.run.status
+        solver, low = InBox(self.layout, self.run.box, self.deadline), float(status["bound"]) * _SAFE
+        closing, ceiling = True, math.inf
+        while low < (high := float(status["cutoff"])):
+            if ceiling - low < self.epsilon / 8:
+                self._undecided = min(self._undecided, low)
+                return
+            is_open = high < ceiling or ceiling == math.inf
+            threshold = high if closing and is_open else (low + min(high, ceiling, 4 * low + 1)) / 2
+            before = status["best"]
+            asked = exact(threshold) if threshold < math.inf else math.inf
+            answer = solver.probe(asked)
+            self._keep(answer.found)
+            if answer.lower_bound >= asked and not answer.found:
+                low = math.nextafter(threshold, math.inf)
+            elif status["best"] == before or status["cutoff"] >= threshold:
+                ceiling = threshold if threshold < math.inf else 4 * low + 1
+            closing = not closing

@@ -1,0 +1,191 @@
+"""The arrays that the compiled search reads and writes.
+
+Every quantity has a register: a variable's new value, an action, each step of an equation or a rule. A box
+holds a range for each, in which the quantity lies once it is rounded to a float. Register r has two sides:
+`box[2 * r]` is its low end and `box[2 * r + 1]` is minus its high end. So whatever a split or a leaf asks
+for reads "this side is at least this edge", and `side ^ 1` is the opposite side.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mace_causal.spec.numbers import Bools, Floats, Ints
+
+Records: TypeAlias = NDArray[Any]
+Record: TypeAlias = Any
+Indices: TypeAlias = NDArray[np.uint32]
+"""Unsigned, so that compiled code need not allow for counting from the end."""
+
+PAD = 2.0**-50  # relative; a few times the rounding of one operation
+SHARES = 32  # the parts into which the budget is cut, to be shared among the variables
+
+VARIABLE, SUM, MIN, AT_LEAST_0, FLOOR, IF, LOOKUP, TIMES, INVERSE, EXP, LOG, TANH, POWER = range(13)
+
+# Why the compiled search came back to Python.
+FINISHED = 0
+PAUSED = 1
+FULL = 2  # the stack needs more room
+CROWDED = 3  # the leaves do
+CANDIDATE = 4  # the point of the box in hand should be replayed
+ACCEPTED_BOX = 5  # the trees accept all of the box in hand
+CELL = 6  # all of it reaches the same leaves, and rounding blurs their verdict
+STUCK = 7  # splitting does not lead to a plan at the box's bound
+
+
+def _record(**fields: type) -> np.dtype[Any]:
+    return np.dtype([(name, np.int64 if kind is int else kind) for name, kind in fields.items()], align=True)
+
+
+STEP = _record(
+    code=int,
+    out=int,
+    first=int,  # its arguments are `args[first:last]`; for VARIABLE, the index of the variable
+    last=int,
+    constant=float,  # SUM: what is added. AT_LEAST_0: the size of the least negative value. POWER: the power
+    denominator=float,  # SUM: the result is a multiple of one over this; 0 if none is known
+)
+
+VARIABLES = _record(
+    value=int,
+    natural=int,  # what its parents and the joint actions make of it
+    change=int,  # the size and sign of its own action, if that is taken
+    acts=int,
+    levels=int,  # how many categories; after `value` comes a true-or-false register for each
+    old=float,
+    unit=float,  # 0 if changes are continuous
+    least=float,  # no action is smaller
+    nudge=float,  # a change too small to matter to the cost
+    rate=float,
+    fee=float,
+    slope=float,  # the cost per unit of size, under the norms that add up
+    weight=float,  # the cost per unit of percentile shift
+    first=int,  # its distribution is `quantiles[first:last]`
+    last=int,
+    driven=bool,  # whether it can move with no action of its own
+    soft=bool,  # whether it is driven, and its action adds to that
+    holds=bool,
+    nominal=bool,
+    entangled=bool,  # whether it shares an equation or a rule
+)
+
+NODE = _record(cut=float, axis=np.int32, left=np.int32, right=np.int32, left_set=np.int32, missing_left=bool)
+
+TOLL = _record(
+    start=float,  # where the box's own point lies on this side
+    free=float,  # how far the side can go at no further cost
+    base=float,  # where its action is counted from
+    jump=float,  # an action of length d costs jump + slope * d + curve * d * d more than the box's bound
+    slope=float,
+    curve=float,
+    ranked=int,  # the variable, if a percentile shift comes on top; else -1
+)
+
+NEED = _record(side=int, share=int, edge=float, gain=float)
+
+STATUS = _record(
+    depth=int,
+    cutoff=float,  # plans that cost more are of no interest
+    gap=float,  # how far below a plan's cost the cutoff drops
+    best=float,
+    bound=float,  # of the box in hand
+    cost=float,  # of its point
+    effort=int,  # a count of leaves and steps visited, which stands in for time
+    stalls=int,  # splits of boxes whose point the trees accept, less twice the other splits
+    gathered=bool,
+    careful=bool,  # whether each candidate, and each box that needs an exact solve, goes back to Python
+    judged=bool,  # whether Python has seen the candidate of the box in hand
+)
+
+
+class Program(NamedTuple):
+    """A query, apart from its model."""
+
+    steps: Records
+    args: Ints
+    weights: Floats
+    variables: Records
+    whole: Bools
+    """By register."""
+    maker: Ints
+    """By register: the step that gives its value, or -1."""
+    blank: Floats
+    """A box that knows the constants and nothing else."""
+    root: Floats
+    quantiles: Floats
+    shares: Floats
+    """The share of rows at or below each quantile."""
+    axes: Ints
+    """By axis of the trees: its variable, or -1 where the value is missing."""
+    l2: float
+    linf: float
+
+
+class Forest(NamedTuple):
+    """A model. Scores are whole numbers, rounded to the generous side, so their sums are exact."""
+
+    nodes: Records
+    roots: Ints
+    left_sets: Bools
+    scores: Floats
+    needed: Floats
+    """By output: no lower sum is accepted."""
+    doubt: Floats
+    """By output: how far the library's own sum may be below ours."""
+    scale: Floats
+    odds: float
+    """Infinite if there is no cut-off on a softmax."""
+
+
+class Leaves(NamedTuple):
+    """The leaves within reach, and what each asks of the box."""
+
+    order: Indices
+    """Tree t's live leaves are the first `counts[depth, t]` from `starts[t]` on."""
+    starts: Ints
+    scores: Floats
+    asks: Indices
+    """Leaf l's sides and edges are those from `asks[l]` up to `asks[l + 1]`."""
+    sides: Indices
+    edges: Floats
+    unmet: Ints
+    """By leaf: how many of them the box's own point fails."""
+    needs: Records
+
+
+class Stack(NamedTuple):
+    """The boxes that are still open, by depth."""
+
+    boxes: Floats
+    counts: Ints
+    """0 for a tree that is down to one leaf."""
+    settled: Floats
+    """The summed scores of such trees."""
+
+
+class Scratch(NamedTuple):
+    status: Records
+    point: Floats
+    """The box's own point, a cheap one, as a box with no width."""
+    best: Floats
+    paid: Floats
+    """For the box and for its point, by variable: the cost under the norms that add up, and the size."""
+    tolls: Records
+    sums: Floats
+    """By output: the least, the point's own and the greatest sum of scores."""
+    floors: Floats
+    """By tree and output: the score at the point."""
+    stairs: Floats
+    """By side and share of the budget: what one tree can gain."""
+    gains: Floats
+    """The same for all trees."""
+    packed: Floats
+    marks: Ints
+    path: Floats
+    trail: Records
+    pending: Records
+
+
+TRAIL = _record(side=int, edge=float, before=float)
+PENDING = _record(node=int, parent=int, trail=int, spent=float)

@@ -1,0 +1,34 @@
+"""How the box search is compiled, and kept on disk."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Nothing compiled here allocates, and counting references to its arrays would cost more than its work.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+
+
+def compiled(function: F) -> F:
+    """For a function that only compiled code calls."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def inlined(function: F) -> F:
+    """For one in an inner loop, where passing the tables would cost more than the work."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+def entry(function: F) -> F:
+    """For the function that Python calls."""
+    # numba notices a change to the function's own file only, not to those of the functions that it calls.
+    function.__qualname__ += "_" + hashlib.sha256(_SOURCES).hexdigest()[:12]
+    try:
+        return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    except RuntimeError:  # Neither the package's folder nor the user's cache can be written to.
+        return cast(F, numba.njit(nogil=True, **_OPTIONS)(function))

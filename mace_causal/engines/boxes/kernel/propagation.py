@@ -1,0 +1,268 @@
+"""What a box demands of the actions: which must be taken, the least they cost, and a cheap point in it."""
+
+import math
+
+import numpy as np
+
+from mace_causal.engines.boxes.kernel.arrays import PAD, VARIABLE, Program, Record
+from mace_causal.engines.boxes.kernel.intervals import backward, ends, forward, narrow
+from mace_causal.engines.boxes.kernel.jit import compiled, inlined
+from mace_causal.spec.numbers import Floats
+
+_ROUNDS = 6
+
+
+@compiled
+def is_open(box: Floats, variable: Record, position: int) -> bool:
+    return bool(box[2 * (variable.value + 1 + position) + 1] < 0)
+
+
+@compiled
+def _match_levels(box: Floats, variable: Record) -> bool:
+    """Make the range of positions and the register of each category agree."""
+    low, high = ends(box, variable.value)
+    first, last = math.inf, -math.inf
+    for at in range(variable.levels):
+        if box[2 * (variable.value + 1 + at)] > 0:
+            low, high = max(low, float(at)), min(high, float(at))
+    for at in range(variable.levels):
+        if not low <= at <= high:
+            if not narrow(box, variable.value + 1 + at, 0.0, 0.0):
+                return False
+        elif is_open(box, variable, at):
+            first, last = min(first, float(at)), float(at)
+    if first == last:
+        box[2 * (variable.value + 1 + int(first))] = 1.0
+    return narrow(box, variable.value, first, last)
+
+
+@compiled
+def _legal(variable: Record, low: float, high: float) -> tuple[float, float]:
+    """The least and the greatest change in a range that keep to the steps and the smallest size."""
+    if low > -variable.least:
+        low = max(low, variable.least)
+    if high < variable.least:
+        high = min(high, -variable.least)
+    unit = variable.unit
+    if unit > 0:
+        low = max(low, np.ceil((low - 4 * PAD * abs(low)) / unit) * unit * (1 - _blur(unit, low)))
+        high = min(high, np.floor((high + 4 * PAD * abs(high)) / unit) * unit * (1 + _blur(unit, high)))
+    return low, high
+
+
+@compiled
+def _blur(unit: float, change: float) -> float:
+    return 0.0 if unit == np.floor(unit) else math.copysign(PAD, change)
+
+
+@inlined
+def _tie(program: Program, box: Floats, variable: Record) -> bool:
+    """Eq. 7 and 8 on ranges: the value is natural with no action, and a base plus the change with one."""
+    if variable.levels and not _match_levels(box, variable):
+        return False
+    low, high = ends(box, variable.value)
+    least, most = ends(box, variable.natural)
+    start, end = max(low, least), min(high, most)
+    start = np.ceil(start) if variable.levels else start
+    while variable.levels and start <= end and not is_open(box, variable, int(start)):
+        start += 1
+    if start > end and not narrow(box, variable.acts, 1.0, 1.0):
+        return False
+    if not variable.soft:
+        least = most = variable.old
+    down, up = ends(box, variable.change)
+    if box[2 * variable.acts + 1] < 0:
+        down = max(down, low - most - PAD * (abs(low) + abs(most)))
+        up = min(up, high - least + PAD * (abs(high) + abs(least)))
+        down, up = _legal(variable, down, up)
+        if down <= up and (variable.holds or down < 0 or up > 0):
+            narrow(box, variable.change, down, up)
+        elif not narrow(box, variable.acts, 0.0, 0.0):
+            return False
+    must, may = ends(box, variable.acts)
+    if may:
+        first, last = least + down - PAD * (abs(least) + abs(down)), most + up + PAD * (abs(most) + abs(up))
+        start, end = (first, last) if must else (min(start, first), max(end, last))
+    if program.whole[variable.value]:
+        start, end = np.ceil(start), np.floor(end)
+    if not narrow(box, variable.value, start, end):
+        return False
+    if may and variable.soft:
+        down, up = (down, up) if must else (min(down, 0.0), max(up, 0.0))
+        low, high = low - up - PAD * (abs(low) + abs(up)), high - down + PAD * (abs(high) + abs(down))
+        if program.whole[variable.natural]:
+            low, high = np.ceil(low), np.floor(high)
+    if (variable.soft or not may) and not narrow(box, variable.natural, low, high):
+        return False
+    if not variable.levels:
+        return True
+    leaves_old = must and not variable.soft and not variable.holds
+    if leaves_old and not narrow(box, variable.value + 1 + int(variable.old), 0.0, 0.0):
+        return False
+    return _match_levels(box, variable)
+
+
+@compiled
+def _share(quantiles: Floats, shares: Floats, variable: Record, value: float) -> float:
+    low, high = variable.first, variable.last
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if quantiles[middle] <= value else (low, middle)
+    return float(shares[low - 1]) if low > variable.first else 0.0
+
+
+@inlined
+def shift_cost(program: Program, variable: Record, change: float) -> float:
+    """The percentile cost of a change, from below."""
+    pad = 0.0 if program.whole[variable.value] else 4 * PAD * (abs(variable.old) + abs(change))
+    if abs(change) <= pad:
+        return 0.0
+    reached = _share(
+        program.quantiles, program.shares, variable, variable.old + change - math.copysign(pad, change)
+    )
+    return float(
+        variable.weight * abs(reached - _share(program.quantiles, program.shares, variable, variable.old))
+    )
+
+
+@compiled
+def least_cost(program: Program, box: Floats, paid: Floats) -> tuple[float, float, float]:
+    """The least cost of a plan in the box, and the l2 and largest of its sizes. Fills in `paid`."""
+    total = squares = largest = 0.0
+    for index in range(len(program.variables)):
+        variable, cost, size = program.variables[index], 0.0, 0.0
+        if box[2 * variable.acts] > 0:
+            down, up = ends(box, variable.change)
+            change = min(max(down, 0.0), up)
+            size = max(abs(change), variable.least)
+            if variable.levels and not variable.soft and not is_open(box, variable, int(variable.old)):
+                size = max(size, 1.0)
+            size = variable.rate * (min(size, 1.0) if variable.nominal else size)
+            cost = variable.fee + variable.slope * size
+            if variable.weight:
+                cost += shift_cost(program, variable, change)
+        paid[index, 0], paid[index, 1] = cost, size
+        total, squares, largest = total + cost, squares + size * size, max(largest, size)
+    length = math.sqrt(squares)
+    return total + program.l2 * length + program.linf * largest, length, largest
+
+
+@compiled
+def _afford(program: Program, box: Floats, paid: Floats, spare: float, curve: float, largest: float) -> bool:
+    """Cut each action down to what the rest of the budget pays for."""
+    for index in range(len(program.variables)):
+        variable = program.variables[index]
+        own = spare + (paid[index, 0] - variable.fee) + curve * paid[index, 1] ** 2
+        size = math.inf
+        for extra in (0.0, program.linf):
+            slope, funds = variable.slope + extra, max(own, 0.0) + extra * largest
+            if slope or curve:
+                size = min(size, 2 * funds / (slope + math.sqrt(slope**2 + 4 * curve * funds) + 1e-300))
+        reach = size * (1 + 1e-12) / variable.rate if variable.rate else math.inf
+        if variable.nominal:
+            reach = math.inf if reach >= 1 else 0.0
+        down, up = ends(box, variable.change)
+        if own >= 0 and down <= reach and up >= -reach:
+            narrow(box, variable.change, -reach, reach)
+        elif not narrow(box, variable.acts, 0.0, 0.0):
+            return False
+    return True
+
+
+@compiled
+def settle(program: Program, box: Floats, paid: Floats, cutoff: float) -> tuple[float, float]:
+    """Narrow the box to the plans within the cutoff.
+
+    Returns their least cost, infinite if there are none, and the least that the l2 norm charges for each
+    unit added to the sum of squared sizes.
+    """
+    bound, curve, count = -math.inf, 0.0, len(program.steps)
+    for round_ in range(_ROUNDS):
+        for turn in range(0 if count > len(program.variables) else count, 2 * count):
+            step = program.steps[count - 1 - turn if turn < count else turn - count]
+            if step.code == VARIABLE:
+                possible = _tie(program, box, program.variables[step.first])
+            else:
+                possible = backward(program, box, step) if turn < count else forward(program, box, step)
+            if not possible:
+                return math.inf, 0.0
+        before = bound
+        bound, length, largest = least_cost(program, box, paid)
+        if bound > cutoff:
+            return math.inf, 0.0
+        spare = cutoff * (1 + 1e-12) - bound
+        # The square root lies above its chord, up to the greatest length that the budget allows.
+        curve = program.l2 / (2 * length + spare / program.l2 + 1e-100) if program.l2 else 0.0
+        if round_ == _ROUNDS - 1 or (round_ and bound - before <= spare / 32):
+            break
+        if spare < math.inf and not _afford(program, box, paid, spare, curve, largest):
+            return math.inf, 0.0
+    return bound, curve
+
+
+@compiled
+def _smallest_change(box: Floats, variable: Record, base: float) -> float:
+    """The smallest legal action that takes the variable from its base into the box; NaN if there is none."""
+    low, high = ends(box, variable.value)
+    down, up = ends(box, variable.change)
+    down, up, best = max(down, low - base), min(up, high - base), math.nan
+    if variable.levels:
+        for at in range(variable.levels):
+            first, last = _legal(variable, at - base, at - base)
+            if down <= first <= last <= up and is_open(box, variable, at) and not abs(best) <= abs(first):
+                best = first
+        return best
+    if variable.holds and down <= 0 <= up:
+        return 0.0
+    blur = PAD * (abs(base) + max(down, -up, 0.0)) if variable.unit else 0.0
+    for sign in (1.0, -1.0):
+        start, end = (down, up) if sign > 0 else (-up, -down)
+        first, last = _legal(variable, max(start - blur, 0.0), end + blur)
+        if not variable.unit and (variable.entangled or not first):
+            # The box is a hair wider than what the equations and rules allow.
+            first += min(variable.nudge, max(last - first, 0.0) / 2)
+        if 0 < first <= last and not abs(best) <= first:
+            best = sign * first
+    return best
+
+
+@compiled
+def pick(program: Program, box: Floats, point: Floats) -> int:
+    """Choose a point in the box, parents first, acting no more than each variable needs.
+
+    Returns the first step that no choice could keep inside the box, or -1.
+    """
+    fault = -1
+    for side in range(len(point)):
+        point[side] = program.blank[side]
+    for index in range(len(program.steps)):
+        step = program.steps[index]
+        low, high = ends(box, step.out)
+        if step.code != VARIABLE:
+            forward(program, point, step)
+            start, end = ends(point, step.out)
+            fault = index if fault < 0 and (start > high or end < low) else fault
+            continue
+        variable = program.variables[step.first]
+        start, end = ends(point, variable.natural)
+        value = variable.old if start <= variable.old <= end else start / 2 + end / 2
+        value = np.ceil(value) if program.whole[step.out] else value
+        must, may = ends(box, variable.acts)
+        acts = change = 0.0
+        if must or not low <= value <= high or (variable.levels and not is_open(box, variable, int(value))):
+            base = value if variable.soft else variable.old
+            change = _smallest_change(box, variable, base) if may else math.nan
+            if math.isnan(change):
+                fault, change = index if fault < 0 else fault, 0.0
+            else:
+                acts, value = 1.0, base + change
+            value = min(value, high) if value >= low else low
+            while variable.levels and not is_open(box, variable, int(value)):
+                value += 1
+        narrow(point, variable.value, value, value)
+        narrow(point, variable.acts, acts, acts)
+        narrow(point, variable.change, change, change)
+        for at in range(variable.levels):
+            chosen = 1.0 if at == value else 0.0
+            narrow(point, variable.value + 1 + at, chosen, chosen)
+    return fault

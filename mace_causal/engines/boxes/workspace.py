@@ -1,0 +1,95 @@
+"""One pass of the compiled search, with the memory that it works in."""
+
+import math
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from mace_causal.engines.boxes.kernel import arrays
+from mace_causal.engines.boxes.kernel.arrays import SHARES, Forest, Leaves, Scratch, Stack
+from mace_causal.engines.boxes.kernel.branching import explore
+from mace_causal.engines.boxes.lowering import Layout
+from mace_causal.predictors.forms import Trees
+from mace_causal.spec.numbers import Floats
+
+_FIRST_DEPTH = 64
+_DEPTHS: WeakKeyDictionary[Trees, int] = WeakKeyDictionary()
+
+
+class Run:
+    def __init__(self, layout: Layout, forest: Forest, gap: float) -> None:
+        self.program, self.forest = layout.program, forest
+        sides, registers = layout.sides, len(self.program.root)
+        trees, outputs, depth = len(forest.roots), len(forest.needed), _depth(layout.trees)
+        self.scratch = Scratch(
+            status=np.zeros(1, arrays.STATUS),
+            point=np.zeros(registers),
+            best=np.zeros(registers),
+            paid=np.zeros((2, len(self.program.variables), 2)),
+            tolls=np.zeros(sides, arrays.TOLL),
+            sums=np.zeros((3, outputs)),
+            floors=np.zeros((trees, outputs)),
+            stairs=np.zeros((sides, SHARES)),
+            gains=np.zeros((sides, SHARES)),
+            packed=np.zeros((sides + 2, SHARES)),
+            marks=np.zeros((2, sides), np.int64),
+            path=np.zeros(sides),
+            trail=np.empty(2 * depth + sides, arrays.TRAIL),
+            pending=np.empty(depth + 2, arrays.PENDING),
+        )
+        self.status = self.scratch.status[0]
+        self.status["gap"], self.status["best"] = gap, math.inf
+        self.stack = Stack(
+            np.empty((_FIRST_DEPTH, registers)),
+            np.empty((_FIRST_DEPTH, trees), np.int64),
+            np.empty((_FIRST_DEPTH, outputs)),
+        )
+        self.leaves = self._leaves(min(len(forest.nodes) * 4, 1 << 17))
+
+    @property
+    def box(self) -> Floats:
+        """The box in hand."""
+        return np.array(self.stack.boxes[self.status["depth"]])
+
+    def begin(self, cutoff: float) -> None:
+        status = self.status
+        status["cutoff"], status["depth"], status["stalls"] = cutoff, 0, 0
+        status["gathered"] = status["judged"] = False
+        self.stack.boxes[0], self.stack.settled[0] = self.program.root, 0.0
+
+    def advance(self, effort: int) -> int:
+        """Search on for about this much effort, and say why it stopped."""
+        until = int(self.status["effort"]) + effort
+        while True:
+            stop = explore(self.program, self.forest, self.leaves, self.stack, self.scratch, until)
+            if stop == arrays.FULL:
+                self.stack = Stack._make(np.concatenate([table, table]) for table in self.stack)
+            elif stop == arrays.CROWDED:
+                self.leaves = self._leaves(2 * len(self.leaves.sides) + 1)
+            else:
+                return stop
+
+    def drop_box(self) -> None:
+        self.status["depth"] -= 1
+
+    def _leaves(self, asks: int) -> Leaves:
+        count = (len(self.forest.nodes) + len(self.forest.roots)) // 2 + 1
+        return Leaves(
+            order=np.empty(count, np.uint32),
+            starts=np.empty(len(self.forest.roots), np.int64),
+            scores=np.empty((count, len(self.forest.needed))),
+            asks=np.empty(count + 1, np.uint32),
+            sides=np.empty(asks, np.uint32),
+            edges=np.empty(asks),
+            unmet=np.empty(count, np.int64),
+            needs=np.empty(asks, arrays.NEED),
+        )
+
+
+def _depth(trees: Trees) -> int:
+    if trees not in _DEPTHS:
+        nodes, depth = trees.roots, 0
+        while (nodes := nodes[trees.axis[nodes] >= 0]).size:
+            nodes, depth = np.concatenate([trees.left[nodes], trees.right[nodes]]), depth + 1
+        _DEPTHS[trees] = depth
+    return _DEPTHS[trees]

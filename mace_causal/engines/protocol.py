@@ -1,0 +1,30 @@
+"""The one question that every engine answers."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Protocol
+
+from mace_causal.semantics.replay import Replayed
+from mace_causal.spec.numbers import Bound
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Either part may be absent, and if both are, the engine could not tell."""
+
+    found: Replayed | None = None
+    """A plan that works, and costs at most the threshold plus a quarter of epsilon."""
+    lower_bound: Bound = Fraction(0)
+    """Proved: no plan costs less. It is infinite if there is no plan at all."""
+
+
+class Engine(Protocol):
+    """Made for one query and one deadline."""
+
+    first_threshold: Bound
+    """Where the search should start. Infinite if small thresholds save this engine no work."""
+    growth: Fraction
+    """By what factor it should grow."""
+
+    def probe(self, threshold: Bound) -> Answer:
+        """Is there a plan this cheap? May raise `OutOfTime`."""

@@ -1,0 +1,184 @@
+"""A first problem file, drafted from a model and its data."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mace_causal.files.models import load_model
+from mace_causal.files.problems.data import read_data
+from mace_causal.files.problems.draft_hints import dummy_groups, proposal
+from mace_causal.files.problems.keys import FORMAT
+from mace_causal.files.problems.toml import toml_key, toml_value
+from mace_causal.files.tables import TableOptions, read_table
+from mace_causal.files.tables.spellings import fold
+from mace_causal.predictors.reading import inspect_model, read_checked
+from mace_causal.semantics.replay import as_point
+from mace_causal.solving.compiling import model_columns, settle_variables
+from mace_causal.spec.cost import Cost
+from mace_causal.spec.errors import RecourseError, listing, suggestion, unknown
+from mace_causal.spec.feature import Feature, as_label
+from mace_causal.spec.feature_inference import with_dummies_joined
+from mace_causal.spec.numbers import show
+from mace_causal.spec.rows import read_state
+from mace_causal.spec.scm import SCM
+from mace_causal.spec.variable import Variable
+from mace_causal.spec.world import World
+
+_MOST_SHOWN = 6
+_SAMPLE = 1000
+
+_TOP = """
+# The cost of a plan: l1, l0, l2, linf, percentile, or a mix such as { l0 = 0.1, l1 = 1.0 }.
+cost = "l1"
+
+# Conditions that every plan must meet, over old.x, new.x and acts(x).
+# rules = ["new.x <= 1.2 * old.x"]
+# max_actions = 3
+"""
+_FEATURES = """
+# Kinds, ranges and categories come from the data. Under any feature you can write:
+#   role = "immutable"        it never changes; "mutable" changes only through its causes
+#   direction = "increase"    or "decrease"
+#   bounds = [0, 100]         the values that it may take; a change costs its share of this range
+#   kind = "ordinal"          with categories = [...] from lowest to highest
+#   weight = 2                a change costs twice as much
+# Also step, min_change, max_change, fixed_cost, when, intervention and transitions."""
+_CAUSES = """
+# What causes what. Each line names an effect and its causes; the equation is fitted from the data.
+[scm.fit]
+# effect = ["cause", "another_cause"]
+"""
+
+
+@dataclass
+class Draft:
+    lines: list[str] = field(default_factory=list)
+    guesses: list[str] = field(default_factory=list)
+    """What the user should confirm."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.lines)
+
+    def guess(self, subject: str, key: str, value: Any, reason: str) -> None:
+        self.lines += [f"# Confirm: {reason}.", f"{key} = {toml_value(value)}"]
+        self.guesses.append(f"{subject}{key} = {toml_value(value)} ({reason})")
+
+
+def draft_problem(
+    data_file: Path,
+    model_file: Path,
+    folder: Path,
+    options: TableOptions,
+    ignored: Sequence[str] = (),
+    allow_pickle: bool = False,
+) -> Draft:
+    """A problem file that loads from `folder`. `ignored` are columns that an array model does not take."""
+    model = load_model(model_file, allow_pickle=allow_pickle)
+    by_position = inspect_model(model).names is None
+    listed = _positional(model, data_file, options, ignored) if by_position else {}
+    data = read_data(data_file, options, model, listed)
+    columns = model_columns(model, data, listed, None)
+    unread = inspect_model(model, columns).ignored
+    read = [column for column in columns if column not in unread]
+    for column in read:
+        if column not in data:
+            hint = suggestion(column, [name for name in data.columns if name not in columns] or data.columns)
+            hint = hint.replace("Choose from", "Give the model's own training data; this file has")
+            raise RecourseError(f"The model reads {column!r}, and {data_file} has no such column. {hint}")
+    # Where the list of features is what names the model's columns, it cannot hold groups as well.
+    must_list = by_position and len(data.columns) > len(columns)
+    groups = {} if must_list else dummy_groups(data, read)
+    data = with_dummies_joined(data, groups)
+    variables = settle_variables(model, columns, data, groups, SCM({}), (), None)
+
+    draft = Draft(["# A recourse problem. See how it is understood with `mace-causal check`."])
+    draft.lines += [f"format = {FORMAT}", f"data = {_relative(data_file, folder)}", ""]
+    _add_target(draft, model, columns, variables, data)
+    draft.lines += [_TOP, "[model]", f"path = {_relative(model_file, folder)}"]
+    if given := {key: value for key, value in asdict(options).items() if value not in (None, ())}:
+        draft.lines += ["", "[table]", *(f"{key} = {toml_value(value)}" for key, value in given.items())]
+    draft.lines.append(_FEATURES)
+    if by_position:
+        order = f"the model has no column names, so it is taken to read {listing(columns)}, in that order"
+        draft.lines.append(f"# Confirm: {order}.")
+        draft.guesses.append(order)
+    for name in columns if must_list else variables:
+        draft.lines += ["", f"[features.{toml_key(name)}]"]
+        if name in variables:
+            _add_feature(draft, variables[name], groups.get(name))
+    draft.lines.append(_CAUSES)
+    return draft
+
+
+def _positional(model: Any, path: Path, options: TableOptions, ignored: Sequence[str]) -> dict[str, Feature]:
+    """The columns of a model that was fitted on an array."""
+    titles = list(read_table(path, options).columns)
+    for name in ignored:
+        if fold(name) not in map(fold, titles):
+            raise unknown("column", name, titles, "--ignore")
+    kept, count = [t for t in titles if fold(t) not in map(fold, ignored)], inspect_model(model).count
+    if len(kept) != count:
+        advice = "Name each of the others with --ignore." if len(kept) > count else "Give it all of them."
+        raise RecourseError(
+            f"The model was fitted on an array of {count} unnamed columns, and {path} offers {len(kept)}: "
+            f"{listing(kept)}. {advice}"
+        )
+    return dict.fromkeys(kept, Feature())
+
+
+def _relative(path: Path, folder: Path) -> str:
+    located = path.parent.resolve() / path.name
+    with suppress(ValueError):  # On another Windows drive it stays absolute.
+        located = Path(os.path.relpath(located, folder.resolve()))
+    return toml_value(located.as_posix())
+
+
+def _add_target(
+    draft: Draft, model: Any, columns: Sequence[str], variables: Mapping[str, Variable], data: pd.DataFrame
+) -> None:
+    reading = read_checked(model, columns, variables, data)
+    if reading.scores.classes is not None:
+        classes = [as_label(label) for label in reading.scores.classes]
+        draft.guess("", "target", classes[-1], f"the class that people want, among {_some(classes, 20)}")
+        draft.lines.append(
+            f"# With a cut-off: target = {toml_value({'label': classes[-1], 'probability': 0.7})}"
+        )
+        return
+    world = World(variables, frozenset(variables), Cost.of("l1"))
+    rows = data.dropna(subset=list(reading.refuses_missing))
+    records = rows.iloc[:: max(1, len(rows) // _SAMPLE)].to_dict("records")
+    points = [as_point(read_state(world, record)) for record in records] or reading.points
+    median = float(f"{np.median(reading.caller.numbers('predict', points)[:, 0]):.4g}")
+    draft.guess("", "target", {"low": median}, "the model is a regressor, and this is its median prediction")
+    draft.lines.append("# Give low, high or both: the predictions that count as accepted.")
+
+
+def _add_feature(draft: Draft, variable: Variable, group: Feature | None) -> None:
+    subject = f"{toml_key(variable.name)}: "
+    if group:
+        draft.lines.append(f"categories = {toml_value(group.categories)}")
+        reason = f"{len(group.dummies or ())} columns of 0 and 1 are one feature"
+        if None in variable.dummies:
+            reason += f", which is {toml_value(variable.categories[-1])} when all are 0"
+        draft.lines += [f"# Confirm: {reason}.", f"dummies = {toml_value(group.dummies)}"]
+        draft.guesses.append(subject + reason)
+    elif variable.has_categories:
+        draft.lines.append(f"# {variable.kind}: {_some(variable.categories, _MOST_SHOWN)}")
+    elif variable.bounds:
+        draft.lines.append(
+            f"# {variable.kind}, from {show(variable.bounds[0])} to {show(variable.bounds[1])}"
+        )
+    if proposed := proposal(variable):
+        draft.guess(subject, *proposed)
+
+
+def _some(labels: Sequence[Any], most: int) -> str:
+    more = f" and {len(labels) - most:,} more" if len(labels) > most else ""
+    return ", ".join(map(toml_value, labels[:most])) + more

@@ -1,0 +1,51 @@
+"""Whether a plan improves the true outcome, or only games the model."""
+
+from typing import Literal
+
+from mace_causal.results.result import OutcomeEffect
+from mace_causal.semantics.counterfactual import interventions, simulate
+from mace_causal.semantics.replay import holds
+from mace_causal.spec.actions import Add, Plan, Set
+from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.expressions.tree import names
+from mace_causal.spec.person import Person
+from mace_causal.spec.rows import show_value
+from mace_causal.spec.variable import State
+from mace_causal.spec.world import World
+
+
+def effect_on_outcome(person: Person, plan: Plan) -> OutcomeEffect | None:
+    """Judged under the SCM, whichever method found the plan."""
+    world = person.world
+    if (name := world.outcome) is None:
+        return None
+    acted = interventions(person, plan)
+    # Holding a cause where it is moves nothing, so it cannot excuse actions on non-causes beside it.
+    moves_a_cause = any(
+        action not in (Set(person.old[feature]), Add(0))
+        for feature in world.causes & acted.keys()
+        for action in acted[feature]
+    )
+    before = after = None if name in person.unknown else person.old[name]
+    verdict: Literal["improves", "games", "undetermined"] = "games"
+    if moves_a_cause:
+        try:
+            new = simulate(person, plan)
+        except RecourseError:
+            # A nearest counterfactual is found without the SCM, which may be unable to follow it.
+            new = dict.fromkeys(world.variables)
+        after, met = new[name], goal_is_met(world, new)
+        if met:
+            verdict = "improves"
+        elif met is None and (before is None or before != after):
+            verdict = "undetermined"
+    variable = world.variables[name]
+    non_causes = tuple(feature for feature in world.variables if feature in acted.keys() - world.causes)
+    return OutcomeEffect(name, verdict, show_value(variable, before), show_value(variable, after), non_causes)
+
+
+def goal_is_met(world: World, state: State) -> bool | None:
+    """None if there is no goal, or a value that it reads is not known."""
+    if world.goal is None or any(state[name] is None for name in names(world.goal.tree, "new")):
+        return None
+    return holds(world.goal, state)

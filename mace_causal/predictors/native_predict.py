@@ -1,0 +1,97 @@
+"""Calling the user's own model on points. Nothing here looks at a form."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mace_causal.predictors.column_usage import Notes
+from mace_causal.predictors.columns import Cells, cells
+from mace_causal.predictors.forms import Point
+from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.numbers import Floats
+from mace_causal.spec.variable import Variable
+
+
+@dataclass(frozen=True, eq=False)
+class Decoder:
+    """Writes one raw column from the values of its variable."""
+
+    feature: str | None
+    """None for a column that the model drops."""
+    labels: Cells | None = None
+    """By position, and last the missing value."""
+    dtype: Any = np.float64
+
+    def column(self, points: Sequence[Point]) -> Any:
+        if self.feature is None:
+            return np.zeros(len(points))
+        values: Any = np.array([point[self.feature] for point in points], dtype=np.float64)
+        missing = np.isnan(values)
+        if self.labels is not None:
+            values = self.labels[np.where(missing, -1, values).astype(np.intp)]
+        if hasattr(self.dtype, "categories"):
+            import pandas as pd
+
+            codes = {label: code for code, label in enumerate(self.dtype.categories)}
+            return pd.Categorical.from_codes([codes.get(value, -1) for value in values], dtype=self.dtype)
+        return values.astype(np.float64 if self.dtype is bool and missing.any() else self.dtype)
+
+
+def decoder(source: str, variable: Variable, gap: Any, given: Any, notes: Notes) -> Decoder:
+    """`given` is the column's type in the user's data, if there is any."""
+    import pandas as pd
+
+    labels = None
+    if source in variable.dummies:
+        labels = np.array([*(name == source for name in variable.dummies), np.nan], dtype=np.float64)
+    elif variable.has_categories:
+        labels = cells([*variable.categories, gap])
+    chosen: Any = np.float64
+    if source in notes.native:
+        same = notes.declared.get(source) == notes.native[source]
+        chosen = given if same else pd.CategoricalDtype(list(notes.native[source]))
+    elif labels is not None and given is not None and given == np.dtype(bool):
+        chosen = bool
+    elif source in notes.objects or (labels is not None and any(isinstance(v, str) for v in labels)):
+        chosen = object
+    return Decoder(variable.name, labels, chosen)
+
+
+@dataclass(frozen=True, eq=False)
+class Caller:
+    model: Any
+    decoders: tuple[Decoder, ...]
+    names: tuple[str, ...] | None
+    """None if the model takes an array."""
+
+    def table(self, points: Sequence[Point]) -> Any:
+        import pandas as pd
+
+        columns = [decoder.column(points) for decoder in self.decoders]
+        if all(column.dtype == np.float64 for column in columns):
+            array = np.column_stack(columns)
+            return array if self.names is None else pd.DataFrame(array, columns=self.names, copy=False)
+        if self.names is None and all(isinstance(column, np.ndarray) for column in columns):
+            return np.column_stack(columns)
+        # Left to itself pandas would take objects for text, and None for NaN.
+        typed = [pd.Series(c, dtype=object, copy=False) if c.dtype == object else c for c in columns]
+        return pd.DataFrame(dict(zip(self.names or range(len(typed)), typed, strict=True)), copy=False)
+
+    def call(self, method: str, points: Sequence[Point]) -> Cells:
+        from joblib import parallel_config
+
+        table = self.table(points)
+        try:
+            # Threads would add up a forest's votes in a different order each time.
+            with parallel_config(backend="sequential"), warnings.catch_warnings(action="ignore"):
+                return np.asarray(getattr(self.model, method)(table))
+        except (ValueError, TypeError) as error:
+            reason = str(error).strip().partition("\n")[0]
+            raise RecourseError(f"The model's own {method} fails on these values: {reason}") from error
+
+    def numbers(self, method: str, points: Sequence[Point]) -> Floats:
+        """Points by outputs."""
+        return self.call(method, points).astype(np.float64).reshape(len(points), -1)

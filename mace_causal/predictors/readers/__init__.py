@@ -1,0 +1,1 @@
+"""A reader for each family of models, and the registry that lists them."""

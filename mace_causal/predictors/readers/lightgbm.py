@@ -1,0 +1,176 @@
+"""The reader for LightGBM. It reads the model's text format, which is flat and keeps every digit."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mace_causal.predictors.column_usage import Notes
+from mace_causal.predictors.columns import Column, Columns, Mixture, unmixed
+from mace_causal.predictors.float_search import before
+from mace_causal.predictors.forms import ROUNDING
+from mace_causal.predictors.raw_splits import Tree, check_trees, sum_of_trees
+from mace_causal.predictors.readers.booster_common import (
+    BareClassifier,
+    BareRegressor,
+    listed_codes,
+    recode,
+    unreadable,
+)
+from mace_causal.predictors.scores import Response, Scores, classification, regression
+from mace_causal.spec.errors import RecourseError
+
+_ZERO = float(np.float32(1e-35))
+"""LightGBM takes anything this small for zero."""
+_CLASSIFIERS = ("binary", "cross_entropy", "multiclass")
+_IDENTITY = ("regression", "regression_l1", "huber", "fair", "quantile", "mape")
+_LOG_LINK = ("poisson", "gamma", "tweedie")
+_BY_CODES, _DEFAULT_LEFT = 1, 2
+_NO_MISSING, _ZERO_MISSING = 0, 1
+
+
+def _booster(model: Any) -> Any:
+    return getattr(model, "booster_", model)
+
+
+def _fields(block: str) -> dict[str, str]:
+    return {key: value for key, _, value in (line.partition("=") for line in block.split("\n"))}
+
+
+def _header(text: str) -> dict[str, str]:
+    return _fields(text.partition("\n\n")[0])
+
+
+def inputs(model: Any) -> tuple[Sequence[str] | None, int]:
+    names = _booster(model).feature_name()
+    unnamed = names == [f"Column_{index}" for index in range(len(names))]
+    return None if unnamed else names, len(names)
+
+
+def adapt(booster: Any) -> Any:
+    objective = _header(booster.model_to_string(num_iteration=1)).get("objective", "").partition(" ")[0]
+    return (BareClassifier if objective in _CLASSIFIERS else BareRegressor)(booster, "predict")
+
+
+def _frame_columns(booster: Any, columns: Columns, notes: Notes) -> list[int] | None:
+    """Which columns were pandas categoricals. LightGBM keeps their categories, but not their places."""
+    lists = booster.pandas_categorical or []
+    if not lists:
+        return []
+    raw = {index: column for index, column in enumerate(columns) if isinstance(column, Column) and column.raw}
+    listed = re.search(r"^\[categorical_feature: ([\d,]+)\]", booster.model_to_string(num_iteration=1), re.M)
+    native = sorted(map(int, listed[1].split(","))) if listed else []
+    # An ordered categorical is split as a number, so only its labels give it away.
+    labels = {label for categories in lists for label in categories}
+    known = {i: set(notes.declared.get(c.source, c.variable.categories)) for i, c in raw.items()}
+    typed = [index for index, column in raw.items() if column.source in notes.declared]
+    texts = [i for i in raw if any(isinstance(label, str) for label in known[i] & labels)]
+    alike = [i for i in raw if any(known[i] == set(categories) for categories in lists)]
+    overlap = [i for i in raw if known[i] & labels]
+    for guess in (typed, {*native, *texts}, {*native, *texts, *alike}, {*native, *overlap}):
+        places = sorted(guess)
+        if len(places) == len(lists) and all(
+            place in raw and (not known[place] or known[place] & set(categories))
+            for place, categories in zip(places, lists, strict=True)
+        ):
+            return places
+    return None
+
+
+def survey(model: Any, columns: Columns, notes: Notes) -> list[Column | Mixture] | None:
+    """The columns with pandas categoricals as codes, or None if it is not clear which those are."""
+    booster, recoded = _booster(model), list(columns)
+    places = _frame_columns(booster, columns, notes)
+    if places is None:
+        return None
+    for place, categories in zip(places, booster.pandas_categorical or [], strict=True):
+        recoded[place] = recode(columns[place], categories, notes)
+    return recoded
+
+
+def _tree(stored: dict[str, str], output: int, width: int) -> Tree:
+    """A split that takes zero for missing reads a second copy of its column, `width` places on."""
+
+    def array(key: str, dtype: Any = np.int64) -> Any:
+        return np.array(stored.get(key, "").split(), dtype=dtype)
+
+    leaves, kind, threshold = array("leaf_value", float), array("decision_type"), array("threshold", float)
+    by_codes, missing = (kind & _BY_CODES) > 0, (kind >> 2) & 3
+    words, starts = array("cat_threshold", "<u4"), array("cat_boundaries")
+    members = {}
+    for node in np.flatnonzero(by_codes):
+        index = int(threshold[node])
+        bits = np.unpackbits(words[starts[index] : starts[index + 1]].view(np.uint8), bitorder="little")
+        members[int(node)] = frozenset(np.flatnonzero(bits).tolist())
+    missing_left = np.where(missing == _NO_MISSING, threshold >= 0, (kind & _DEFAULT_LEFT) > 0) & ~by_codes
+    edge = np.where(threshold < 0, np.nextafter(-_ZERO, -np.inf), _ZERO)
+    threshold = np.where(np.abs(threshold) <= _ZERO, edge, threshold)
+    column = array("split_feature") + width * ((missing == _ZERO_MISSING) & ~by_codes)
+    left, right = (np.where(c < 0, len(kind) + ~c, c) for c in (array("left_child"), array("right_child")))
+    none = np.full(len(leaves), -1)
+    return Tree(
+        column=np.append(column, none),
+        threshold=np.append(threshold, none),
+        missing_left=np.append(missing_left, none > 0),
+        left=np.append(left, none),
+        right=np.append(right, none),
+        values=np.append(np.zeros(len(kind)), leaves)[:, None],
+        output=output,
+        members=members,
+    )
+
+
+def _as_seen(trees: Sequence[Tree], columns: Columns) -> Columns:
+    seen, width = [*columns, *columns], len(columns)
+    for index, codes in enumerate(listed_codes(trees, width)):
+        if codes:
+            edges = before(np.array([code + step for code in codes for step in (0, 1)], dtype=np.float64))
+            column = unmixed(columns[index], "A categorical feature").numeric().flatten(np.append(edges, -1))
+            seen[index] = column.holding(np.trunc(column.levels))
+    for index in np.unique(np.concatenate([tree.column[tree.column >= width] for tree in trees])):
+        seen[index] = unmixed(seen[index], "zero_as_missing").overwrite(-_ZERO, _ZERO, np.nan)
+    return seen
+
+
+def read(model: Any, columns: Columns, notes: Notes) -> Scores:
+    booster = _booster(model)
+    # Like predict, this stops at the best iteration.
+    head, *blocks = booster.model_to_string().partition("\nend of trees")[0].split("\nTree=")
+    header, stored = _header(head), [_fields(block) for block in blocks]
+    objective, *options = header.get("objective", "custom").split()
+    classifier = objective in _CLASSIFIERS if model is booster else hasattr(model, "predict_proba")
+    if objective not in (_CLASSIFIERS if classifier else _IDENTITY + _LOG_LINK) or "sqrt" in options:
+        what = " ".join([objective, *options])
+        raise unreadable(model, f"the objective {what}", "binary, multiclass or regression")
+    if any(tree.get("is_linear") == "1" for tree in stored):
+        raise unreadable(model, "linear_tree", "constant leaves")
+    outputs = int(header["num_tree_per_iteration"])
+    check_trees(len(stored), sum(2 * int(tree["num_leaves"]) - 1 for tree in stored), outputs)
+    recoded = survey(model, columns, notes)
+    if recoded is None:
+        raise RecourseError(
+            "It is not clear which columns LightGBM was given as pandas categoricals. Pass data in which "
+            "just those have the category type, with the categories that they had in training."
+        )
+    trees = [_tree(tree, index % outputs, len(columns)) for index, tree in enumerate(stored)]
+    form = sum_of_trees(trees, _as_seen(trees, recoded), np.zeros(outputs))
+
+    rounds = len(trees) // outputs if "average_output" in header else 1
+    if not classifier:
+        if rounds == 1:
+            return regression(form, log_link=objective in _LOG_LINK)
+        mean = Response().then(lambda total: total / rounds)
+        if objective in _LOG_LINK:
+            return Scores(form, responses={"predict": (mean.then(np.exp, 4 * ROUNDING),)}, divisor=None)
+        return Scores(form, responses={"predict": (mean,)}, divisor=rounds)
+    sigmoid = float(dict(option.split(":") for option in options).get("sigmoid", 1))
+    # The text rounds this one number to six digits.
+    exact = float(booster.params.get("sigmoid", sigmoid)) if objective == "binary" else sigmoid
+    classes = getattr(model, "classes_", range(max(2, outputs)))
+    scores = classification(form, classes, scale=exact / rounds, rounding=2 * ROUNDING, by_score=False)
+    if outputs > 1:
+        return scores
+    raw = Response().then(np.negative), Response()
+    return replace(scores, responses={**scores.responses, "decision_function": raw})

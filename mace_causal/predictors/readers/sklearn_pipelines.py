@@ -1,0 +1,181 @@
+"""Following the columns through pipelines and wrappers, down to the models that score them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from mace_causal.predictors.column_usage import Notes
+from mace_causal.predictors.columns import Column, Columns, Mixture
+from mace_causal.predictors.readers import registry, sklearn_wrappers
+from mace_causal.predictors.readers.registry import public_name
+from mace_causal.predictors.readers.sklearn_transformers import read_function_transformer
+from mace_causal.predictors.scores import Scores
+from mace_causal.spec.errors import RecourseError
+
+_MOST_STAND_INS = 20
+
+
+def _skipped(step: Any) -> bool:
+    return step is None or (isinstance(step, str) and step == "passthrough")
+
+
+def _require_fitted(thing: Any) -> None:
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    try:
+        if hasattr(thing, "fit"):
+            check_is_fitted(thing)
+    except NotFittedError:
+        raise RecourseError(f"The {type(thing).__name__} is not fitted. Call its fit method first.") from None
+
+
+def _resolve(thing: Any) -> tuple[Any, str | None]:
+    """What does this object's work, and its name in the tables."""
+    for _ in range(_MOST_STAND_INS):
+        name = public_name(thing)
+        if type(thing) in registry.REGISTERED:
+            try:
+                thing = registry.REGISTERED[type(thing)](thing)
+            except AttributeError as error:
+                raise RecourseError(
+                    f"The reader registered for {type(thing).__name__} failed: {error}. Is the model fitted?"
+                ) from error
+            if thing is None:
+                raise RecourseError("A registered reader returned None. Return an equivalent fitted object.")
+        elif name == registry.FROZEN:
+            thing = thing.estimator
+        elif name in registry.SEARCHES:
+            _require_fitted(thing)
+            if not hasattr(thing, "best_estimator_"):
+                raise RecourseError(f"The {type(thing).__name__} kept no model. Fit it with refit=True.")
+            thing = thing.best_estimator_
+        else:
+            return thing, name
+    raise RecourseError(f"The reader registered for {type(thing).__name__} never leads to a supported type.")
+
+
+def _check_width(thing: Any, count: int | None, columns: Columns) -> None:
+    if count is not None and count != len(columns):
+        raise RecourseError(
+            f"The {type(thing).__name__} was fitted on {count} columns, but is given {len(columns)}. "
+            "Fit the pipeline as a whole."
+        )
+
+
+def _side_by_side(step: Any, parts: Sequence[tuple[str, Any, Columns]], notes: Notes) -> Columns:
+    joined: list[Column | Mixture] = []
+    for name, part, columns in parts:
+        if columns and not (isinstance(part, str) and part == "drop"):
+            weight = (step.transformer_weights or {}).get(name)
+            outputs = transform(part, columns, notes)
+            joined += outputs if weight is None else [c.then(("multiply", float(weight))) for c in outputs]
+    sparse = bool(getattr(step, "sparse_output_", any(column.sparse for column in joined)))
+    return [replace(column, sparse=sparse) for column in joined]
+
+
+def transform(step: Any, columns: Columns, notes: Notes) -> Columns:
+    step, name = _resolve(step)
+    if _skipped(step):
+        return columns
+    if name is None or name not in registry.TRANSFORMER_TYPES:
+        raise registry.unsupported(step, "preprocessing step", registry.TRANSFORMER_TYPES)
+    if name == registry.PIPELINE:
+        for _, part in step.steps:
+            columns = transform(part, columns, notes)
+        return columns
+    if name == registry.FUNCTION_TRANSFORMER:
+        return read_function_transformer(step, columns, notes)
+    if name == registry.FEATURE_UNION:
+        return _side_by_side(step, [(key, part, columns) for key, part in step.transformer_list], notes)
+    _require_fitted(step)
+    _check_width(step, getattr(step, "n_features_in_", None), columns)
+    if name == registry.COLUMN_TRANSFORMER:
+        chosen = step._transformer_to_input_indices
+        parts = [(key, part, [columns[i] for i in chosen[key]]) for key, part, _ in step.transformers_]
+        return _side_by_side(step, parts, notes)
+    notes.use(columns)
+    return registry.TRANSFORMERS[name](step, columns, notes)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A model, with the steps before it and, if it is a wrapper, the models inside it."""
+
+    given: Any
+    model: Any
+    name: str
+    steps: tuple[Any, ...] = ()
+    inside: tuple["Stage", ...] = ()
+
+    def descent(self) -> Iterator["Stage"]:
+        yield self
+        if self.inside:
+            yield from self.inside[0].descent()
+
+    def inputs(self) -> tuple[Sequence[str] | None, int | None]:
+        """The names and the number of the raw columns."""
+        if self.name in registry.MODELS and self.model is self.given:
+            return registry.MODELS[self.name].inputs(self.model)
+        for step in self.steps:
+            if (found := _step_inputs(step))[1] is not None:
+                return found
+        if self.steps or not hasattr(self.given, "feature_names_in_") or public_name(self.given):
+            return self.inside[0].inputs() if self.inside else registry.MODELS[self.name].inputs(self.model)
+        return self.given.feature_names_in_, len(self.given.feature_names_in_)
+
+    def _columns(self, columns: Columns, notes: Notes) -> Columns:
+        for step in self.steps:
+            columns = transform(step, columns, notes)
+        if not self.inside:
+            _check_width(self.model, registry.MODELS[self.name].inputs(self.model)[1], columns)
+            notes.use(columns)
+        return columns
+
+    def survey(self, columns: Columns, notes: Notes) -> None:
+        """Take notes on the columns, without reading the model's trees or weights."""
+        columns = self._columns(columns, notes)
+        for stage in self.inside:
+            stage.survey(columns, notes)
+        if not self.inside and (survey := registry.MODELS[self.name].survey):
+            survey(self.model, columns, notes)
+
+    def read(self, columns: Columns, notes: Notes) -> Scores:
+        columns = self._columns(columns, notes)
+        inner = [stage.read(columns, notes) for stage in self.inside]
+        if self.name == registry.PIPELINE:
+            return inner[0]
+        if self.name == registry.CALIBRATED:
+            return sklearn_wrappers.read_calibrated(self.model, inner)
+        if self.name in registry.THRESHOLDS:
+            return sklearn_wrappers.read_threshold(self.model, inner[0])
+        return registry.MODELS[self.name].read(self.model, columns, notes)
+
+
+def _step_inputs(given: Any) -> tuple[Sequence[str] | None, int | None]:
+    if not public_name(given) and hasattr(given, "feature_names_in_"):
+        return given.feature_names_in_, len(given.feature_names_in_)
+    step, name = _resolve(given)
+    if name == registry.PIPELINE:
+        found = (_step_inputs(part) for _, part in step.steps)
+        return next((inputs for inputs in found if inputs[1] is not None), (None, None))
+    if not _skipped(step) and name not in registry.TRANSFORMER_TYPES:
+        raise registry.unsupported(step, "preprocessing step", registry.TRANSFORMER_TYPES)
+    return getattr(step, "feature_names_in_", None), getattr(step, "n_features_in_", None)
+
+
+def take_apart(given: Any) -> Stage:
+    model, name = _resolve(given)
+    if name is None or name not in registry.MODEL_TYPES:
+        raise registry.unsupported(model, "model", registry.MODEL_TYPES)
+    if name == registry.PIPELINE:
+        *steps, last = (step for _, step in model.steps)
+        return Stage(given, model, name, tuple(steps), (take_apart(last),))
+    if name in registry.THRESHOLDS:
+        # A fixed threshold around a fitted model works without being fitted itself.
+        if not hasattr(model, "threshold"):
+            _require_fitted(model)
+        return Stage(given, model, name, inside=(take_apart(getattr(model, "estimator_", model.estimator)),))
+    _require_fitted(model)
+    members = model.calibrated_classifiers_ if name == registry.CALIBRATED else ()
+    return Stage(given, model, name, inside=tuple(take_apart(member.estimator) for member in members))

@@ -1,0 +1,205 @@
+"""Readers for scikit-learn's transformers: each maps the columns going in to the columns coming out."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mace_causal.predictors.affine import Affine, Operation, compose, dense_layer
+from mace_causal.predictors.column_usage import Notes, plain
+from mace_causal.predictors.columns import Cells, Column, Columns, Mixture, cells, is_gap, precision, unmixed
+from mace_causal.predictors.float_search import before
+from mace_causal.predictors.size_limits import check_size
+from mace_causal.spec.errors import RecourseError, listing
+from mace_causal.spec.numbers import Bools
+
+
+def _standardise(columns: Columns, centres: Any, scales: Any, limit: Sequence[Operation] = ()) -> Columns:
+    scaled = []
+    for index, column in enumerate(columns):
+        operations: list[Operation] = [] if centres is None else [("add", -float(centres[index]))]
+        if scales is not None:
+            scale = scales[index]
+            operations.append(("multiply", float(1 / scale)) if column.sparse else ("divide", float(scale)))
+        scaled.append(column.then(*operations, *limit))
+    return scaled
+
+
+def read_standard_scaler(step: Any, columns: Columns, notes: Notes) -> Columns:
+    return _standardise(columns, step.mean_ if step.with_mean else None, step.scale_)
+
+
+def read_robust_scaler(step: Any, columns: Columns, notes: Notes) -> Columns:
+    return _standardise(columns, step.center_, step.scale_)
+
+
+def read_max_abs_scaler(step: Any, columns: Columns, notes: Notes) -> Columns:
+    limit: list[Operation] = [("at least", -1.0), ("at most", 1.0)]
+    return _standardise(columns, None, step.scale_, limit if getattr(step, "clip", False) else ())
+
+
+def read_min_max_scaler(step: Any, columns: Columns, notes: Notes) -> Columns:
+    low, high = map(float, step.feature_range)
+    limit: list[Operation] = [("at least", low), ("at most", high)] if step.clip else []
+    return [
+        column.then(("multiply", float(scale)), ("add", float(shift)), *limit)
+        for column, scale, shift in zip(columns, step.scale_, step.min_, strict=True)
+    ]
+
+
+def _tabulate(step: Any, columns: Sequence[Column], widths: Sequence[int]) -> list[Column]:
+    """Ask the step itself what it makes of every level. Its outputs come in groups, one per input."""
+    import pandas as pd
+
+    rows = max(len(column.levels) for column in columns)
+    check_size("categories times encoded columns", rows * sum(widths))
+    names = getattr(step, "feature_names_in_", range(len(columns)))
+    frame = {
+        name: pd.Series(np.resize(column.levels, rows), dtype=column.levels.dtype)
+        for name, column in zip(names, columns, strict=True)
+    }
+    with warnings.catch_warnings(action="ignore"):
+        table = step.transform(pd.DataFrame(frame))
+    sparse = hasattr(table, "toarray")
+    outputs = iter(np.asarray(table.toarray() if sparse else table, dtype=np.float64).T)
+    return [
+        replace(column.holding(next(outputs)[: len(column.levels)]), sparse=sparse)
+        for column, width in zip(columns, widths, strict=True)
+        for _ in range(width)
+    ]
+
+
+def _check_spelling(column: Column, categories: Sequence[Any], step: str) -> None:
+    """An encoder that ignores unknown labels would silently take every 1 for a stranger to "1"."""
+    given = [level for level in column.levels[:-1] if not is_gap(level)]
+    known = [label for label in categories if not is_gap(label) and label != column.filler]
+    texts = [{isinstance(label, str) for label in labels} for labels in (given, known)]
+    if column.raw and given and known and texts[0].isdisjoint(texts[1]):
+        raise RecourseError(
+            f"The model's {step} knows {column.source!r} as {listing(map(plain, known))}, but the feature "
+            f"holds {'text' if True in texts[0] else 'numbers'}. Declare it with the model's categories."
+        )
+
+
+def _known_only(levels: Cells, known: Bools, categories: Cells) -> Cells:
+    """The encoder raises on the other pieces, so any level will do there: a neighbour's adds no term."""
+    if not known.any():
+        return np.resize(categories, len(levels)).astype(levels.dtype)
+    places = np.flatnonzero(known)
+    nearest = places[np.maximum(np.cumsum(known) - 1, 0)]
+    nearest[-1] = places[-1] if known[-1] else places[0]
+    return np.asarray(levels[nearest])
+
+
+def _encode(step: Any, columns: Columns, notes: Notes, widths: Sequence[int]) -> list[Column]:
+    name, inputs = type(step).__name__, []
+    for given, categories in zip(columns, step.categories_, strict=True):
+        column = unmixed(given, name).single_out(categories)
+        notes.learn(column, categories)
+        _check_spelling(column, categories, name)
+        if categories.dtype.kind in "OUS":
+            column = replace(column, levels=column.levels.astype(object))
+            if column.raw:
+                notes.objects.add(column.source)
+        else:
+            column = column.numeric()
+        if getattr(step, "handle_unknown", None) == "error":
+            seen = set(categories)
+            nan_seen = any(label != label for label in categories)
+            known = np.array([level in seen or (nan_seen and level != level) for level in column.levels])
+            notes.require(column, known, name)
+            column = replace(column, levels=_known_only(column.levels, known, categories))
+        inputs.append(column)
+    return _tabulate(step, inputs, widths)
+
+
+def read_one_hot_encoder(step: Any, columns: Columns, notes: Notes) -> Columns:
+    return _encode(step, columns, notes, step._n_features_outs)
+
+
+def read_ordinal_encoder(step: Any, columns: Columns, notes: Notes) -> Columns:
+    return _encode(step, columns, notes, [1] * len(columns))
+
+
+def read_target_encoder(step: Any, columns: Columns, notes: Notes) -> Columns:
+    return _encode(step, columns, notes, [len(step.encodings_) // len(columns)] * len(columns))
+
+
+def read_discretizer(step: Any, columns: Columns, notes: Notes) -> Columns:
+    inputs = []
+    for given, edges in zip(columns, step.bin_edges_, strict=True):
+        column = unmixed(given, "KBinsDiscretizer").numeric().flatten(before(edges[1:-1].astype(np.float64)))
+        # It raises on NaN, so any level will do there.
+        inputs.append(column.holding(np.nan_to_num(column.levels)))
+    return _tabulate(step, inputs, [1] * len(inputs) if step.encode == "ordinal" else list(step.n_bins_))
+
+
+def read_imputer(step: Any, columns: Columns, notes: Notes) -> Columns:
+    import pandas as pd
+
+    marker = step.missing_values
+    by_number = marker is not pd.NA and not is_gap(marker) and not isinstance(marker, str)
+
+    def absent(level: Any) -> bool:
+        if marker is pd.NA:
+            return is_gap(level)
+        return bool(level != level if marker != marker else level == marker)
+
+    filled: list[Column | Mixture] = []
+    flags: list[Column] = []
+    flagged = set(step.indicator_.features_) if step.add_indicator else set()
+    for index, (given, fill) in enumerate(zip(columns, step.statistics_, strict=True)):
+        if isinstance(given, Mixture) and not by_number and index not in flagged:
+            filled.append(given)
+            continue
+        column = unmixed(given, "SimpleImputer")
+        if marker is None and column.raw:
+            notes.none_gaps.add(column.source)
+            notes.objects.add(column.source)
+        if index in flagged:
+            flat = column.single_out([marker] if by_number else [])
+            flags.append(flat.holding(flat.where(absent).astype(np.float64)))
+        if fill != fill and not step.keep_empty_features:
+            continue
+        fill = np.array([fill], dtype=getattr(step, "_fill_dtype", object)).tolist()[0]
+        if by_number and column.sloped.any():
+            column = column.overwrite(float(marker), float(marker), float(fill))
+        else:
+            column = replace(column, levels=np.where(column.where(absent), cells([fill]), column.levels))
+        made_up = step.strategy == "constant" and isinstance(fill, str)
+        filled.append(replace(column, filler=fill) if made_up else column)
+    return [*filled, *flags]
+
+
+def read_projection(step: Any, columns: Columns, notes: Notes) -> Columns:
+    """PCA or TruncatedSVD."""
+    weights = step.components_.T
+    mean = getattr(step, "mean_", np.zeros(len(weights)))
+    layer = dense_layer(weights, -(mean.reshape(1, -1) @ weights)[0], precision(weights, columns))
+    # The library works out the projected mean afresh, in the precision it was fitted in.
+    drift = len(weights) * float(np.finfo(weights.dtype).eps) * (np.abs(mean) @ np.abs(weights))
+    terms, layer = compose([column.affine() for column in columns], layer)
+    mixtures = [
+        Mixture(Affine(terms, layer.weights[:, k], layer.weight_error[:, k], bias, error))
+        for k, (bias, error) in enumerate(zip(layer.bias, layer.bias_error + drift, strict=True))
+    ]
+    if not getattr(step, "whiten", False):
+        return mixtures
+    scales = np.sqrt(step.explained_variance_)
+    return _standardise(mixtures, None, np.maximum(scales, np.finfo(scales.dtype).eps))
+
+
+def read_selector(step: Any, columns: Columns, notes: Notes) -> Columns:
+    return [columns[index] for index in step.get_support(indices=True)]
+
+
+def read_function_transformer(step: Any, columns: Columns, notes: Notes) -> Columns:
+    if step.func is not None:
+        name = getattr(step.func, "__name__", type(step.func).__name__)
+        raise RecourseError(
+            f"A FunctionTransformer that calls {name} cannot be read: only one without a function can. "
+            "Apply the function to the data beforehand, and pass the rest of the pipeline."
+        )
+    return columns

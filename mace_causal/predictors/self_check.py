@@ -1,0 +1,137 @@
+"""Comparing a form with the model it was read from: the guard against a library that has changed."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from mace_causal.predictors.column_usage import Notes
+from mace_causal.predictors.forms import Above, Form, Network, Point, Value
+from mace_causal.predictors.native_predict import Caller
+from mace_causal.predictors.scores import Scores
+from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.numbers import Floats
+from mace_causal.spec.variable import Variable
+
+_POINTS = 48
+"""Of each sort: rows, random points, points at cuts and points with gaps."""
+_LARGEST = 1e30
+_UNDERFLOW = 1e-30
+
+
+def _cuts(form: Form) -> dict[str, Floats]:
+    if isinstance(form, Network):
+        found: dict[str, list[float]] = {}
+        for term in form.terms:
+            if isinstance(term, Above | Value):
+                ends = [term.cut] if isinstance(term, Above) else [term.low, term.high]
+                found.setdefault(term.feature, []).extend(ends)
+        cuts = {name: np.array(values) for name, values in found.items()}
+    else:
+        cuts = {name: form.cut[form.axis == i] for i, name in enumerate(form.axes) if isinstance(name, str)}
+    return {name: values[np.abs(values) < _LARGEST] for name, values in cuts.items()}
+
+
+def _observed(variable: Variable, data: Any) -> Floats:
+    """The variable in some rows of the data, with NaN where it is absent or unreadable."""
+    import pandas as pd
+
+    if data is None or list(data.columns).count(variable.name) != 1 or not len(data):
+        return np.full(_POINTS, np.nan)
+    column = data[variable.name].iloc[np.linspace(0, len(data) - 1, _POINTS).astype(int)]
+    if variable.has_categories:
+        positions = {label: position for position, label in enumerate(variable.categories)}
+        return np.array([positions.get(label, np.nan) for label in column], dtype=np.float64)
+    values = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    return np.where(np.abs(values) < _LARGEST, values, np.nan)
+
+
+def _values(variable: Variable, cuts: Floats, data: Any, rng: np.random.Generator) -> Floats:
+    observed = _observed(variable, data)
+    if variable.has_categories:
+        values = rng.integers(len(variable.categories), size=4 * _POINTS).astype(np.float64)
+    else:
+        seen = np.append(observed[~np.isnan(observed)], cuts)
+        low, high = (seen.min() - 1, seen.max() + 1) if len(seen) else (-3.0, 3.0)
+        if variable.bounds:
+            low, high = (min(max(float(end), -_LARGEST), _LARGEST) for end in variable.bounds)
+        values = rng.uniform(low, high, 4 * _POINTS)
+        if len(cuts):
+            at = rng.choice(cuts, _POINTS)
+            past = np.floor(at) + 1 if variable.kind == "integer" else np.nextafter(at, np.inf)
+            at = np.floor(at) if variable.kind == "integer" else at
+            values[_POINTS : 2 * _POINTS] = np.where(rng.random(_POINTS) < 0.5, at, past)
+    values[:_POINTS] = np.where(np.isnan(observed), values[:_POINTS], observed)
+    return np.round(values) if variable.kind == "integer" else values
+
+
+def _refusing(caller: Caller, point: Point, names: Sequence[str]) -> set[str]:
+    """Those of the variables that the library will not take as missing."""
+    try:
+        caller.call("predict", [{**point, name: math.nan} for name in names])
+    except RecourseError:
+        if len(names) == 1:
+            return set(names)
+        return {name for name in names if _refusing(caller, point, [name])}
+    return set()
+
+
+def sample(
+    form: Form, variables: Mapping[str, Variable], data: Any, notes: Notes, caller: Caller
+) -> tuple[list[Point], frozenset[str]]:
+    """Seeded points that the library takes, and the variables that may not be missing."""
+    rng, cuts = np.random.default_rng(0), _cuts(form)
+    table = {}
+    for name, variable in variables.items():
+        values = _values(variable, cuts.get(name, np.zeros(0)), data, rng)
+        if name in notes.allowed:
+            allowed = notes.allowed[name]
+            values = np.where(np.isin(values, allowed), values, rng.choice(allowed, len(values)))
+        table[name] = values
+    first = {name: float(values[0]) for name, values in table.items()}
+    caller.call("predict", [first])
+    refusing = _refusing(caller, first, list(table))
+    for name, values in table.items():
+        if name not in refusing:
+            values[-_POINTS:][rng.random(_POINTS) < 0.3] = np.nan
+    rows = np.column_stack(list(table.values())).tolist()
+    return [dict(zip(table, row, strict=True)) for row in rows], frozenset(refusing)
+
+
+def mismatch(caller: Caller, method: str, point: Point) -> RecourseError:
+    row = np.asarray(caller.table([point]), dtype=object)[0].tolist()
+    shown = dict(zip(caller.names, row, strict=True)) if caller.names else row
+    return RecourseError(
+        f"What was read from the {type(caller.model).__name__} disagrees with its own {method} at {shown}, "
+        "so no result could be trusted. If you registered a reader, it is not equivalent to the model. "
+        "Otherwise the model uses an option or a library version that is not understood: please report it."
+    )
+
+
+def check_scores(scores: Scores, caller: Caller, points: Sequence[Point]) -> None:
+    """Compare every number that the library reports, which says far more than labels do."""
+    outputs, errors = np.array([scores.form.outputs(point) for point in points]).transpose(1, 0, 2)
+    errors = np.minimum(errors, _LARGEST)
+    bands = {
+        method: np.array(
+            [r.band(*((outputs + side * errors)[:, r.output] for side in (-1, 1))) for r in each]
+        )
+        for method, each in scores.responses.items()
+    }
+    if scores.softmax:
+        from scipy.special import softmax
+
+        scale, noise = scores.softmax
+        shares = softmax(scale * outputs, axis=1).T
+        blur = 2 * scale * errors.max(axis=1) + noise
+        bands["predict_proba"] = np.stack([shares - blur, shares + blur], axis=1)
+    for method, band in bands.items():
+        if not hasattr(caller.model, method):
+            continue
+        reported = caller.numbers(method, points).T
+        # Two classes share one decision function, which is the second's.
+        low, high = band[-len(reported) :].transpose(1, 0, 2)
+        wrong = ~((low - _UNDERFLOW <= reported) & (reported <= high + _UNDERFLOW)).all(axis=0)
+        if wrong.any():
+            raise mismatch(caller, method, points[int(wrong.argmax())])

@@ -1,0 +1,219 @@
+"""A problem as it is understood, in plain text: what `mace-causal check` prints."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from fractions import Fraction
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+
+from mace_causal.problem import Problem, data_of, setting_of
+from mace_causal.solving.compiled import Setting
+from mace_causal.spec.actions import Action, Set
+from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.expressions.curves import Undefined
+from mace_causal.spec.expressions.evaluation import evaluate
+from mace_causal.spec.expressions.inversion import NotInvertible, has_noise, with_noise_solved
+from mace_causal.spec.expressions.tree import Condition
+from mace_causal.spec.feature import Feature
+from mace_causal.spec.feature_inference import with_dummies_joined
+from mace_causal.spec.numbers import show
+from mace_causal.spec.person import as_number
+from mace_causal.spec.rows import read_value, show_value
+from mace_causal.spec.variable import State, Variable
+from mace_causal.spec.world import World
+
+_MOST_CATEGORIES = 8
+_MOST_ROWS = 1000
+"""Equations are evaluated in exact arithmetic, so a larger table is sampled evenly."""
+
+
+def understanding(problem: Problem, declared: Mapping[str, Feature]) -> str:
+    """`declared` are the features as the user gave them, which tells a default from a choice."""
+    setting, data = setting_of(problem), data_of(problem)
+    world = setting.world
+    joined = None if data is None else with_dummies_joined(data, declared)
+    sections: dict[str, Iterable[str]] = {
+        "Model": _model(setting),
+        "Data": [] if data is None else [f"{len(data):,} rows"],
+        "Features": _features(world, declared, joined),
+        "Rules": _rules(world),
+        "Joint actions": _joint_actions(world),
+        "Cost": [str(world.cost)],
+        "Causes": list(_causes(world, joined)) or ["None are given, so mint and mace give the same plans."],
+        "Goal": [world.goal.text] if world.goal else [],
+    }
+    blocks = {title: "".join(f"\n  {line}" for line in lines) for title, lines in sections.items()}
+    return "\n\n".join(title + block for title, block in blocks.items() if block)
+
+
+def _model(setting: Setting) -> Iterator[str]:
+    model = setting.model
+    yield f"accepted when {model.text}" if isinstance(model, Condition) else model.describe()
+    variables = setting.world.variables
+    read = {column for name in setting.world.inputs for column in (name, *variables[name].dummies)}
+    if ignored := [column for column in setting.columns if column not in read]:
+        yield f"It ignores {', '.join(ignored)}."
+
+
+def _features(world: World, declared: Mapping[str, Feature], data: pd.DataFrame | None) -> Iterator[str]:
+    rows = [
+        (name, variable.kind, _role(world, name, declared), _values(variable))
+        for name, variable in world.variables.items()
+    ]
+    widths = [max((len(row[at]) for row in rows), default=0) for at in range(3)]
+    for *cells, values in rows:
+        yield "  ".join([*(cell.ljust(width) for cell, width in zip(cells, widths, strict=True)), values])
+        name = cells[0]
+        for remark in (*_why(world, name, declared), *_limits(world, name), *_strays(world, name, data)):
+            yield f"{'':{widths[0]}}    {remark}"
+
+
+def _role(world: World, name: str, declared: Mapping[str, Feature]) -> str:
+    if name in world.latent:
+        return "the outcome" if name == world.outcome else "hidden"
+    role = world.variables[name].role
+    by_default = role == "actionable" and (name not in declared or declared[name].role is None)
+    return f"{role} (default)" if by_default else role
+
+
+def _values(variable: Variable) -> str:
+    if variable.has_categories:
+        labels = [str(label) for label in variable.categories]
+        more = f" and {len(labels) - _MOST_CATEGORIES:,} more" if len(labels) > _MOST_CATEGORIES else ""
+        return (" < " if variable.kind == "ordinal" else ", ").join(labels[:_MOST_CATEGORIES]) + more
+    return " to ".join(show(end) for end in variable.bounds) if variable.bounds else "no bounds"
+
+
+def _why(world: World, name: str, declared: Mapping[str, Feature]) -> Iterator[str]:
+    variable = world.variables[name]
+    fixed = {key for key, feature in declared.items() if feature.role == "immutable"}
+    if name not in fixed and (effects := sorted(fixed & nx.descendants(world.graph, name))):
+        yield f"immutable because it is a cause of {effects[0]}, which is immutable"
+    pushed = any(name in joint.effects for joint in world.joint_actions.values())
+    if variable.role == "mutable" and not (world.parents[name] or pushed or name in world.latent):
+        yield "it has no causes, so it never changes"
+    if variable.role == "actionable" and variable.bounds and variable.bounds[0] == variable.bounds[1]:
+        yield "it has no range to move in"
+    if name not in world.inputs and name not in world.latent:
+        yield "the model does not read it"
+
+
+def _limits(world: World, name: str) -> Iterator[str]:
+    variable = world.variables[name]
+    said = [f"may only {variable.direction}"] if variable.direction != "any" else []
+    if (
+        variable.kind == "ordinal"
+        and variable.bounds
+        and variable.bounds[1] - variable.bounds[0] < len(variable.categories) - 1
+    ):
+        said.append("kept within " + " to ".join(str(show_value(variable, end)) for end in variable.bounds))
+    if variable.intervention == "soft":
+        said.append("soft interventions")
+    amounts = {
+        "in steps of": variable.step,
+        "changes by at least": variable.min_change or None,
+        "changes by at most": variable.max_change,
+        "weight": None if variable.weight == 1 else variable.weight,
+        "fixed cost": variable.fixed_cost or None,
+    }
+    said += [f"{words} {show(amount)}" for words, amount in amounts.items() if amount is not None]
+    if said:
+        yield "; ".join(said)
+    if name in world.when:
+        yield f"acted on only when {world.when[name].text}"
+    for start, ends in variable.transitions.items():
+        allowed = ", ".join(str(variable.categories[end]) for end in sorted(ends)) or "nothing else"
+        yield f"from {variable.categories[start]} to {allowed}"
+    if variable.dummies:
+        yield f"made of the columns {', '.join(column for column in variable.dummies if column)}"
+
+
+def _strays(world: World, name: str, data: pd.DataFrame | None) -> Iterator[str]:
+    """Where the data disagree with the declaration."""
+    if data is None or name not in data:
+        return
+    variable, seen = world.variables[name], data[name].dropna()
+    if gaps := len(data) - len(seen):
+        yield f"missing in {gaps:,} of the rows"
+    if variable.has_categories:
+        if len(strange := seen[~seen.astype(object).isin(variable.categories)]):
+            yield f"another category, such as {strange.iloc[0]}, in {len(strange):,} of the rows"
+    elif variable.bounds:
+        low, high = map(float, variable.bounds)
+        if outside := int((~seen.astype(float).between(low, high)).sum()):
+            yield f"outside its bounds in {outside:,} of the rows"
+
+
+def _rules(world: World) -> Iterator[str]:
+    yield from (rule.text for rule in world.rules)
+    if world.max_actions is not None:
+        yield f"at most {world.max_actions} action{'' if world.max_actions == 1 else 's'}"
+
+
+def _joint_actions(world: World) -> Iterator[str]:
+    for name, joint in world.joint_actions.items():
+        effects = ", ".join(_effect(world.variables[key], action) for key, action in joint.effects.items())
+        condition = f"; only when {world.when[name].text}" if name in world.when else ""
+        yield f"{name}: {effects}; costs {show(joint.cost)}{condition}"
+
+
+def _effect(variable: Variable, action: Action) -> str:
+    if isinstance(action, Set):
+        return f"sets {variable.name} to {show(show_value(variable, action.value))}"
+    return f"adds {show(action.amount)} to {variable.name}"
+
+
+def _causes(world: World, data: pd.DataFrame | None) -> Iterator[str]:
+    for child, parents in world.parents.items():
+        equation = world.equations.get(child)
+        if equation:
+            plain = child in world.noiseless or world.variables[child].kind == "categorical"
+            yield f"{child} = {equation.text}{'' if plain or has_noise(equation.tree) else ' + noise'}"
+            if data is not None:
+                yield f"    {_quality(world, child, data)}"
+        if bare := [parent for parent in parents if not equation or parent not in equation.parents]:
+            yield f"{', '.join(bare)} -> {child}, with no equation"
+
+
+def _quality(world: World, child: str, data: pd.DataFrame) -> str:
+    variable, tree = world.variables[child], world.equations[child].tree
+    names = [child, *sorted(world.equations[child].reads)]
+    if absent := [name for name in names if name not in data]:
+        return f"not compared with the data, which lack {absent[0]}"
+    whole = data[names].dropna()
+    states = list(_states(world, whole.iloc[:: max(1, math.ceil(len(whole) / _MOST_ROWS))]))
+    pairs = []
+    for state in states:
+        seen = as_number(variable, state[child] or Fraction(0))
+        with suppress(Undefined, NotInvertible, OverflowError):
+            solved = with_noise_solved(tree, state, seen) if has_noise(tree) else tree
+            pairs.append((float(seen), float(evaluate(solved, state))))
+    rows = (
+        f"{len(states):,} rows" if len(states) == len(data) else f"{len(states):,} of the {len(data):,} rows"
+    )
+    if has_noise(tree):
+        return f"the noise can be recovered in {len(pairs):,} of {len(states):,} rows tried"
+    if not pairs:
+        return "it has no value in any row of the data"
+    undefined = (
+        f"; it has no value in {len(states) - len(pairs):,} of them" if len(pairs) < len(states) else ""
+    )
+    observed, predicted = np.array(pairs).T
+    if variable.kind == "categorical":
+        return f"accuracy {np.mean(observed == predicted):.1%} on {rows}{undefined}"
+    if not np.ptp(observed):
+        return f"{child} is constant in {rows}, so there is no R²"
+    # A constant is part of the noise, and cancels in a counterfactual (Eq. 7), unless there is no noise.
+    errors = observed - predicted
+    unexplained = np.mean(errors**2) if child in world.noiseless else np.var(errors)
+    return f"R² {1 - unexplained / np.var(observed):.3f} on {rows}{undefined}"
+
+
+def _states(world: World, rows: pd.DataFrame) -> Iterator[State]:
+    """The rows whose values are all of their feature's kind."""
+    for values in rows.itertuples(index=False, name=None):
+        with suppress(RecourseError):
+            yield {n: read_value(world.variables[n], v) for n, v in zip(rows.columns, values, strict=True)}

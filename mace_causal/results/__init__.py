@@ -1,0 +1,1 @@
+"""What a query returns, and how it reads and looks."""

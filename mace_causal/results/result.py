@@ -1,0 +1,227 @@
+"""What a query returns, and its saved form."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, TypeAlias, overload
+
+import pandas as pd
+
+from mace_causal.results.text import describe, plan_in_words
+from mace_causal.spec.actions import Action, Add, Set
+from mace_causal.spec.errors import RecourseError
+
+FORMAT = 1
+
+Status: TypeAlias = Literal["optimal", "feasible", "infeasible", "unknown", "already_accepted", "error"]
+
+
+@dataclass(frozen=True)
+class OutcomeEffect:
+    """What a plan does to the true outcome. The verdicts are described in docs/outcomes.md."""
+
+    name: str
+    verdict: Literal["improves", "games", "undetermined"]
+    before: Any
+    after: Any
+    non_causes: tuple[str, ...]
+    """The features acted on that are no cause of the outcome."""
+
+
+@dataclass(frozen=True)
+class Robustness:
+    """The cases that a result covers, and what covering them adds to the plain optimum's cost."""
+
+    radius: float
+    models: int
+    scms: int
+    price: float | None
+
+
+class Conflict(tuple[str, ...]):
+    """Restrictions that together rule recourse out. Unless time ran out, none of them can be spared."""
+
+    is_minimal: bool
+
+    def __new__(cls, restrictions: Iterable[str] = (), is_minimal: bool = True) -> "Conflict":
+        conflict = super().__new__(cls, restrictions)
+        conflict.is_minimal = is_minimal
+        return conflict
+
+
+class Reason:
+    """A conflict that is worked out on first use, or when it is sent to another process."""
+
+    def __init__(self, source: Conflict | Callable[[], Conflict]) -> None:
+        self._source = source
+
+    def get(self) -> Conflict:
+        if not isinstance(self._source, Conflict):
+            self._source = self._source()
+        return self._source
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reason, (self.get(),)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """The answer for one row, in the user's own names, units and labels. See docs/guarantees.md."""
+
+    status: Status
+    actions: dict[str, Action] = field(default_factory=dict)
+    joint_actions: tuple[str, ...] = ()
+    counterfactual: dict[str, Any] | None = None
+    cost: float | None = None
+    lower_bound: float = 0.0
+    engine: str | None = None
+    seconds: float = field(default=0.0, compare=False)
+    method: str = "mint"
+    epsilon: float = 1e-4
+    factual: dict[str, Any] = field(default_factory=dict)
+    """The row as it was understood."""
+    outcome: OutcomeEffect | None = None
+    warnings: tuple[str, ...] = ()
+    message: str | None = None
+    """For status `error`, what is wrong with the row. `solve --loosen` puts its finding here too."""
+
+    robust: Robustness | None = None
+    avoids: tuple[tuple[str, ...], ...] = ()
+    """For an alternative: the earlier plans' features. Its bound is among plans that avoid these."""
+    _reason: Reason | None = field(default=None, repr=False, compare=False)
+    _edges: tuple[tuple[str, str], ...] = field(default=(), repr=False, compare=False)
+
+    @property
+    def conflict(self) -> Conflict | None:
+        """If infeasible: a minimal set of the user's restrictions that together rule recourse out."""
+        return self._reason.get() if self._reason else None
+
+    def __str__(self) -> str:
+        return describe(self)
+
+    def plot(self) -> Any:
+        """A matplotlib figure of the actions and their consequences on the causal graph."""
+        from mace_causal.results.pictures.plan import plot_result
+
+        return plot_result(self, self._edges)
+
+    def _repr_html_(self) -> str:
+        from mace_causal.results.html import result_html
+
+        return result_html(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON values. An infinite `lower_bound`, which JSON cannot hold, is None."""
+        return {
+            "format": FORMAT,
+            "status": self.status,
+            "method": self.method,
+            "actions": {
+                name: {"set": action.value} if isinstance(action, Set) else {"add": action.amount}
+                for name, action in self.actions.items()
+            },
+            "joint_actions": list(self.joint_actions),
+            "factual": dict(self.factual),
+            "counterfactual": None if self.counterfactual is None else dict(self.counterfactual),
+            "cost": self.cost,
+            "lower_bound": None if math.isinf(self.lower_bound) else self.lower_bound,
+            "epsilon": self.epsilon,
+            "outcome": self.outcome and {**asdict(self.outcome), "non_causes": list(self.outcome.non_causes)},
+            "robust": self.robust and asdict(self.robust),
+            "avoids": [list(features) for features in self.avoids],
+            "conflict": None if self.conflict is None else list(self.conflict),
+            "conflict_is_minimal": None if self.conflict is None else self.conflict.is_minimal,
+            "warnings": list(self.warnings),
+            "message": self.message,
+            "engine": self.engine,
+            "seconds": self.seconds,
+        }
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> "Result":
+        """The inverse of `to_dict`. Other keys, such as a results file's `row` and `id`, are passed over."""
+        if saved.get("format") != FORMAT:
+            raise RecourseError(
+                f"This result has format {saved.get('format')!r}, and this mace-causal reads format "
+                f"{FORMAT}. If it is newer, upgrade mace-causal."
+            )
+        try:
+            effect, conflict = saved["outcome"], saved["conflict"]
+            plain = (
+                "status",
+                "method",
+                "factual",
+                "counterfactual",
+                "cost",
+                "epsilon",
+                "message",
+                "engine",
+                "seconds",
+            )
+            return cls(
+                **{key: saved[key] for key in plain},
+                actions={
+                    n: Set(a["set"]) if "set" in a else Add(a["add"]) for n, a in saved["actions"].items()
+                },
+                joint_actions=tuple(saved["joint_actions"]),
+                lower_bound=math.inf if saved["lower_bound"] is None else float(saved["lower_bound"]),
+                outcome=effect and OutcomeEffect(**{**effect, "non_causes": tuple(effect["non_causes"])}),
+                warnings=tuple(saved["warnings"]),
+                robust=saved["robust"] and Robustness(**saved["robust"]),
+                avoids=tuple(map(tuple, saved["avoids"])),
+                _reason=None
+                if conflict is None
+                else Reason(Conflict(conflict, saved["conflict_is_minimal"])),
+            )
+        except (KeyError, TypeError, AttributeError, ValueError) as fault:
+            raise RecourseError(f"This result is damaged ({fault!r}). Solve its row again.") from None
+
+
+def as_record(result: Result) -> dict[str, Any]:
+    """A result as one flat row of a table."""
+    record = {
+        "status": result.status,
+        "cost": result.cost,
+        "lower_bound": result.lower_bound,
+        "plan": plan_in_words(result),
+        "conflict": None if result.conflict is None else "; ".join(result.conflict),
+        "method": result.method,
+        "engine": result.engine,
+        "seconds": result.seconds,
+        "message": result.message or " ".join(result.warnings) or None,
+    }
+    if result.robust:
+        record["price_of_robustness"] = result.robust.price
+    if result.outcome:
+        record["outcome"] = result.outcome.verdict
+    return record | {f"new.{name}": (result.counterfactual or {}).get(name) for name in result.factual}
+
+
+class Results(Sequence[Result]):
+    """The results of a batch, in the order of its rows."""
+
+    def __init__(self, results: Iterable[Result], index: Any = None) -> None:
+        self._results = list(results)
+        self._index = pd.RangeIndex(len(self._results)) if index is None else index
+
+    @overload
+    def __getitem__(self, at: int) -> Result: ...
+    @overload
+    def __getitem__(self, at: slice) -> "Results": ...
+    def __getitem__(self, at: int | slice) -> "Result | Results":
+        return Results(self._results[at], self._index[at]) if isinstance(at, slice) else self._results[at]
+
+    def __iter__(self) -> Iterator[Result]:
+        return iter(self._results)
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def __repr__(self) -> str:
+        counts = pd.Series([result.status for result in self], dtype=object).value_counts()
+        return f"<{len(self)} results: {', '.join(f'{count} {status}' for status, count in counts.items())}>"
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per result, under the input's index. The columns `new.x` hold the counterfactuals."""
+        columns = None if self._results else list(as_record(Result(status="error")))
+        return pd.DataFrame([as_record(result) for result in self], index=self._index, columns=columns)

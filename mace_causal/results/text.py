@@ -1,0 +1,117 @@
+"""A result in plain words: what to do, what follows, what it costs, and what is proved."""
+
+import math
+from decimal import ROUND_FLOOR, Context, Decimal
+from typing import TYPE_CHECKING
+
+from mace_causal.spec.actions import Add, Set
+from mace_causal.spec.feature import is_number
+from mace_causal.spec.numbers import show
+
+if TYPE_CHECKING:
+    from mace_causal.results.result import Result
+
+_VERDICTS = {
+    "improves": "The plan improves {name}, which meets its goal",
+    "games": "The plan games the model: it does not improve {name} as required",
+    "undetermined": "The plan acts on causes of {name}, but the SCM does not say whether that is enough",
+}
+
+
+def describe(result: "Result") -> str:
+    if result.status == "error":
+        return f"Error: {result.message}"
+    if result.status == "already_accepted":
+        return "Already accepted: there is nothing to do."
+    if result.cost is None:
+        notes = [*filter(None, [result.message]), *(f"Warning: {warning}" for warning in result.warnings)]
+        return "\n".join([guarantee(result), *conflict_in_words(result), *notes])
+    lines = ["Do:", *(f"  {step}" for step in steps(result))]
+    if follows := consequences(result):
+        lines += ["What follows:", *(f"  {change}" for change in follows)]
+    lines += [f"Cost: {show(result.cost, 6)}", guarantee(result)]
+    if result.robust:
+        lines.append(robustness_in_words(result))
+    if result.outcome:
+        lines.append(outcome_in_words(result))
+    return "\n".join([*lines, *(f"Warning: {warning}" for warning in result.warnings)])
+
+
+def plan_in_words(result: "Result") -> str:
+    return "; ".join(steps(result))
+
+
+def steps(result: "Result") -> list[str]:
+    """What the person does."""
+    said = list(result.joint_actions)
+    for name, action in result.actions.items():
+        old = result.factual.get(name)
+        if isinstance(action, Add):
+            amount = show(abs(action.amount)) + ("" if is_number(old) else " level(s)")
+            said.append(f"add {amount} to {name}" if action.amount > 0 else f"take {amount} off {name}")
+        elif action.value == old:
+            said.append(f"hold {name} at {show(old)}")
+        else:
+            verb = ("raise" if action.value > old else "lower") if is_number(old) else "change"
+            said.append(f"{verb} {name} from {show(old)} to {show(action.value)}")
+    return said
+
+
+def consequences(result: "Result") -> list[str]:
+    """What changes without being set."""
+    return [
+        f"{name} goes from {show(old, 10)} to {show(new, 10)}"
+        for name, new in (result.counterfactual or {}).items()
+        if new != (old := result.factual.get(name)) and new is not None and old is not None
+        if not isinstance(result.actions.get(name), Set)
+    ]
+
+
+def guarantee(result: "Result") -> str:
+    if math.isinf(result.lower_bound):
+        aim = {"mar": " and meets the outcome's goal", "ear": " by acting on causes of the outcome"}
+        how = aim.get(result.method, "") + (" in every case listed" if result.robust else "")
+        return f"Infeasible: it is proved that no allowed plan gets this person accepted{how}."
+    # Rounded down, so that the sentence stays true.
+    bound = show(float(Context(6, ROUND_FLOOR).create_decimal(Decimal(repr(result.lower_bound)))))
+    blind = ", ignoring causes" if result.method == "mace" else ""
+    blind += " without repeating an earlier plan" if result.avoids else ""
+    plan = "such plan" if result.avoids or result.robust or result.method in ("mar", "ear") else "plan"
+    if result.status == "optimal":
+        proved = f"it is proved that no {plan} costs less than {bound}"
+        return f"Optimal{blind}: the model accepts this, and {proved}."
+    if result.status == "feasible":
+        return f"Feasible{blind}: the model accepts this. A cheaper plan may exist, but none below {bound}."
+    return f"Unknown: no plan was found, and none is ruled out. None costs less than {bound}."
+
+
+def conflict_in_words(result: "Result") -> list[str]:
+    conflict = result.conflict
+    if conflict is None:
+        return []
+    if not conflict:
+        return ["No role, bound or rule is to blame: it stays so with all of them lifted."]
+    doubt = "" if conflict.is_minimal else " (not all of them may be needed)"
+    return [f"Ruled out by{doubt}:", *(f"  {restriction}" for restriction in conflict)]
+
+
+def robustness_in_words(result: "Result") -> str:
+    robust = result.robust
+    assert robust is not None
+    counts = ((robust.models, "other model"), (robust.scms, "other SCM"))
+    cases = [f"slips of up to {show(robust.radius * 100, 6)}% of each range"] if robust.radius else []
+    cases += [f"{count} {what}{'s' * (count > 1)}" for count, what in counts if count]
+    price = "" if robust.price is None else f" That adds {show(robust.price, 6)} to the cost."
+    return f"Robust to {' and '.join(cases) or 'nothing more'}.{price}"
+
+
+def outcome_in_words(result: "Result") -> str:
+    effect = result.outcome
+    assert effect is not None
+    text = _VERDICTS[effect.verdict].format(name=effect.name)
+    if effect.before is not None and effect.after is not None:
+        before, after = show(effect.before, 6), show(effect.after, 6)
+        text += f" (it stays {before})" if effect.before == effect.after else f" ({before} to {after})"
+    if effect.non_causes:
+        text += f". No cause of {effect.name}: {', '.join(effect.non_causes)}"
+    return text + "."

@@ -1,0 +1,1 @@
+"""Deadlines, and work spread over processes or a cluster."""

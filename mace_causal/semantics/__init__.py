@@ -1,0 +1,1 @@
+"""What a plan means, and whether it works. Nothing here knows of a solver."""

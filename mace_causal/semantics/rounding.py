@@ -1,0 +1,91 @@
+"""From a solver's exact candidate to numbers that can be written down, and that work."""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import product
+
+from mace_causal.semantics.query import Lever, Query
+from mace_causal.semantics.replay import Replayed, cost_of, replay
+from mace_causal.spec.actions import Action, Add, Plan, Set
+from mace_causal.spec.numbers import Bound, exact
+
+_MOST_COMBINED = 3
+
+
+def repair(query: Query, candidate: Plan, budget: Bound) -> Replayed | None:
+    """A plan close to the candidate that works and is within the budget, if rounding can make one."""
+    candidate = written_down(candidate)
+    free = continuous(query, candidate)
+    for plan in _roundings(query, candidate, free) if free else ():
+        if cost_of(query, plan) <= budget and (found := replay(query, plan, safely=True)):
+            return found
+    return replay(query, candidate) if cost_of(query, candidate) <= budget else None
+
+
+def works_as_it_is(query: Query, candidate: Plan) -> bool:
+    """Whether the candidate stands for a plan that works. Then it must never be excluded.
+
+    It may be too dear for one threshold, or be a number like 1/3 that no float holds. To call a problem
+    infeasible for want of that float would mislead.
+    """
+    is_discrete = not continuous(query, candidate)
+    return replay(query, written_down(candidate) if is_discrete else candidate) is not None
+
+
+def written_down(plan: Plan) -> Plan:
+    return Plan({name: as_written(action) for name, action in plan.actions.items()}, plan.joint_actions)
+
+
+def as_written(action: Action) -> Action:
+    """The action with its number as the nearest float's shortest decimal."""
+    number = written(action)
+    number = number if number.denominator == 1 and abs(number) < 2**53 else exact(float(number))
+    return Set(number) if isinstance(action, Set) else Add(number)
+
+
+def written(action: Action) -> Fraction:
+    """The number that the user reads."""
+    return Fraction(action.value if isinstance(action, Set) else action.amount)
+
+
+def continuous(query: Query, plan: Plan) -> list[str]:
+    """The actions whose size can be varied freely."""
+    return [n for n, a in plan.actions.items() if query.levers[n].unit is None and query.levers[n].change(a)]
+
+
+def decimal_grid(size: Fraction) -> Fraction:
+    """The greatest power of ten that is at most this."""
+    return Fraction(10) ** math.floor(math.log10(max(float(size), 1e-300)))
+
+
+def neighbours(lever: Lever, action: Action, grid: Fraction, *, strictly: bool = False) -> list[Action]:
+    """The grid points beyond and then short of the action, kept to the lever's range."""
+    number, change = written(action), lever.change(action)
+    up, down = math.ceil(number / grid) * grid, math.floor(number / grid) * grid
+    if strictly:
+        # A candidate sits on the generous side of a boundary, which may itself be the very next grid point.
+        up, down = up + grid * (up - number < grid / 8), down - grid * (number - down < grid / 8)
+    changes = [change + end - number for end in ((up, down) if change > 0 else (down, up))]
+    return [as_written(lever.action(Fraction(min(max(c, lever.low), lever.high)))) for c in changes]
+
+
+def _roundings(query: Query, candidate: Plan, free: list[str]) -> Iterator[Plan]:
+    """Outward first, since boundaries are mostly crossed by doing more; then the other ways round."""
+    count, cost = len(free), query.cost
+    norms = cost.l1 + cost.l2 + cost.linf + cost.percentile
+    if count <= _MOST_COMBINED:
+        choices = sorted(product(range(3), repeat=count), key=sum)
+    else:
+        choices = [(0,) * count] + [
+            tuple(way * (i == odd) for i in range(count)) for way in (2, 1) for odd in range(count)
+        ]
+    for fineness in (1, Fraction(1, 10**3), Fraction(1, 10**7)):
+        ways = []
+        for name in free:
+            lever, action = query.levers[name], candidate.actions[name]
+            price = max(norms, Fraction(1)) * (lever.rate or 1 / abs(lever.change(action)))
+            grid = decimal_grid(fineness * query.epsilon / (5 * count * price))
+            ways.append([*neighbours(lever, action, grid, strictly=True), action])
+        for choice in choices[:-1] if count <= _MOST_COMBINED else choices:
+            yield candidate.changed({name: way[i] for name, way, i in zip(free, ways, choice, strict=True)})

@@ -1,0 +1,1 @@
+"""From a problem's arguments to a compiled problem, and from rows to results."""

@@ -1,0 +1,51 @@
+"""A problem once it is read: the work that depends on no row."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from mace_causal.outcomes.data_support import Support
+from mace_causal.outcomes.stability import ear_warnings
+from mace_causal.semantics.query import Model
+from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.expressions.tree import Condition
+from mace_causal.spec.rows import as_record, plain, read_state, show_state
+from mace_causal.spec.variable import State
+from mace_causal.spec.world import World
+
+
+@dataclass(frozen=True)
+class Setting:
+    world: World
+    model: Model
+    columns: tuple[str, ...]
+    """The raw columns that the model takes, those that it ignores included."""
+    challengers: tuple[Model, ...] = ()
+    """For a robust query: other models that must accept."""
+    rivals: tuple[World, ...] = ()
+    """For a robust query: the world under other SCMs."""
+    support: Support | None = None
+    """Where the data lie, if there are data and an outcome."""
+
+    @cached_property
+    def doubts_about_ear(self) -> tuple[str, ...]:
+        return ear_warnings(self.world)
+
+    def read(self, row: Any) -> tuple[Mapping[Any, Any], State]:
+        record = as_record(row)
+        state = read_state(self.world, record)
+        for model in (self.model, *self.challengers):
+            for name in () if isinstance(model, Condition) else sorted(model.refuses_missing):
+                if state[name] is None:
+                    raise RecourseError(
+                        f"{name!r} is missing, and the model takes no missing value there. Fill it in."
+                    )
+        return record, state
+
+    def show(self, record: Mapping[Any, Any], state: State) -> dict[str, Any]:
+        """A state as a row that the model can take: its columns first, in its order."""
+        shown = show_state(self.world, state)
+        ignored = {name: plain(record[name]) for name in self.columns if name not in shown and name in record}
+        both = ignored | {name: value for name, value in shown.items() if name not in self.world.hidden}
+        return {name: both[name] for name in self.columns if name in both} | both

@@ -1,0 +1,157 @@
+"""Why a row has no recourse, and the least that would have to give."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+from mace_causal import engines
+from mace_causal.predictors.forms import Network
+from mace_causal.results.result import Conflict
+from mace_causal.runtime.deadline import LOCK, Deadline, OutOfTime
+from mace_causal.semantics.query import Query
+from mace_causal.semantics.rounding import decimal_grid
+from mace_causal.solving.compiled import Setting
+from mace_causal.solving.options import Options
+from mace_causal.solving.restrictions import Restriction, keeping, restrictions, shown_bound
+from mace_causal.solving.scenarios import Question, radii_of
+from mace_causal.solving.search import Bracket
+from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.expressions.tree import Condition
+from mace_causal.spec.numbers import Bound, exact, show
+from mace_causal.spec.variable import State
+from mace_causal.spec.world import World
+
+_ROOM_FOR_NETWORKS = Fraction(1000)
+"""A network's rounding error grows with its inputs, so their lifted bounds move out only this many ranges."""
+
+
+@dataclass(frozen=True)
+class Loosening:
+    """Moving this bound from `old` to `new` allows a plan."""
+
+    feature: str
+    side: str
+    old: Any
+    new: Any
+
+    def __str__(self) -> str:
+        verb = "Raise" if self.side == "upper" else "Lower"
+        return f"{verb} the {self.side} bound of {self.feature} from {show(self.old)} to {show(self.new)}."
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    """One row, put to Z3 under other restrictions."""
+
+    setting: Setting
+    state: State
+    options: Options
+
+    def conflict(self) -> Conflict:
+        """Lift as many restrictions as leave the row without recourse: by halves, then one by one."""
+        world, deadline = self.setting.world, Deadline.after(self.options.seconds)
+        kept, is_minimal = restrictions(world), True
+        pending = [kept]
+        with LOCK:
+            while pending:
+                trial = pending.pop()
+                rest = [restriction for restriction in kept if restriction not in trial]
+                bracket = self._any_plan(
+                    partial(keeping, kept=rest, room=self._room, row=self.state), deadline
+                )
+                if bracket.lower_bound == math.inf:
+                    kept = rest
+                elif len(trial) > 1:
+                    pending += [trial[len(trial) // 2 :], trial[: len(trial) // 2]]
+                elif bracket.best is None and trial:
+                    is_minimal = False
+        return Conflict((restriction.words for restriction in reversed(kept)), is_minimal)
+
+    def loosening(self) -> Loosening | None:
+        """Of all single bounds, the one that needs to move by the least share of its range."""
+        world, deadline = self.setting.world, Deadline.after(self.options.seconds)
+        everything = restrictions(world)
+        with LOCK:
+            found = [self._loosen(r, everything, deadline) for r in everything if r.key in ("lower", "upper")]
+        return min(filter(None, found), key=lambda pair: pair[0], default=(None, None))[1]
+
+    def _loosen(
+        self, bound: Restriction, everything: Sequence[Restriction], deadline: Deadline
+    ) -> tuple[Fraction, Loosening] | None:
+        variable, side = self.setting.world.variables[bound.subject], int(bound.key == "upper")
+        assert variable.bounds is not None
+        others = [restriction for restriction in everything if restriction != bound]
+        bounds, outward = variable.bounds, 1 if side else -1
+        span = (bounds[1] - bounds[0]) or Fraction(1)
+        grid = decimal_grid(exact(self.options.epsilon) * span) if variable.kind == "real" else Fraction(1)
+
+        def needs(change: Callable[[World], World], rescaled: bool = True) -> int | None:
+            """How far out, in grid points, the value of some plan lies; None if there is no plan."""
+            bracket = self._any_plan(change, deadline, rescaled)
+            # A bound that ties with the model's boundary may stay undecided. The next one out will do.
+            is_tied = rescaled and deadline.remaining > 0
+            if bracket.best is None and bracket.lower_bound < math.inf and not is_tied:
+                raise RecourseError(
+                    f"Could not tell in time whether '{bound.words}' is the obstacle. Raise time_limit."
+                )
+            value = bracket.best.new[variable.name] if bracket.best else None
+            return None if value is None else math.ceil(value * outward / grid)
+
+        def moved_to(point: int) -> Callable[[World], World]:
+            end = point * outward * grid
+            moved = replace(variable, bounds=(bounds[0], end) if side else (end, bounds[1]))
+            return lambda world: replace(world, variables={**world.variables, variable.name: moved})
+
+        enough = needs(lambda world: keeping(world, others, self._room, self.state), rescaled=False)
+        if enough is None:
+            return None
+        too_little = math.floor(bounds[side] * outward / grid)
+        enough = max(enough, too_little + 1)
+        # A radius is a share of the range, so it grows as the bound moves out.
+        for _ in range(20 if self.options.radius else 0):
+            if needs(moved_to(enough)) is not None:
+                break
+            enough += enough - too_little
+        else:
+            if self.options.radius:
+                return None
+        while enough - too_little > 1:
+            middle = (enough + too_little) // 2
+            too_little, enough = (middle, enough) if needs(moved_to(middle)) is None else (too_little, middle)
+        new = enough * outward * grid
+        shown = (shown_bound(variable, end) for end in (bounds[side], new))
+        return abs(new - bounds[side]) / span, Loosening(variable.name, bound.key, *shown)
+
+    @property
+    def _room(self) -> Fraction | float:
+        models = (self.setting.model, *self.setting.challengers)
+        forms = [model.acceptance.form for model in models if not isinstance(model, Condition)]
+        return (
+            _ROOM_FOR_NETWORKS
+            if any(isinstance(f, Network) and len(f.layers) > 1 for f in forms)
+            else math.inf
+        )
+
+    def _any_plan(
+        self, change: Callable[[World], World], deadline: Deadline, rescaled: bool = False
+    ) -> Bracket:
+        """A plan at any cost, a proof that there is none, or neither."""
+
+        def probe(query: Query, known: Bound) -> Bracket:
+            answer = engines.start("smt", query, deadline).probe(math.inf)
+            return Bracket(answer.lower_bound, answer.found)
+
+        setting, options = self.setting, self.options
+        radii = radii_of(change(setting.world) if rescaled else setting.world, options.radius)
+        try:
+            deadline.check()
+            changed = replace(setting, world=change(setting.world), rivals=tuple(map(change, setting.rivals)))
+            return Question.of(changed, self.state, options.method, exact(options.epsilon), radii).answer(
+                probe, deadline
+            )
+        except (OutOfTime, RecourseError):
+            # Freeing a variable can call for an equation or a value that this row does not have.
+            return Bracket()

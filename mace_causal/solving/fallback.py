@@ -1,0 +1,57 @@
+"""A working plan with no claim to be cheap, for when the proof has run out of time."""
+
+import random
+from contextlib import suppress
+from fractions import Fraction
+
+from mace_causal.runtime.deadline import Deadline, OutOfTime
+from mace_causal.semantics.query import Lever, Query
+from mace_causal.semantics.replay import Replayed, cost_of, replay
+from mace_causal.semantics.rounding import as_written
+from mace_causal.solving.polish import without_idle_actions
+from mace_causal.spec.actions import Action, Plan
+
+
+def guess(query: Query, best: Replayed | None, deadline: Deadline) -> Replayed | None:
+    """Draw plans until one works, then redraw and shrink its actions while that makes it cheaper."""
+    draw = random.Random(0)
+    names = list(query.levers)
+    with suppress(OutOfTime):
+        while names or query.joint_actions:
+            deadline.check()
+            if best is None or not best.plan.actions:
+                share = draw.random()
+                actions = {name: _drawn(query.levers[name], draw) for name in names if draw.random() < share}
+                joints = tuple(name for name in query.joint_actions if draw.random() < share)
+                plan = Plan({name: action for name, action in actions.items() if action}, joints)
+            else:
+                plan = _varied(query, best.plan, draw)
+            if (best is None or cost_of(query, plan) < best.cost) and (found := replay(query, plan)):
+                best = without_idle_actions(query, found)
+    return best
+
+
+def _varied(query: Query, plan: Plan, draw: random.Random) -> Plan:
+    name = draw.choice(list(plan.actions))
+    lever = query.levers[name]
+    smaller = _snapped(lever, lever.change(plan.actions[name]) * Fraction(1 - draw.random() ** 2))
+    plan = plan.changed({name: smaller}) if smaller else plan.without(name)
+    other = draw.choice(list(query.levers))
+    if draw.random() < 0.5 and (action := _drawn(query.levers[other], draw, draw.random() ** 2)):
+        return plan.changed({other: action})
+    return plan
+
+
+def _drawn(lever: Lever, draw: random.Random, scale: float = 1.0) -> Action | None:
+    if lever.options:
+        return lever.action(draw.choice(lever.options) - lever.old)
+    bounds = lever.variable.bounds or (Fraction(0), Fraction(0))
+    end = Fraction(
+        draw.choice([max(lever.low, bounds[0] - bounds[1]), min(lever.high, bounds[1] - bounds[0])])
+    )
+    return _snapped(lever, end * Fraction(scale * min(1.0, 1.5 * draw.random())))
+
+
+def _snapped(lever: Lever, change: Fraction) -> Action | None:
+    change = int(change / lever.unit) * lever.unit if lever.unit else change
+    return as_written(lever.action(change)) if change else None

@@ -1,0 +1,76 @@
+"""The options of a query, checked once for a whole batch."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from numbers import Real
+from typing import TypedDict
+
+from mace_causal.engines import ENGINES
+from mace_causal.semantics.query import METHODS
+from mace_causal.spec.errors import RecourseError, unknown
+from mace_causal.spec.feature import is_number
+from mace_causal.spec.numbers import exact
+from mace_causal.spec.robust import Robust
+from mace_causal.spec.world import World
+
+
+class SolveOptions(TypedDict, total=False):
+    """The keywords of `Problem.solve`."""
+
+    method: str
+    epsilon: float
+    time_limit: float | None
+    engine: str
+    robust: Robust | None
+
+
+@dataclass(frozen=True)
+class Options:
+    method: str = "mint"
+    epsilon: float = 1e-4
+    time_limit: float | None = 60
+    engine: str = "auto"
+    robust: Robust | None = None
+    """Its models and SCMs count only once `Problem` has read them into the setting."""
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise unknown("method", self.method, METHODS)
+        if self.engine not in ENGINES:
+            raise unknown("engine", self.engine, ENGINES)
+        if not is_number(self.epsilon) or self.epsilon <= 0:
+            raise RecourseError(f"epsilon must be a number above 0, such as 0.0001, not {self.epsilon!r}.")
+        if self.time_limit is not None and not (isinstance(self.time_limit, Real) and self.time_limit >= 0):
+            raise RecourseError(
+                f"time_limit must be a number of seconds, at least 0, not {self.time_limit!r}."
+            )
+
+        if not isinstance(self.robust, Robust | None):
+            raise RecourseError(
+                f"robust must be a Robust(...), as in Robust(radius=0.01), not {self.robust!r}."
+            )
+
+    @classmethod
+    def of(cls, given: SolveOptions) -> "Options":
+        for key in given.keys() - SolveOptions.__annotations__.keys():
+            raise unknown("option", key, SolveOptions.__annotations__)
+        return cls(**given)
+
+    @property
+    def radius(self) -> Fraction:
+        return exact(self.robust.radius if self.robust else 0)
+
+    @property
+    def seconds(self) -> float:
+        return math.inf if self.time_limit is None else float(self.time_limit)
+
+    def check_against(self, world: World) -> None:
+        if self.method in ("mar", "ear") and world.outcome is None:
+            raise RecourseError(
+                f"Method {self.method!r} needs the true outcome. Declare one, as a node of the SCM."
+            )
+        if self.method == "mar" and world.goal is None:
+            raise RecourseError(
+                f"Method 'mar' needs a goal for {world.outcome!r}. Give one, or use method 'ear'."
+            )

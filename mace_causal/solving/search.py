@@ -1,0 +1,128 @@
+"""The search over cost thresholds: grow until a plan appears, then close the gap."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
+
+from mace_causal import engines
+from mace_causal.engines.protocol import Engine
+from mace_causal.runtime.deadline import Deadline, OutOfTime
+from mace_causal.semantics.query import Query
+from mace_causal.semantics.replay import Replayed, replay
+from mace_causal.semantics.rounding import decimal_grid
+from mace_causal.solving.fallback import guess
+from mace_causal.solving.polish import needs_shrinking, polish, shrinking, without_idle_actions
+from mace_causal.spec.numbers import Bound
+
+# The gap is closed to this share of epsilon. The rest is spent on short decimals.
+_GAP = Fraction(3, 5)
+
+
+@dataclass
+class Bracket:
+    """The optimum lies between a proved bound and the cost of a plan that works."""
+
+    lower_bound: Bound = Fraction(0)
+    best: Replayed | None = None
+
+    @property
+    def upper_bound(self) -> Bound:
+        return self.best.cost if self.best else math.inf
+
+    def is_within(self, gap: Fraction) -> bool:
+        return self.lower_bound == math.inf or self.upper_bound - self.lower_bound <= gap
+
+
+def minimise(query: Query, engine: str, deadline: Deadline, known: Bound = Fraction(0)) -> Bracket:
+    """The cheapest plan, or the best plan and bound that the time allows. `known` is a proved bound."""
+    bracket = Bracket(known)
+    spare = min(max(deadline.remaining, 0.0) / 10, 1.0)
+    try:
+        narrow(query, engines.start(engine, query, Deadline(deadline.at - spare)), bracket)
+    except OutOfTime:
+        bracket.best = guess(query, bracket.best, Deadline(deadline.at - spare / 3))
+    if bracket.best is None:
+        return bracket
+    best = _polished(query, bracket)
+    if needs_shrinking(query, best.plan):
+        smaller = shrinking(query, best.plan)
+        sizes = Bracket(best=replay(smaller, best.plan))
+        with suppress(OutOfTime):
+            narrow(smaller, engines.start(engine, smaller, deadline), sizes)
+        if sizes.best:
+            shrunk = replay(query, _polished(smaller, sizes).plan)
+            best = shrunk if shrunk and shrunk.cost <= best.cost else best
+    return Bracket(min(bracket.lower_bound, best.cost), best)
+
+
+def _polished(query: Query, bracket: Bracket) -> Replayed:
+    assert bracket.best is not None
+    floor = Fraction(bracket.lower_bound)
+    return polish(query, bracket.best, floor, floor + query.epsilon * Fraction(99, 100))
+
+
+def narrow(query: Query, engine: Engine, bracket: Bracket) -> None:
+    """Close the bracket. Only a proof raises its lower end, and only a replayed plan lowers its upper end."""
+    undecided: list[Bound] = []
+    closing = False
+    while not bracket.is_within(_GAP * query.epsilon):
+        threshold = _next_threshold(query, engine, bracket, undecided, closing)
+        if threshold is None:
+            return
+        answer, before = engine.probe(threshold), (bracket.lower_bound, bracket.upper_bound)
+        bracket.lower_bound = max(bracket.lower_bound, answer.lower_bound)
+        if answer.found and answer.found.cost < bracket.upper_bound:
+            bracket.best = without_idle_actions(query, answer.found, bracket.lower_bound)
+        if bracket.lower_bound > bracket.upper_bound + query.epsilon / 1000:
+            raise AssertionError("A plan that works costs less than a proved bound. Please report this.")
+        if before == (bracket.lower_bound, bracket.upper_bound):
+            undecided.append(threshold)
+        # A new plan is often the optimum itself, which one probe just below it can prove.
+        closing = not closing and bracket.upper_bound < before[1]
+
+
+def _next_threshold(
+    query: Query, engine: Engine, bracket: Bracket, undecided: list[Bound], closing: bool
+) -> Bound | None:
+    """None once every threshold worth asking about has been left undecided."""
+    low, high, epsilon = bracket.lower_bound, bracket.upper_bound, query.epsilon
+    grid = decimal_grid(epsilon / 50)
+    blur = [threshold for threshold in undecided if low <= threshold < high or threshold == high == math.inf]
+    if bracket.best is None:
+        grown = max(max([low, *blur]) * engine.growth, engine.first_threshold)
+        if grown < _dearest(query):
+            return math.ceil(grown / grid) * grid
+        if math.inf not in blur:
+            return math.inf
+        # The widest question is blurred, but a narrower one may still give a plan or a bound.
+        high = min(blur) if len(blur) > 1 else _dearest(query) + epsilon
+        return (
+            math.ceil((low + high) / 2 / grid) * grid
+            if high - low > epsilon and len(undecided) < 20
+            else None
+        )
+    last = math.floor((high - epsilon / 2) / grid) * grid
+    if not blur:
+        middle = min((low + high) / 2, max(low * engine.growth, engine.first_threshold))
+        return last if closing else min(last, math.ceil(middle / grid) * grid)
+    # Work toward the thresholds that rounding blurs, from above for a plan and from below for a bound.
+    for start, end in ((max(blur), last), (low, min(blur))):
+        if end - start > epsilon / 4:
+            return math.ceil((start + end) / 2 / grid) * grid
+    return None
+
+
+def _dearest(query: Query) -> Bound:
+    """Roughly what the dearest plan costs. Past it, a threshold rules nothing out."""
+    sizes = [
+        lever.rate
+        if lever.variable.kind == "categorical"
+        else min(lever.rate * max(-lever.low, lever.high), 2 * lever.variable.weight)
+        for lever in query.levers.values()
+        if lever.rate
+    ]
+    fees = [lever.variable.fixed_cost for lever in query.levers.values()]
+    fees += [query.world.joint_actions[name].cost for name in query.joint_actions]
+    exact = [Fraction(size) for size in sizes]
+    return query.cost.total(exact, exact) + sum(fees)

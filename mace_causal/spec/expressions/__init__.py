@@ -1,0 +1,1 @@
+"""The language of equations, rules, goals and text models."""

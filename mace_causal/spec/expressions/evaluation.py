@@ -1,0 +1,96 @@
+"""The value of an expression, in exact arithmetic."""
+
+import math
+from collections.abc import Collection, Mapping
+from fractions import Fraction
+from typing import Any
+
+from mace_causal.spec.expressions.curves import Undefined
+from mace_causal.spec.expressions.tree import Expr, Visit, each, walk
+
+
+class MissingValue(LookupError):
+    """An expression read a value that the row does not have."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.name = name
+
+
+def evaluate(
+    tree: Expr,
+    new: Mapping[str, Fraction | None],
+    old: Mapping[str, Fraction | None] | None = None,
+    acted: Collection[str] = (),
+) -> Any:
+    """A Fraction or a bool. `if`, `and` and `or` read no further than they must, as in Python."""
+
+    def visit(node: Expr) -> Visit[Any]:
+        op, args = node.op, node.args
+        if op in ("number", "truth"):
+            return node.value
+        if op in ("new", "old"):
+            value = (new if op == "new" or old is None else old)[node.value]
+            if value is None:
+                raise MissingValue(node.value)
+            return value
+        if op == "acts":
+            return node.value in acted
+        if op == "if":
+            return (yield args[1] if (yield args[0]) else args[2])
+        if op in ("and", "or"):
+            settles = op == "or"
+            for arg in args:
+                if (yield arg) == settles:
+                    return settles
+            return not settles
+        return _apply(node, (yield from each(args)))
+
+    return walk(tree, visit)
+
+
+def leeway(tree: Expr, state: Mapping[str, Fraction | None]) -> float:
+    """Roughly by how much a condition holds, or below 0, fails. It ranks states; it decides nothing."""
+    if tree.op in ("and", "or"):
+        return (min if tree.op == "and" else max)((leeway(arg, state) for arg in tree.args), default=0.0)
+    if tree.op == "not":
+        return -leeway(tree.args[0], state)
+    try:
+        if tree.op in ("at_least_0", "above_0"):
+            return float(evaluate(tree.args[0], state))
+        return math.inf if evaluate(tree, state) else -math.inf
+    except (Undefined, MissingValue, OverflowError):
+        return -math.inf
+
+
+def _apply(node: Expr, values: list[Any]) -> Any:
+    match node.op:
+        case "sum":
+            return sum(
+                (weight * value for weight, value in zip(node.value, values, strict=True)), Fraction(0)
+            )
+        case "times":
+            return values[0] * values[1]
+        case "divide":
+            if values[1] == 0:
+                raise Undefined("division by zero")
+            return values[0] / values[1]
+        case "curve":
+            return node.value(values[0])
+        case "min":
+            return min(values)
+        case "max":
+            return max(values)
+        case "lookup":
+            return node.value[int(values[0])]
+        case "among":
+            return int(values[0]) in node.value
+        case "at_least_0":
+            return values[0] >= 0
+        case "above_0":
+            return values[0] > 0
+        case "is_0":
+            return values[0] == 0
+        case "not":
+            return not values[0]
+    raise AssertionError(f"{node.op} has no value before abduction")
