@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from fractions import Fraction
 
-from mace_causal.encoders.feasibility import Actions, Move
+from mace_causal.encoders.feasibility import Actions, EncodedAction
 from mace_causal.encoders.formulas import Formulas
 from mace_causal.encoders.linear import ONE, ZERO, Linear, Values
 from mace_causal.spec.cost import Distribution
@@ -46,7 +46,7 @@ def encode_cost(actions: Actions) -> Linear:
         return Linear.sum(parts)
 
 
-def _distance(formulas: Formulas, move: Move) -> Linear:
+def _distance(formulas: Formulas, move: EncodedAction) -> Linear:
     """At least |change|; for a categorical, 1 if it changes."""
     lever, change = move.lever, move.change
     if lever.options is not None:
@@ -103,7 +103,7 @@ def _length(formulas: Formulas, sizes: dict[str, Linear]) -> Linear:
     return length
 
 
-def _shift(formulas: Formulas, move: Move, distribution: Distribution) -> Linear:
+def _shift(formulas: Formulas, move: EncodedAction, distribution: Distribution) -> Linear:
     """The shift in the empirical distribution, from below: a staircase that gains steps where it is used."""
     lever, points = move.lever, distribution.values
     value, start = move.change + lever.old, distribution.share(lever.old)

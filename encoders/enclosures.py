@@ -20,7 +20,7 @@ KNOT_VALUES = "values of curves at their knots"
 """This group only decides exact ties, so a solver that works to a tolerance may leave it out."""
 
 # A float function is within an ulp, and rounding its argument costs at most 700 more (at exp(700)).
-_BLUR = Fraction(1, 2**40)
+_RELATIVE_ERROR = Fraction(1, 2**40)
 _UNDERFLOW = Fraction(1, 2**1000)
 _HUGE = Fraction(10**308)
 _RANGES: dict[str, tuple[Bound, Bound]] = {
@@ -128,7 +128,7 @@ class _Curve:
         self.low = x.low if least is None else max(x.low, least)
         self.high = x.high if most is None else min(x.high, most)
         self.knots: list[Fraction] = []
-        self.blur = ZERO if function.is_polynomial else _BLUR
+        self.relative_error = ZERO if function.is_polynomial else _RELATIVE_ERROR
         if self.low > self.high or (function.excludes_0 and self.high == 0):
             self.defined, self.y = formulas.false, Linear.of(0)
             return
@@ -136,7 +136,9 @@ class _Curve:
         heights = [self._height(end) for end in ends]
         bottom = min(_HUGE, *(plus(height, -self._pad(height)) for height in heights))
         top = max(plus(height, self._pad(height)) for height in heights)
-        floor, ceiling = _RANGES.get(function.name, (-math.inf, math.inf)) if self.blur else (bottom, top)
+        floor, ceiling = (
+            _RANGES.get(function.name, (-math.inf, math.inf)) if self.relative_error else (bottom, top)
+        )
         self.y = formulas.number(f"the {function.name} of a value", max(bottom, floor), min(top, ceiling))
         self.low, self.high = _widened(self.low, self.high)
         for end in (self.low, self.high, *ends[2:]):
@@ -152,11 +154,13 @@ class _Curve:
         return self.function.limit(float(x) if isinstance(x, float) or x == 0 else math.inf if x > 1 else 0.0)
 
     def _pad(self, height: Bound) -> Fraction:
-        if isinstance(height, float) or not self.blur:
+        if isinstance(height, float) or not self.relative_error:
             return ZERO
         # A power of two keeps the numbers short.
         size = abs(height) + (ONE if self.function.name == "log" else _UNDERFLOW)
-        return self.blur * Fraction(2) ** (size.numerator.bit_length() - size.denominator.bit_length() + 1)
+        return self.relative_error * Fraction(2) ** (
+            size.numerator.bit_length() - size.denominator.bit_length() + 1
+        )
 
     def needs(self, values: Values) -> Fraction | None:
         """A knot that would rule out this answer, if it is off the curve."""
@@ -187,7 +191,7 @@ class _Curve:
                     self._chord(*sorted((knot, self.knots[index])))
                 else:
                     self._tail(knot, height, direction)
-        if self.blur:
+        if self.relative_error:
             with formulas.group(KNOT_VALUES):
                 self._claim([formulas.is_0(self.x - knot)], formulas.is_0(self.y - height))
         return True
@@ -202,14 +206,14 @@ class _Curve:
     def _tangent(self, knot: Fraction, height: Fraction, positive_side: bool) -> None:
         if (slope := self.function.slope(knot)) is None:
             return
-        if self.blur and abs(slope) < _UNDERFLOW and abs(knot) > 1:
+        if self.relative_error and abs(slope) < _UNDERFLOW and abs(knot) > 1:
             return  # The slope has lost its digits, and over such distances they may count.
         convex = self.function.is_convex(positive_side)
         sign = 1 if convex else -1
         bends = self.function.is_convex(not positive_side) != convex
         side = [self._beyond(ZERO, 1 if positive_side else -1)] if bends else []
         # The slope is rounded too, so the line must give way in proportion to the distance from the knot.
-        pad, give = self._pad(height), abs(slope) * self.blur
+        pad, give = self._pad(height), abs(slope) * self.relative_error
         gap = (self.y - (self.x - knot) * slope - height) * sign + pad
         drift = product(give, max(plus(self.high, -knot), plus(-self.low, knot)))
         if drift <= 1024 * pad:

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from mace_causal.encoders.cost import encode_cost
 from mace_causal.encoders.exclusions import Rejected, elsewhere
-from mace_causal.encoders.expression import Scene
+from mace_causal.encoders.expression import EncodedScenario
 from mace_causal.encoders.feasibility import Actions, encode_compatibility, encode_rules
 from mace_causal.encoders.formulas import Formulas, Learned
 from mace_causal.encoders.linear import Formula, Values
@@ -16,13 +16,13 @@ from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import accepted, replay
 from mace_causal.semantics.rounding import continuous, written_down
 from mace_causal.spec.actions import Plan
-from mace_causal.spec.expressions.tree import Condition
+from mace_causal.spec.expressions.tree import Predicate
 from mace_causal.spec.numbers import Bound
 from mace_causal.spec.variable import State
 
 
 @dataclass
-class Lessons:
+class Refinements:
     """What failed candidates have taught, kept from one threshold to the next."""
 
     knots: Learned = field(default_factory=dict)
@@ -40,31 +40,33 @@ class Encoding:
         self,
         query: Query,
         threshold: Bound,
-        lessons: Lessons,
+        refinements: Refinements,
         deadline: Deadline,
         *,
         with_model: bool = True,
         spelled_out: bool = False,
     ) -> None:
-        self.queries, self.threshold, self.lessons = (query, *query.variants), threshold, lessons
-        self.formulas = formulas = Formulas(lessons.knots, deadline, spelled_out=spelled_out)
+        self.queries, self.threshold, self.refinements = (query, *query.variants), threshold, refinements
+        self.formulas = formulas = Formulas(refinements.knots, deadline, spelled_out=spelled_out)
         self.actions = actions = Actions(formulas, query, threshold)
-        self.scenes, self._with_model = [], with_model
+        self.scenarios, self._with_model = [], with_model
         self._refined_at: list[Plan] = []
         for index, case in enumerate(self.queries):
-            scene = Scene(formulas, f" (case {index + 1})" if index else "", case.old, actions.acts)
-            self.scenes.append(scene)
-            with formulas.group(f"every equation has a value{scene.name}"):
-                formulas.require(encode_scm(scene, actions, case))
+            encoded = EncodedScenario(
+                formulas, f" (case {index + 1})" if index else "", case.old, actions.acts
+            )
+            self.scenarios.append(encoded)
+            with formulas.group(f"every equation has a value{encoded.name}"):
+                formulas.require(encode_scm(encoded, actions, case))
             if not case.slips:
-                encode_rules(scene, actions, case)
+                encode_rules(encoded, actions, case)
             if with_model:
-                encode_predictor(scene, actions, case)
+                encode_predictor(encoded, actions, case)
         encode_compatibility(actions)
         self.cost = encode_cost(actions)
         with formulas.group("the cost bound"):
             formulas.require(self.costs_at_most(threshold))
-        for exclusion in lessons.excluded:
+        for exclusion in refinements.excluded:
             self._rule_out(exclusion)
 
     @property
@@ -77,15 +79,15 @@ class Encoding:
             return self.formulas.at_least_0(-self.cost + threshold)
         return self.formulas.true
 
-    def state(self, values: Values, scene: int = 0) -> State:
+    def state(self, values: Values, encoded: int = 0) -> State:
         """The new values in a solution."""
-        moved = {name: quantity.number.at(values) for name, quantity in self.scenes[scene].moved.items()}
-        return {**self.scenes[scene].old, **moved}
+        moved = {name: quantity.number.at(values) for name, quantity in self.scenarios[encoded].moved.items()}
+        return {**self.scenarios[encoded].old, **moved}
 
     def refine(self, values: Values) -> bool:
         """Tighten every enclosure around a solution. False if none had anything to add."""
         if self.formulas.refiners and self._is_a_repeated_failure(plan := self.actions.plan(values)):
-            self.lessons.excluded.append(plan)
+            self.refinements.excluded.append(plan)
             self._rule_out(plan)
             return True
         return any([refine(values) for refine in self.formulas.refiners])  # noqa: C419 (all must run)
@@ -105,10 +107,10 @@ class Encoding:
         exclusion: Plan | Rejected = self.actions.plan(values)
         for index, case in enumerate(self.queries if self._with_model else ()):
             state = self.state(values, index)
-            if not isinstance(case.model, Condition) and not accepted(case.model, [state])[0]:
+            if not isinstance(case.model, Predicate) and not accepted(case.model, [state])[0]:
                 exclusion = Rejected(index, state)
                 break
-        self.lessons.excluded.append(exclusion)
+        self.refinements.excluded.append(exclusion)
         self._rule_out(exclusion)
 
     def _rule_out(self, exclusion: Plan | Rejected) -> None:
@@ -116,7 +118,9 @@ class Encoding:
             if isinstance(exclusion, Plan):
                 self.formulas.require(self.actions.other_than(exclusion))
                 return
-            case = self.queries[exclusion.scene]
-            assert not isinstance(case.model, Condition)
-            form = case.model.acceptance.form
-            self.formulas.require(elsewhere(self.scenes[exclusion.scene], case.world, form, exclusion.state))
+            case = self.queries[exclusion.encoded]
+            assert not isinstance(case.model, Predicate)
+            form = case.model.decision.form
+            self.formulas.require(
+                elsewhere(self.scenarios[exclusion.encoded], case.world, form, exclusion.state)
+            )

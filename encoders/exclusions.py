@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from mace_causal.encoders.expression import Scene
+from mace_causal.encoders.expression import EncodedScenario
 from mace_causal.encoders.linear import Formula
 from mace_causal.encoders.network import is_above
 from mace_causal.predictors.forms import Form, Network, Trees, Value
@@ -18,19 +18,19 @@ from mace_causal.spec.world import World
 class Rejected:
     """New values that the model's own `predict` turned down, in the scene with this index."""
 
-    scene: int
+    encoded: int
     state: State
 
 
-def elsewhere(scene: Scene, world: World, form: Form, state: State) -> Formula:
+def elsewhere(encoded: EncodedScenario, world: World, form: Form, state: State) -> Formula:
     """That the new values are not among those which `predict` must treat as it did this state."""
     known = {name: value for name in sorted(world.inputs) if (value := state[name]) is not None}
     if isinstance(form, Trees) and all(isinstance(axis, str) for axis in form.axes):
-        same = _same_leaves(scene, form, state)
+        same = _same_leaves(encoded, form, state)
     else:
         weights = _monotone_weights(form)
-        same = [_no_better(scene, name, value, weights.get(name)) for name, value in known.items()]
-    return scene.formulas.negation(scene.formulas.all(same))
+        same = [_no_better(encoded, name, value, weights.get(name)) for name, value in known.items()]
+    return encoded.formulas.negation(encoded.formulas.all(same))
 
 
 def _monotone_weights(form: Form) -> dict[str, float]:
@@ -44,18 +44,18 @@ def _monotone_weights(form: Form) -> dict[str, float]:
     }
 
 
-def _no_better(scene: Scene, name: str, value: Fraction, weight: float | None) -> Formula:
+def _no_better(encoded: EncodedScenario, name: str, value: Fraction, weight: float | None) -> Formula:
     """That the variable rounds to the same float, or lies on the side where the score can only be lower."""
-    number, formulas = scene.quantity(name).number, scene.formulas
-    not_above = formulas.negation(is_above(scene, number, float(value)))
-    not_below = is_above(scene, number, float(np.nextafter(float(value), -np.inf)))
+    number, formulas = encoded.quantity(name).number, encoded.formulas
+    not_above = formulas.negation(is_above(encoded, number, float(value)))
+    not_below = is_above(encoded, number, float(np.nextafter(float(value), -np.inf)))
     if weight is None:
         return formulas.all([not_above, not_below])
     return formulas.true if weight == 0 else not_above if weight > 0 else not_below
 
 
-def _same_leaves(scene: Scene, trees: Trees, state: State) -> list[Formula]:
-    formulas, point, same = scene.formulas, as_point(state), []
+def _same_leaves(encoded: EncodedScenario, trees: Trees, state: State) -> list[Formula]:
+    formulas, point, same = encoded.formulas, as_point(state), []
     for node in trees.roots:
         while trees.axis[node] >= 0:
             name = trees.axes[trees.axis[node]]
@@ -66,11 +66,11 @@ def _same_leaves(scene: Scene, trees: Trees, state: State) -> list[Formula]:
                 members = trees.left_sets[trees.left_set[node]]
                 left = bool(members[int(point[name])])
                 same.append(
-                    formulas.any(f for at, f in scene.quantity(name).is_at.items() if members[at] == left)
+                    formulas.any(f for at, f in encoded.quantity(name).is_at.items() if members[at] == left)
                 )
             else:
                 left = point[name] <= trees.cut[node]
-                above = is_above(scene, scene.quantity(name).number, float(trees.cut[node]))
+                above = is_above(encoded, encoded.quantity(name).number, float(trees.cut[node]))
                 same.append(formulas.negation(above) if left else above)
             node = trees.left[node] if left else trees.right[node]
     return same

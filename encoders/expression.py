@@ -10,7 +10,7 @@ from mace_causal.encoders.formulas import Formulas
 from mace_causal.encoders.linear import Formula, Linear
 from mace_causal.semantics.replay import missing_in
 from mace_causal.spec.expressions.evaluation import MissingValue
-from mace_causal.spec.expressions.tree import Condition, Expr, Visit, each, walk
+from mace_causal.spec.expressions.tree import Expr, Predicate, Visit, each, walk
 from mace_causal.spec.variable import State
 
 _Encoded: TypeAlias = tuple[Any, Formula]
@@ -28,7 +28,7 @@ class Quantity:
 
 
 @dataclass
-class Scene:
+class EncodedScenario:
     """The variables of one counterfactual. Those that are not in `moved` keep their old values."""
 
     formulas: Formulas
@@ -45,7 +45,7 @@ class Scene:
             raise MissingValue(name)
         return Quantity(Linear.of(value), {int(value): self.formulas.true})
 
-    def holds(self, condition: Condition) -> Formula:
+    def holds(self, condition: Predicate) -> Formula:
         """That the condition has a value, and that it is true."""
         try:
             return self.formulas.all(self.encode(condition.tree))

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from mace_causal.encoders.expression import Scene
+from mace_causal.encoders.expression import EncodedScenario
 from mace_causal.encoders.formulas import Formulas
 from mace_causal.encoders.linear import ONE, Formula, Linear, Values
 from mace_causal.encoders.reach import lever_within
@@ -14,7 +14,7 @@ from mace_causal.spec.numbers import Bound
 
 
 @dataclass(frozen=True)
-class Move:
+class EncodedAction:
     """One lever's symbols."""
 
     lever: Lever
@@ -30,7 +30,7 @@ class Actions:
 
     def __init__(self, formulas: Formulas, query: Query, threshold: Bound) -> None:
         self.formulas, self.query, self.threshold = formulas, query, threshold
-        self.moves: dict[str, Move] = {}
+        self.moves: dict[str, EncodedAction] = {}
         self.joints = {
             name: formulas.boolean(f"takes {name}")
             for name in query.joint_actions
@@ -96,7 +96,7 @@ class Actions:
             or (not lever.is_soft and any(variable.name in other.limits for other in query.variants))
         )
 
-    def _sized(self, lever: Lever) -> Move:
+    def _sized(self, lever: Lever) -> EncodedAction:
         formulas, name, unit = self.formulas, lever.variable.name, lever.unit or ONE
         what = "change" if unit == 1 else "steps"
         count = formulas.number(
@@ -105,7 +105,7 @@ class Actions:
         formulas.prices.update(dict.fromkeys(count.terms, self.query.cost.l1 * lever.rate * unit))
         change = count * unit
         if not self._needs_switch(lever):
-            return Move(lever, change, None)
+            return EncodedAction(lever, change, None)
         acts = formulas.boolean(f"acts on {name}")
         formulas.require(*(formulas.any([acts, formulas.at_least_0(side)]) for side in (change, -change)))
         least = lever.variable.min_change
@@ -113,9 +113,9 @@ class Actions:
         if least or (not lever.can_hold and name in self.query.watched):
             moves = [formulas.at_least_0(side - least, strict=not least) for side in (change, -change)]
             formulas.require(formulas.implies(acts, formulas.any(moves)))
-        return Move(lever, change, acts)
+        return EncodedAction(lever, change, acts)
 
-    def _picked(self, lever: Lever) -> Move:
+    def _picked(self, lever: Lever) -> EncodedAction:
         formulas, variable = self.formulas, lever.variable
         picks = {
             at: formulas.boolean(f"picks {variable.name} = {variable.categories[at]}")
@@ -130,7 +130,7 @@ class Actions:
         )
         formulas.require(formulas.at_least_0(spare) if lever.can_hold else formulas.is_0(spare))
         change = Linear.sum((at - lever.old, formulas.indicator(pick)) for at, pick in picks.items())
-        return Move(lever, change.known_within(lever.low, lever.high), acts, picks)
+        return EncodedAction(lever, change.known_within(lever.low, lever.high), acts, picks)
 
 
 def encode_compatibility(actions: Actions) -> None:
@@ -151,13 +151,13 @@ def encode_compatibility(actions: Actions) -> None:
                         formulas.require(formulas.implies(first, formulas.negation(second)))
 
 
-def encode_rules(scene: Scene, actions: Actions, query: Query) -> None:
+def encode_rules(encoded: EncodedScenario, actions: Actions, query: Query) -> None:
     """Each `when`, each rule, and the outcome's goal."""
-    formulas = scene.formulas
+    formulas = encoded.formulas
     for name, taken in actions.taken().items():
         if name in query.world.when:
-            with formulas.group(f"when {name} may be acted on{scene.name}"):
-                formulas.require(formulas.implies(taken, scene.holds(query.world.when[name])))
+            with formulas.group(f"when {name} may be acted on{encoded.name}"):
+                formulas.require(formulas.implies(taken, encoded.holds(query.world.when[name])))
     for rule in (*query.rules, *([query.goal] if query.goal else [])):
-        with formulas.group(f"{'goal' if rule is query.goal else 'rule'} {rule.text}{scene.name}"):
-            formulas.require(scene.holds(rule))
+        with formulas.group(f"{'goal' if rule is query.goal else 'rule'} {rule.text}{encoded.name}"):
+            formulas.require(encoded.holds(rule))

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from mace_causal.encoders import enclosures
-from mace_causal.encoders.expression import Scene
+from mace_causal.encoders.expression import EncodedScenario
 from mace_causal.encoders.feasibility import Actions
 from mace_causal.encoders.linear import ZERO, Formula, Linear
 from mace_causal.encoders.reach import Region, neuron_bounds
@@ -18,47 +18,49 @@ from mace_causal.spec.numbers import Floats, exact, exact_cut
 _VAST = 1e12
 
 
-def network_outputs(scene: Scene, actions: Actions, network: Network) -> list[tuple[Linear, Linear]]:
+def network_outputs(
+    encoded: EncodedScenario, actions: Actions, network: Network
+) -> list[tuple[Linear, Linear]]:
     """Each output, and how far the library's own may be from it."""
-    inputs = [_term(scene, term) for term in network.terms]
+    inputs = [_term(encoded, term) for term in network.terms]
     if len(network.layers) == 1:
-        return _affine(scene, network, inputs)
+        return _affine(encoded, network, inputs)
     for term, value in zip(network.terms, inputs, strict=True):
         if value.magnitude > 1e100:
             raise RecourseError(
                 f"The network reads {term.feature!r}, which its equation leaves unbounded. Give it bounds."
             )
-    return _layered(scene, network, inputs, float(actions.threshold))
+    return _layered(encoded, network, inputs, float(actions.threshold))
 
 
-def is_above(scene: Scene, value: Linear, cut: float) -> Formula:
+def is_above(encoded: EncodedScenario, value: Linear, cut: float) -> Formula:
     """That the value, once it is a float64, exceeds the cut."""
     if math.isinf(cut):
-        return scene.formulas.true if cut < 0 else scene.formulas.false
+        return encoded.formulas.true if cut < 0 else encoded.formulas.false
     edge, strict = exact_cut(cut)
-    return scene.formulas.at_least_0(value - edge, strict=strict, edge=True)
+    return encoded.formulas.at_least_0(value - edge, strict=strict, edge=True)
 
 
-def _term(scene: Scene, term: Term) -> Linear:
-    formulas = scene.formulas
-    if scene.old[term.feature] is None or isinstance(term, Missing):
-        return Linear.of(scene.old[term.feature] is None and isinstance(term, Missing))
-    quantity = scene.quantity(term.feature)
+def _term(encoded: EncodedScenario, term: Term) -> Linear:
+    formulas = encoded.formulas
+    if encoded.old[term.feature] is None or isinstance(term, Missing):
+        return Linear.of(encoded.old[term.feature] is None and isinstance(term, Missing))
+    quantity = encoded.quantity(term.feature)
     if isinstance(term, Is):
         return formulas.indicator(quantity.is_at.get(term.position, formulas.false))
     if isinstance(term, Above):
-        return formulas.indicator(is_above(scene, quantity.number, term.cut))
+        return formulas.indicator(is_above(encoded, quantity.number, term.cut))
     value, name = quantity.number, f"{term.feature}, clipped"
     if term.low > -math.inf:
         value = formulas.largest(name, [value, Linear.of(exact(term.low))])
     return formulas.smallest(name, [value, Linear.of(exact(term.high))]) if term.high < math.inf else value
 
 
-def _affine(scene: Scene, network: Network, inputs: list[Linear]) -> list[tuple[Linear, Linear]]:
+def _affine(encoded: EncodedScenario, network: Network, inputs: list[Linear]) -> list[tuple[Linear, Linear]]:
     (layer,) = network.layers
-    # An input with a vast range would blur the boundary everywhere, so its error follows its actual size.
+    # An input with a vast range would widen the error everywhere, so its error follows its actual size.
     vast = {
-        index: scene.formulas.largest("the size of an input", [value, -value])
+        index: encoded.formulas.largest("the size of an input", [value, -value])
         for index, value in enumerate(inputs)
         if value.terms and value.magnitude > _VAST
     }
@@ -96,10 +98,10 @@ def _above(number: float) -> Fraction:
 
 
 def _layered(
-    scene: Scene, network: Network, inputs: list[Linear], budget: float
+    encoded: EncodedScenario, network: Network, inputs: list[Linear], budget: float
 ) -> list[tuple[Linear, Linear]]:
     """Values are float rows over a growing list of symbols. What that rounds joins the library's error."""
-    formulas = scene.formulas
+    formulas = encoded.formulas
     symbols = list(dict.fromkeys(symbol for value in inputs for symbol in value.terms))
     slopes = np.array([[float(value.terms.get(s, 0)) for value in inputs] for s in symbols]).reshape(
         -1, len(inputs)
@@ -109,7 +111,7 @@ def _layered(
     if not np.isfinite([low, high]).all():
         raise RecourseError("The network reads a value with an unbounded part. Give its parents bounds.")
     region = Region(low, high, np.array([float(formulas.prices.get(s, 0)) for s in symbols]), budget)
-    magnitudes, errors = _blur(
+    magnitudes, errors = _rounding_errors(
         network, np.maximum(-low, high) @ np.abs(slopes) + np.abs(offsets), len(symbols)
     )
     bounds = neuron_bounds(network, slopes, offsets, region, magnitudes)
@@ -131,10 +133,10 @@ def _layered(
             before = linear(neuron, least[neuron], most[neuron])
             if rectified:
                 activated[neuron] = formulas.positive_part(
-                    f"neuron {depth + 1}.{neuron + 1}{scene.name}", before
+                    f"neuron {depth + 1}.{neuron + 1}{encoded.name}", before
                 )
             else:
-                key = scene.name, id(network), depth, neuron
+                key = encoded.name, id(network), depth, neuron
                 curve = Curve("tanh" if network.activation == "tanh" else "sigmoid")
                 activated[neuron] = enclosures.curve(formulas, key, curve, before)[0]
         passes = (least >= 0) & rectified
@@ -148,7 +150,7 @@ def _layered(
     return [(linear(k, least[k], most[k]), Linear.of(_above(error))) for k, error in enumerate(errors)]
 
 
-def _blur(network: Network, size: Floats, symbols: int) -> tuple[list[Floats], Floats]:
+def _rounding_errors(network: Network, size: Floats, symbols: int) -> tuple[list[Floats], Floats]:
     """The largest sum of absolute terms in each layer, and the outputs' error, ours and the library's."""
     magnitudes, error = [], (symbols + 2) * ROUNDING * size
     for layer in network.layers:

@@ -83,11 +83,11 @@ def live_nodes(trees: Trees, axes: Axes, budget: float) -> Bools:
         nodes, spent = nodes[inner], spent[inner]
         rows, columns = np.arange(len(nodes)), column[trees.axis[nodes]]
         reached = []
-        for children, (is_open, toll) in zip(
+        for children, (is_open, entry_cost) in zip(
             (trees.left, trees.right), _sides(trees, axes, nodes), strict=True
         ):
             after = spent.copy()
-            after[rows, columns] = np.maximum(after[rows, columns], toll)
+            after[rows, columns] = np.maximum(after[rows, columns], entry_cost)
             keep = is_open & (after[:, :-1].sum(axis=1) <= budget * (1 + _PAD))
             reached.append((children[nodes[keep]], after[keep]))
         nodes, spent = (np.concatenate(parts) for parts in zip(*reached, strict=True))
@@ -95,7 +95,7 @@ def live_nodes(trees: Trees, axes: Axes, budget: float) -> Bools:
 
 
 def _sides(trees: Trees, axes: Axes, nodes: Ints) -> list[tuple[Bools, Floats]]:
-    """For the left and then the right side of each node: whether it is open, and its toll."""
+    """For the left and then the right side of each node: whether it is open, and what entering it costs."""
     axis, cut = trees.axis[nodes], trees.cut[nodes]
     low, high, by_set = axes.free_low[axis], axes.free_high[axis], trees.left_set[nodes] >= 0
     missing = np.isnan(axes.low[axis])
@@ -112,8 +112,8 @@ def _sides(trees: Trees, axes: Axes, nodes: Ints) -> list[tuple[Bools, Floats]]:
         start = np.where(free_left, high, low)
         distance = np.abs(cut - start) - 4 * np.spacing(np.abs(cut) + np.abs(start))
     distance = np.where(by_set, 1.0, np.where(np.isfinite(distance), np.maximum(distance, 0.0), 0.0))
-    toll = axes.fee[axis] + axes.price[axis] * distance
-    return [(left, np.where(free_left, 0.0, toll)), (right, np.where(free_right, 0.0, toll))]
+    entry_cost = axes.fee[axis] + axes.price[axis] * distance
+    return [(left, np.where(free_left, 0.0, entry_cost)), (right, np.where(free_right, 0.0, entry_cost))]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import math
 from fractions import Fraction
 from itertools import pairwise
 
-from mace_causal.encoders.expression import Quantity, Scene
+from mace_causal.encoders.expression import EncodedScenario, Quantity
 from mace_causal.encoders.feasibility import Actions
 from mace_causal.encoders.formulas import Formulas
 from mace_causal.encoders.linear import ONE, Formula, Linear, plus
@@ -16,54 +16,56 @@ from mace_causal.spec.variable import Variable
 _HALF = Fraction(1, 2)
 
 
-def encode_scm(scene: Scene, actions: Actions, query: Query) -> Formula:
+def encode_scm(encoded: EncodedScenario, actions: Actions, query: Query) -> Formula:
     """Give each variable that can move its new value, parents first. Returns when all of these exist."""
-    formulas, exists = scene.formulas, []
+    formulas, exists = encoded.formulas, []
     for name, (low, high) in query.limits.items():
         variable = query.world.variables[name]
-        with formulas.group(f"the new value of {name}{scene.name}"):
-            natural, defined = _natural(scene, query, variable)
+        with formulas.group(f"the new value of {name}{encoded.name}"):
+            natural, defined = _natural(encoded, query, variable)
             joint = actions.joint_effects(name)
             natural += Linear.sum((e.amount, formulas.indicator(t)) for t, e in joint if isinstance(e, Add))
             if actions.query is query:
                 soft = variable.intervention == "soft"
                 actions.declare(name, *((plus(low, -natural.high), plus(high, -natural.low)) if soft else ()))
-            value, is_set = _intervened(scene, actions, name, natural)
+            value, is_set = _intervened(encoded, actions, name, natural)
             exists.append(formulas.any([is_set, defined]))
             if name in query.slips:
                 value = _slipped(formulas, value, query.slips[name])
-        with formulas.group(f"bounds and direction of {name}{scene.name}"):
+        with formulas.group(f"bounds and direction of {name}{encoded.name}"):
             if not query.slips:
                 value = formulas.kept_within(value, low, high)
             elif variable.has_categories:
                 value = formulas.largest(f"{name}, kept to its levels", [value, Linear.of(0)])
                 last = Linear.of(len(variable.categories) - 1)
                 value = formulas.smallest(f"{name}, kept to its levels", [value, last])
-        with formulas.group(f"the new value of {name}{scene.name}"):
-            value = _bounded(formulas, f"new {name}{scene.name}", value)
-            is_at = _positions(scene, actions, query, variable, value) if variable.has_categories else {}
+        with formulas.group(f"the new value of {name}{encoded.name}"):
+            value = _bounded(formulas, f"new {name}{encoded.name}", value)
+            is_at = _positions(encoded, actions, query, variable, value) if variable.has_categories else {}
             is_plain = name not in query.slips and not any(isinstance(effect, Set) for _, effect in joint)
-            scene.moved[name] = Quantity(value, is_at, natural if is_plain else None)
+            encoded.moved[name] = Quantity(value, is_at, natural if is_plain else None)
     return formulas.all(exists)
 
 
-def _natural(scene: Scene, query: Query, variable: Variable) -> tuple[Linear, Formula]:
+def _natural(encoded: EncodedScenario, query: Query, variable: Variable) -> tuple[Linear, Formula]:
     """What the parents make of the variable, old + f(new parents) - f(old parents), and when that exists."""
-    formulas, name, old = scene.formulas, variable.name, scene.old[variable.name]
+    formulas, name, old = encoded.formulas, variable.name, encoded.old[variable.name]
     assert old is not None
     if name not in query.mechanisms:
         return Linear.of(old), formulas.true
     mechanism = query.mechanisms[name]
-    after, defined = scene.encode(mechanism.tree)
+    after, defined = encoded.encode(mechanism.tree)
     if variable.kind == "categorical":
         unchanged = formulas.is_0(after - mechanism.before)
         return formulas.choice(f"{name} by its parents", unchanged, Linear.of(old), after), defined
     return _nearest(formulas, variable, after + (as_number(variable, old) - mechanism.before)), defined
 
 
-def _intervened(scene: Scene, actions: Actions, name: str, natural: Linear) -> tuple[Linear, Formula]:
+def _intervened(
+    encoded: EncodedScenario, actions: Actions, name: str, natural: Linear
+) -> tuple[Linear, Formula]:
     """The value once actions have had their say, and whether one of them cuts it off from its parents."""
-    formulas, move = scene.formulas, actions.moves.get(name)
+    formulas, move = encoded.formulas, actions.moves.get(name)
     settings = [(t, Linear.of(e.value)) for t, e in actions.joint_effects(name) if isinstance(e, Set)]
     value, cut_off = natural, [taken for taken, _ in settings]
     if move and move.lever.is_soft:
@@ -73,9 +75,9 @@ def _intervened(scene: Scene, actions: Actions, name: str, natural: Linear) -> t
         if move.acts is not None:
             cut_off.append(move.acts)
         if natural.terms or natural.constant != move.lever.old:
-            value = formulas.choice(f"new {name}{scene.name}", move.acts, value, natural)
+            value = formulas.choice(f"new {name}{encoded.name}", move.acts, value, natural)
     for taken, setting in settings:
-        value = formulas.choice(f"new {name}{scene.name}", taken, setting, value)
+        value = formulas.choice(f"new {name}{encoded.name}", taken, setting, value)
     return value, formulas.any(cut_off)
 
 
@@ -122,9 +124,9 @@ def _slipped(formulas: Formulas, value: Linear, slip: Slip) -> Linear:
 
 
 def _positions(
-    scene: Scene, actions: Actions, query: Query, variable: Variable, value: Linear
+    encoded: EncodedScenario, actions: Actions, query: Query, variable: Variable, value: Linear
 ) -> dict[int, Formula]:
-    formulas, name = scene.formulas, variable.name
+    formulas, name = encoded.formulas, variable.name
     if not value.terms:
         return {min(max(int(value.constant), 0), len(variable.categories) - 1): formulas.true}
     move = actions.moves.get(name)
@@ -133,7 +135,7 @@ def _positions(
         return {**move.picks, int(move.lever.old): formulas.negation(stays)}
     first, last = math.ceil(max(value.low, 0)), math.floor(min(value.high, len(variable.categories) - 1))
     is_at = {
-        at: formulas.boolean(f"new {name} is {variable.categories[at]}{scene.name}")
+        at: formulas.boolean(f"new {name} is {variable.categories[at]}{encoded.name}")
         for at in range(first, last + 1)
     }
     flags = {at: formulas.indicator(symbol) for at, symbol in is_at.items()}

@@ -55,7 +55,7 @@ class Script:
         self._texts: dict[Formula, str] = {formulas.true: "true", formulas.false: "false"}
         self._asserted = 0
 
-    def news(self) -> Iterator[str]:
+    def new_commands(self) -> Iterator[str]:
         for symbol, (low, high) in islice(self.formulas.ranges.items(), len(self.names), None):
             # Our own names all hold a space, so none can clash with a word of the language.
             name = "|" + _escaped(symbol.symbol_name(), r"[^ -~]|[|\\%]|^[.@]") + "|"

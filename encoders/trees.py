@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from mace_causal.encoders.expression import Scene
+from mace_causal.encoders.expression import EncodedScenario
 from mace_causal.encoders.feasibility import Actions
 from mace_causal.encoders.linear import ZERO, Formula, Linear
 from mace_causal.encoders.network import is_above, network_outputs
@@ -22,10 +22,10 @@ _SCORE_BITS = 29  # Z3's pseudo-Boolean sums are 32-bit
 class Splits:
     """The literal that sends a point left at each node. Nodes that ask the same question share one."""
 
-    def __init__(self, scene: Scene, actions: Actions, trees: Trees) -> None:
-        self.scene, self.trees = scene, trees
+    def __init__(self, encoded: EncodedScenario, actions: Actions, trees: Trees) -> None:
+        self.encoded, self.trees = encoded, trees
         self.mixed = {
-            index: network_outputs(scene, actions, axis)[0]
+            index: network_outputs(encoded, actions, axis)[0]
             for index, axis in enumerate(trees.axes)
             if not isinstance(axis, str)
         }
@@ -34,12 +34,12 @@ class Splits:
         self._shared: dict[object, Formula] = {}
 
     def goes_left(self, node: int) -> Formula:
-        scene, trees, formulas = self.scene, self.trees, self.scene.formulas
+        encoded, trees, formulas = self.encoded, self.trees, self.encoded.formulas
         index = int(trees.axis[node])
         axis = trees.axes[index]
         if trees.left_set[node] >= 0:
             assert isinstance(axis, str)
-            is_at, members = scene.quantity(axis).is_at, trees.left_sets[trees.left_set[node]]
+            is_at, members = encoded.quantity(axis).is_at, trees.left_sets[trees.left_set[node]]
             left = formulas.any(formula for at, formula in is_at.items() if members[at])
             return self._name(f"{axis} is in a set", left)
         cut = float(trees.cut[node])
@@ -51,38 +51,38 @@ class Splits:
         if formula not in self._shared:
             plain = formula.is_not() and formula.arg(0).is_symbol()
             self._shared[formula] = (
-                formula if plain else self.scene.formulas.named(name + self.scene.name, formula)
+                formula if plain else self.encoded.formulas.named(name + self.encoded.name, formula)
             )
         return self._shared[formula]
 
     def _is_above(self, index: int, cut: float) -> Formula:
-        scene, formulas, axis = self.scene, self.scene.formulas, self.trees.axes[index]
+        encoded, formulas, axis = self.encoded, self.encoded.formulas, self.trees.axes[index]
         if isinstance(axis, str):
-            return self._name(f"new {axis} > {cut!r}", is_above(scene, scene.quantity(axis).number, cut))
+            return self._name(f"new {axis} > {cut!r}", is_above(encoded, encoded.quantity(axis).number, cut))
         # Within rounding of the cut, the library may go either way.
         value, error = self.mixed[index]
-        above = formulas.boolean(f"component {index} > {cut!r}{scene.name}")
+        above = formulas.boolean(f"component {index} > {cut!r}{encoded.name}")
         formulas.require(
             formulas.either(
                 above,
-                is_above(scene, value + error, cut),
-                formulas.negation(is_above(scene, value - error, cut)),
+                is_above(encoded, value + error, cut),
+                formulas.negation(is_above(encoded, value - error, cut)),
             )
         )
         return above
 
     def order(self) -> None:
         """Tell the solver outright that passing a cut means passing those below it."""
-        formulas = self.scene.formulas
+        formulas = self.encoded.formulas
         for literals in self.above.values():
             ordered = dict.fromkeys(literals[cut] for cut in sorted(literals))
             formulas.require(*(formulas.implies(higher, lower) for lower, higher in pairwise(ordered)))
 
 
-def best_tree_outputs(scene: Scene, actions: Actions, query: Query, trees: Trees) -> list[Linear]:
+def best_tree_outputs(encoded: EncodedScenario, actions: Actions, query: Query, trees: Trees) -> list[Linear]:
     """Forms that the solver can raise to the library's outputs, and a hair above them at most."""
-    splits = Splits(scene, actions, trees)
-    live = live_nodes(trees, _axes(scene, actions, query, splits), float(actions.threshold))
+    splits = Splits(encoded, actions, trees)
+    live = live_nodes(trees, _axes(encoded, actions, query, splits), float(actions.threshold))
     leaves = live & (trees.axis < 0)
     scales, scores = [], np.zeros(trees.values.shape, dtype=np.int64)
     for output in range(trees.values.shape[1]):
@@ -96,13 +96,13 @@ def best_tree_outputs(scene: Scene, actions: Actions, query: Query, trees: Trees
     ]
     forests = [_paths(trees, live, int(root)) for root in trees.roots]
     if not all(forests):
-        scene.formulas.require(scene.formulas.false)
+        encoded.formulas.require(encoded.formulas.false)
         return [Linear.of(0) for _ in bases]
     for output, (base, scale) in enumerate(zip(bases, scales, strict=True)):
         most = base + sum(int(scores[list(paths), output].max()) for paths in forests) / scale
-        if most < 0 and not scene.formulas.spelled_out:
+        if most < 0 and not encoded.formulas.spelled_out:
             return [Linear.of(most) for _ in bases]
-    totals = _ladders(scene, splits, forests, [column.tolist() for column in scores.T])
+    totals = _ladders(encoded, splits, forests, [column.tolist() for column in scores.T])
     splits.order()
     return [total * (1 / scale) + base for total, scale, base in zip(totals, scales, bases, strict=True)]
 
@@ -125,13 +125,13 @@ def _paths(trees: Trees, live: Bools, root: int) -> dict[int, tuple[tuple[int, b
 
 
 def _ladders(
-    scene: Scene,
+    encoded: EncodedScenario,
     splits: Splits,
     forests: list[dict[int, tuple[tuple[int, bool], ...]]],
     scores: list[list[int]],
 ) -> list[Linear]:
     """Each tree climbs a ladder of its scores, and each leaf forbids the rungs above its own."""
-    formulas = scene.formulas
+    formulas = encoded.formulas
     terms: list[dict[Formula, Fraction]] = [{} for _ in scores]
     floors = [ZERO for _ in scores]
     for tree, paths in enumerate(forests):
@@ -147,7 +147,7 @@ def _ladders(
             barred: dict[int, Formula] = {}
             for rung, (below, level) in enumerate(pairwise(levels)):
                 symbol = formulas.boolean(
-                    f"tree {tree + 1} reaches score {rung + 2} of output {output + 1}{scene.name}"
+                    f"tree {tree + 1} reaches score {rung + 2} of output {output + 1}{encoded.name}"
                 )
                 if rung:
                     formulas.require(formulas.implies(symbol, formulas.negation(barred[levels[rung - 1]])))
@@ -158,7 +158,7 @@ def _ladders(
     return [Linear(t, floor, floor, floor + sum(t.values())) for t, floor in zip(terms, floors, strict=True)]
 
 
-def _axes(scene: Scene, actions: Actions, query: Query, splits: Splits) -> Axes:
+def _axes(encoded: EncodedScenario, actions: Actions, query: Query, splits: Splits) -> Axes:
     trees, count = splits.trees, len(splits.trees.axes)
     width = trees.left_sets.shape[1] if trees.left_sets.ndim == 2 else 0
     (low, high), (free_low, free_high, fee, price) = np.full((2, count), np.nan), np.zeros((4, count))
@@ -171,9 +171,9 @@ def _axes(scene: Scene, actions: Actions, query: Query, splits: Splits) -> Axes:
                 _as_float((value + error).high),
             )
             continue
-        if (old := scene.old[name]) is None:
+        if (old := encoded.old[name]) is None:
             continue
-        quantity, variable = scene.quantity(name), query.world.variables[name]
+        quantity, variable = encoded.quantity(name), query.world.variables[name]
         axes.low[index], axes.high[index] = _as_float(quantity.number.low), _as_float(quantity.number.high)
         if variable.has_categories:
             axes.positions[index, [at for at in quantity.is_at if at < width]] = True

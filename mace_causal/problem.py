@@ -16,7 +16,7 @@ from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.counterfactual import simulate
 from mace_causal.solving.batch import solve_all
 from mace_causal.solving.challengers import read_other_model, with_cases
-from mace_causal.solving.compiled import Setting
+from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.compiling import assemble, inputs_of
 from mace_causal.solving.conflicts import Inquiry, Loosening
 from mace_causal.solving.options import Options, SolveOptions
@@ -25,7 +25,7 @@ from mace_causal.solving.scenarios import radii_of
 from mace_causal.spec.actions import Action, JointAction
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError, listing
-from mace_causal.spec.expressions.tree import Condition
+from mace_causal.spec.expressions.tree import Predicate
 from mace_causal.spec.feature import Feature
 from mace_causal.spec.goals import Outcome
 from mace_causal.spec.person import Person
@@ -72,11 +72,13 @@ class Problem:
         )
         self._data, self._target = data, target
         support = Support.of(world, data) if outcome and data is not None else None
-        self._setting = Setting(replace(world, max_actions=max_actions), read, columns, support=support)
+        self._compiled = CompiledProblem(
+            replace(world, max_actions=max_actions), read, columns, support=support
+        )
 
     def __repr__(self) -> str:
-        world, model = self._setting.world, self._setting.model
-        said = model.text if isinstance(model, Condition) else model.describe()
+        world, model = self._compiled.world, self._compiled.model
+        said = model.text if isinstance(model, Predicate) else model.describe()
         return f"<Problem: {said}; {len(world.variables)} features, cost {world.cost}>"
 
     def solve(
@@ -90,36 +92,36 @@ class Problem:
         robust: Robust | None = None,
     ) -> Result:
         """The cheapest plan for one row: a dict, a Series or a one-row DataFrame."""
-        setting, options = self._prepare(Options(method, epsilon, time_limit, engine, robust))
-        (answer,) = solve_rows(setting, [row], options)
+        compiled, options = self._prepare(Options(method, epsilon, time_limit, engine, robust))
+        (answer,) = solve_rows(compiled, [row], options)
         if isinstance(answer, RecourseError):
             raise answer
         return answer
 
     def solve_many(self, rows: Any, *, n_jobs: int = 1, **options: Unpack[SolveOptions]) -> Results:
         """A result for each row of a DataFrame or a list, in order. A bad row gets status `error`."""
-        setting, checked = self._prepare(Options.of(options))
+        compiled, checked = self._prepare(Options.of(options))
         if isinstance(rows, pd.DataFrame):
             records = (
                 dict(zip(rows.columns, row, strict=True)) for row in rows.itertuples(index=False, name=None)
             )
-            return Results(solve_all(setting, records, checked, n_jobs, watched=False), rows.index)
+            return Results(solve_all(compiled, records, checked, n_jobs, watched=False), rows.index)
         if isinstance(rows, Mapping | pd.Series | str) or not isinstance(rows, Iterable):
             raise RecourseError("solve_many takes a DataFrame or a list of rows. For one row, use solve.")
-        return Results(solve_all(setting, rows, checked, n_jobs, watched=False))
+        return Results(solve_all(compiled, rows, checked, n_jobs, watched=False))
 
     def alternatives(self, row: Any, k: int = 3, **options: Unpack[SolveOptions]) -> list[Result]:
         """Up to k plans, cheapest first, none acting on all the features that an earlier one acts on."""
-        setting, checked = self._prepare(Options.of(options))
-        return alternatives(setting, row, k, checked)
+        compiled, checked = self._prepare(Options.of(options))
+        return alternatives(compiled, row, k, checked)
 
     def simulate(
         self, row: Any, actions: Mapping[str, Action], joint_actions: Iterable[str] = ()
     ) -> dict[str, Any]:
         """The structural counterfactual of any actions, allowed or not."""
-        world, record = self._setting.world, as_record(row)
+        world, record = self._compiled.world, as_record(row)
         new = simulate(Person(world, read_state(world, record)), read_plan(world, actions, joint_actions))
-        return self._setting.show(record, new)
+        return self._compiled.show(record, new)
 
     def score(
         self,
@@ -129,20 +131,20 @@ class Problem:
         **options: Unpack[SolveOptions],
     ) -> Score:
         """Whether a plan is allowed, whether it works, its cost, and its gap to what `solve` finds."""
-        setting, checked = self._prepare(Options.of(options))
+        compiled, checked = self._prepare(Options.of(options))
         if checked.robust:
             raise RecourseError(
                 "score judges a plan under the problem's own model and SCM. Leave robust out."
             )
-        score = judge(setting, row, read_plan(setting.world, actions, joint_actions), checked)
+        score = judge(compiled, row, read_plan(compiled.world, actions, joint_actions), checked)
         return compared(score, self.solve(row, **options))
 
     def loosening(self, row: Any, **options: Unpack[SolveOptions]) -> Loosening | None:
         """For a row with no recourse, the smallest move of one bound that allows a plan, if any does."""
         if (status := self.solve(row, **options).status) != "infeasible":
             raise RecourseError(f"Only an infeasible row needs a bound loosened, and this one is {status}.")
-        setting, checked = self._prepare(Options.of(options))
-        return Inquiry(setting, setting.read(row)[1], checked).loosening()
+        compiled, checked = self._prepare(Options.of(options))
+        return Inquiry(compiled, compiled.read(row)[1], checked).loosening()
 
     def certificate(
         self, result: Result, *, time_limit: float | None = 60, robust: Robust | None = None
@@ -154,21 +156,21 @@ class Problem:
         from mace_causal.assurance.certificates import Proof
 
         _expect("result", result, Result, "a Result")
-        setting, options = self._prepare(Options(result.method, result.epsilon, time_limit, robust=robust))
-        proof = Proof(setting, result)
+        compiled, options = self._prepare(Options(result.method, result.epsilon, time_limit, robust=robust))
+        proof = Proof(compiled, result)
         return proof.text(proof.check(Deadline.after(options.seconds)))
 
     def stability(self) -> Stability:
         """The outcome's causes and Markov blanket, and under which interventions the model is stable."""
-        return stability(self._setting.world)
+        return stability(self._compiled.world)
 
-    def _prepare(self, options: Options) -> tuple[Setting, Options]:
-        options.check_against(self._setting.world)
+    def _prepare(self, options: Options) -> tuple[CompiledProblem, Options]:
+        options.check_against(self._compiled.world)
         if options.robust is None:
-            return self._setting, options
-        radii_of(self._setting.world, options.radius)
-        setting = with_cases(self._setting, options.robust, self._target, self._data)
-        return setting, replace(options, robust=Robust(options.robust.radius))
+            return self._compiled, options
+        radii_of(self._compiled.world, options.radius)
+        compiled = with_cases(self._compiled, options.robust, self._target, self._data)
+        return compiled, replace(options, robust=Robust(options.robust.radius))
 
 
 def _expect(name: str, value: object, kind: Any, wanted: str) -> None:
@@ -176,17 +178,17 @@ def _expect(name: str, value: object, kind: Any, wanted: str) -> None:
         raise RecourseError(f"{name} must be {wanted}, not {type(value).__name__}.")
 
 
-def setting_of(problem: Problem) -> Setting:
+def compiled_of(problem: Problem) -> CompiledProblem:
     """The problem as read, for the commands and reports in this package."""
-    return problem._setting
+    return problem._compiled
 
 
 def data_of(problem: Problem) -> pd.DataFrame | None:
     return problem._data
 
 
-def with_model(problem: Problem, model: Any) -> Setting:
+def with_model(problem: Problem, model: Any) -> CompiledProblem:
     """The problem as read, with another model over the same features."""
-    setting = problem._setting
-    read = read_other_model(setting, model, problem._target, problem._data)
-    return replace(setting, model=read, world=replace(setting.world, inputs=inputs_of(read)))
+    compiled = problem._compiled
+    read = read_other_model(compiled, model, problem._target, problem._data)
+    return replace(compiled, model=read, world=replace(compiled.world, inputs=inputs_of(read)))

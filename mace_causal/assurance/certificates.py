@@ -9,19 +9,19 @@ from typing import Literal
 
 import z3
 
-from mace_causal.encoders.encoding import Encoding, Lessons
+from mace_causal.encoders.encoding import Encoding, Refinements
 from mace_causal.encoders.smtlib import Script, comment, real
 from mace_causal.engines.smt.engine import shrinks_with_reach
 from mace_causal.engines.smt.z3_solver import GaveUp, Z3Solver
 from mace_causal.results.result import Result
 from mace_causal.runtime.deadline import LOCK, Deadline, OutOfTime
 from mace_causal.semantics.query import Query, avoiding
-from mace_causal.semantics.rounding import repair, works_as_it_is
-from mace_causal.solving.compiled import Setting
+from mace_causal.semantics.rounding import round_to_working_plan, works_as_it_is
+from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.scenarios import Question, radii_of
 from mace_causal.solving.search import Bracket
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.expressions.tree import Condition
+from mace_causal.spec.expressions.tree import Predicate
 from mace_causal.spec.numbers import Bound, exact, show
 
 FORMAT = 1
@@ -33,24 +33,24 @@ Verdict = Literal["confirmed", "refuted", "timed out"]
 class Proof:
     """The claim that no plan costs less than a result's `lower_bound`, posed afresh from its row."""
 
-    def __init__(self, setting: Setting, result: Result) -> None:
+    def __init__(self, compiled: CompiledProblem, result: Result) -> None:
         if result.status == "error":
             raise RecourseError(
                 "This result is an error, so it claims nothing. Mend its row and solve it again."
             )
         robust = result.robust
         if not robust:
-            setting = replace(setting, challengers=(), rivals=())
-        if robust and (robust.models, robust.scms) != (len(setting.challengers), len(setting.rivals)):
+            compiled = replace(compiled, challengers=(), rivals=())
+        if robust and (robust.models, robust.scms) != (len(compiled.challengers), len(compiled.rivals)):
             raise RecourseError(
                 f"This result is robust to {robust.models} other model(s) and {robust.scms} other SCM(s), "
                 "which a result does not hold. In Python, pass the same Robust(...) to certificate."
             )
-        self.setting, self.result, self.lessons = setting, result, Lessons()
+        self.compiled, self.result, self.refinements = compiled, result, Refinements()
         self.bound: Bound = exact(result.lower_bound) if result.lower_bound < math.inf else math.inf
-        radii = radii_of(setting.world, exact(robust.radius if robust else 0))
-        state, epsilon = setting.read(result.factual)[1], exact(result.epsilon)
-        self.question = Question.of(setting, state, result.method, epsilon, radii, avoiding(result.avoids))
+        radii = radii_of(compiled.world, exact(robust.radius if robust else 0))
+        state, epsilon = compiled.read(result.factual)[1], exact(result.epsilon)
+        self.question = Question.of(compiled, state, result.method, epsilon, radii, avoiding(result.avoids))
 
     def check(self, deadline: Deadline) -> Verdict:
         """Ask Z3. What it takes to get there (knots, rejected candidates, cases) is kept for the text."""
@@ -72,7 +72,7 @@ class Proof:
         return max(Fraction(self.bound), exact(self.result.cost or 0)) + query.epsilon
 
     def _cheaper_plan(self, query: Query, deadline: Deadline) -> Bracket:
-        encoding = Encoding(query, self._reach(query), self.lessons, deadline)
+        encoding = Encoding(query, self._reach(query), self.refinements, deadline)
         formulas, blurred = encoding.formulas, 0
         if isinstance(self.bound, Fraction):
             formulas.require(formulas.at_least_0(-encoding.cost + self.bound, strict=True))
@@ -82,7 +82,7 @@ class Proof:
                 values = solver.solve()
             if values is None:
                 return Bracket(self.bound)
-            found = repair(query, encoding.actions.plan(values), self.bound)
+            found = round_to_working_plan(query, encoding.actions.plan(values), self.bound)
             if found and found.cost < self.bound:
                 return Bracket(best=found)
             if not encoding.refine(values):
@@ -96,7 +96,7 @@ class Proof:
     def text(self, verdict: Verdict) -> str:
         query = self.question.relaxed
         reach = self._reach(query)
-        encoding = Encoding(query, reach, self.lessons, Deadline(), spelled_out=True)
+        encoding = Encoding(query, reach, self.refinements, Deadline(), spelled_out=True)
         formulas = encoding.formulas
         cost = formulas.number("the cost", -math.inf, math.inf)
         with formulas.group("the cost"):
@@ -107,14 +107,14 @@ class Proof:
             for paragraph in self._header(query, reach, verdict)
             for line in textwrap.wrap(paragraph, 110, subsequent_indent="  ") or [""]
         ]
-        lines += ["(set-logic QF_LIRA)", *script.news()]
+        lines += ["(set-logic QF_LIRA)", *script.new_commands()]
         if isinstance(self.bound, Fraction):
             lines += [comment("the claim, negated"), f"(define-fun lower_bound () Real {real(self.bound)})"]
             lines.append(f"(assert (< {script.names[next(iter(cost.terms))]} lower_bound))")
         return "\n".join([*lines, "(check-sat)", ""])
 
     def _header(self, query: Query, reach: Bound, verdict: Verdict) -> Iterator[str]:
-        result, world, model = self.result, query.world, self.setting.model
+        result, world, model = self.result, query.world, self.compiled.model
         claim = (
             "no plan exists" if self.bound == math.inf else f"no plan costs less than {result.lower_bound!r}"
         )
@@ -128,22 +128,22 @@ class Proof:
         yield f"Z3's verdict when they were written: {verdict}."
         yield f"Method: {result.method}. Cost: {world.cost}."
         yield "Row: " + ", ".join(f"{name} = {show(value)}" for name, value in result.factual.items())
-        yield f"Model: {model.text if isinstance(model, Condition) else model.describe()}"
+        yield f"Model: {model.text if isinstance(model, Predicate) else model.describe()}"
         for name, equation in world.equations.items():
             yield f"Equation: {name} = {equation.text}"
         yield ""
         yield "It assumes that:"
         yield "- the equations are true, and the roles, bounds and rules are all the restrictions;"
         yield "- the formulas below state them faithfully, with the row's numbers read as exact decimals;"
-        if not isinstance(model, Condition):
+        if not isinstance(model, Predicate):
             yield "- the model predicts as it was read, to within a rounding error granted to every plan;"
             yield "- leaves and neuron states that no allowed plan can reach may be left out;"
         if reach != math.inf:
             yield f"- so may all that only plans dearer than {float(reach):.6g} can reach;"
-        if self.lessons.knots:
+        if self.refinements.knots:
             yield "- curves, products and costs lie within the piecewise-linear bounds given for them;"
-        if self.lessons.excluded:
-            yield f"- {len(self.lessons.excluded)} candidate(s) on a boundary fail, as the replay found;"
+        if self.refinements.excluded:
+            yield f"- {len(self.refinements.excluded)} candidate(s) on a boundary fail, as the replay found;"
         if query.variants:
             yield f"- a robust plan must also work in the {len(query.variants)} further case(s) below;"
         yield "- and nothing else."

@@ -8,8 +8,8 @@ from mace_causal.outcomes.improvement import effect_on_outcome
 from mace_causal.results.result import OutcomeEffect, Result
 from mace_causal.semantics.counterfactual import Impossible, simulate
 from mace_causal.semantics.query import pose
-from mace_causal.semantics.replay import accepted, cost_of, meets_goal, objections
-from mace_causal.solving.compiled import Setting
+from mace_causal.semantics.replay import accepted, cost_of, meets_goal, violations_of
+from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.options import Options
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError, unknown
@@ -58,19 +58,19 @@ def read_plan(world: World, actions: Any, joint_actions: Iterable[str]) -> Plan:
     )
 
 
-def judge(setting: Setting, row: Any, plan: Plan, options: Options) -> Score:
+def judge(compiled: CompiledProblem, row: Any, plan: Plan, options: Options) -> Score:
     """All but the comparison with the optimum. Under `mace` the SCM is ignored, as that method does."""
-    record, state = setting.read(row)
-    query = pose(setting.world, setting.model, state, options.method, exact(options.epsilon))
+    record, state = compiled.read(row)
+    query = pose(compiled.world, compiled.model, state, options.method, exact(options.epsilon))
     cost = float(cost_of(query, plan))
     try:
         new = simulate(query.person, plan)
     except Impossible as problem:
         return Score(False, (str(problem).rstrip("."),), False, cost, None, None)
-    violations = tuple(dict.fromkeys(objections(query, plan, new)))
-    works = accepted(setting.model, [new])[0] and meets_goal(query, new)
+    violations = tuple(dict.fromkeys(violations_of(query, plan, new)))
+    works = accepted(compiled.model, [new])[0] and meets_goal(query, new)
     effect = effect_on_outcome(query.person, plan)
-    return Score(not violations, violations, works, cost, setting.show(record, new), effect)
+    return Score(not violations, violations, works, cost, compiled.show(record, new), effect)
 
 
 def compared(score: Score, optimum: Result) -> Score:

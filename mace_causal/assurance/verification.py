@@ -7,7 +7,7 @@ from typing import get_args
 from mace_causal.assurance.scoring import judge, read_plan
 from mace_causal.results.result import Result, Status
 from mace_causal.runtime.deadline import LOCK, Deadline, OutOfTime
-from mace_causal.solving.compiled import Setting
+from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.options import Options
 from mace_causal.solving.scenarios import Question, Unverified, radii_of
 from mace_causal.spec.actions import Plan
@@ -16,21 +16,21 @@ from mace_causal.spec.feature import is_number
 from mace_causal.spec.numbers import exact, show
 
 
-def faults(setting: Setting, result: Result, deadline: Deadline) -> list[str]:
+def faults(compiled: CompiledProblem, result: Result, deadline: Deadline) -> list[str]:
     """What is wrong with the result's plan and figures. Its bound is a matter for `certificates.Proof`."""
     try:
-        return list(_faults(setting, result, deadline))
+        return list(_faults(compiled, result, deadline))
     except RecourseError as problem:
         return [str(problem).rstrip(".")]
 
 
-def _faults(setting: Setting, result: Result, deadline: Deadline) -> Iterator[str]:
+def _faults(compiled: CompiledProblem, result: Result, deadline: Deadline) -> Iterator[str]:
     if result.status == "error":
         return
     if result.status not in get_args(Status):
         raise unknown("status", result.status, get_args(Status))
     options = Options(result.method, result.epsilon)
-    options.check_against(setting.world)
+    options.check_against(compiled.world)
     if (result.status == "infeasible") != (result.lower_bound == math.inf):
         yield f"its status is {result.status}, but its lower bound is {result.lower_bound}"
     if not result.lower_bound >= 0:
@@ -43,11 +43,11 @@ def _faults(setting: Setting, result: Result, deadline: Deadline) -> Iterator[st
     if not is_number(result.cost) or result.cost is None:
         yield f"its status is {result.status}, but it has no cost"
         return
-    plan = read_plan(setting.world, result.actions, result.joint_actions)
-    acted = {*plan.actions, *(n for j in plan.joint_actions for n in setting.world.joint_actions[j].effects)}
+    plan = read_plan(compiled.world, result.actions, result.joint_actions)
+    acted = {*plan.actions, *(n for j in plan.joint_actions for n in compiled.world.joint_actions[j].effects)}
     if any(acted.issuperset(features) for features in result.avoids):
         yield "it acts on all the features of a plan that it claims to avoid"
-    score = judge(setting, result.factual, plan, options)
+    score = judge(compiled, result.factual, plan, options)
     if not score.works:
         yield "the model does not accept it" if result.method != "mar" else "it misses the model or the goal"
     if result.status != "already_accepted" or plan != Plan():
@@ -63,14 +63,14 @@ def _faults(setting: Setting, result: Result, deadline: Deadline) -> Iterator[st
     if result.status != "feasible" and result.cost - result.lower_bound > result.epsilon * (1 + 1e-9):
         yield f"it is called {result.status}, but its cost is more than epsilon above its lower bound"
     if result.robust and result.robust.radius and score.works and score.allowed:
-        yield from _slips(setting, result, plan, deadline)
+        yield from _slips(compiled, result, plan, deadline)
 
 
-def _slips(setting: Setting, result: Result, plan: Plan, deadline: Deadline) -> Iterator[str]:
+def _slips(compiled: CompiledProblem, result: Result, plan: Plan, deadline: Deadline) -> Iterator[str]:
     assert result.robust is not None
-    radii = radii_of(setting.world, exact(result.robust.radius))
+    radii = radii_of(compiled.world, exact(result.robust.radius))
     question = Question.of(
-        setting, setting.read(result.factual)[1], result.method, exact(result.epsilon), radii
+        compiled, compiled.read(result.factual)[1], result.method, exact(result.epsilon), radii
     )
     plan = Plan(
         {n: action for n, action in plan.actions.items() if n in question.query.levers}, plan.joint_actions

@@ -45,7 +45,7 @@ def audit(
 ) -> None:
     """Report who has recourse, at what cost, and how groups differ, as one page and as JSON."""
     from mace_causal.files.problems import load_problem, problem_inputs, problem_table
-    from mace_causal.problem import setting_of
+    from mace_causal.problem import compiled_of
     from mace_causal.report.applicants import read_roster, solve_roster
     from mace_causal.report.audit import audit_figures
     from mace_causal.report.page import audit_page
@@ -62,7 +62,7 @@ def audit(
     jobs = count_jobs(jobs, "--jobs")
     given = flags.table_options(separator, decimal, thousands, encoding, header_row, sheet, missing)
     loaded = load_problem(problem, allow_pickle=allow_pickle)
-    world = setting_of(loaded).world
+    world = compiled_of(loaded).world
     options.check_against(world)
     roster = read_roster(rows, world, flags.over(problem_table(problem), given), by, id_column)
     pairs = roster.twins() if twins else []

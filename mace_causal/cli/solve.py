@@ -70,7 +70,7 @@ def solve(
         from mace_causal.files.results import format_of, writing
         from mace_causal.files.solve_file import Portfolio, fingerprint_of
         from mace_causal.files.tables import read_rows
-        from mace_causal.problem import setting_of
+        from mace_causal.problem import compiled_of
         from mace_causal.runtime.chunks import in_order
         from mace_causal.solving.options import Options
         from mace_causal.spec.robust import Robust
@@ -81,11 +81,11 @@ def solve(
         options = Options(method, epsilon, time_limit, engine, robust)
         given = flags.table_options(separator, decimal, thousands, encoding, header_row, sheet, missing)
         table = flags.over(problem_table(problem), given)
-        setting = setting_of(load_problem(problem, allow_pickle=allow_pickle))
-        world = setting.world
+        compiled = compiled_of(load_problem(problem, allow_pickle=allow_pickle))
+        world = compiled.world
         options.check_against(world)
         people = read_rows(rows, world.variables, table, id_column=id_column, optional=world.latent)
-        work = Portfolio(setting, options, rows, alternatives, loosen)
+        work = Portfolio(compiled, options, rows, alternatives, loosen)
         if out is None:
             tally = _print(in_order(work, enumerate(people), pool), len(people))
         else:

@@ -32,7 +32,7 @@ def verify(
     from mace_causal.files.models import load_model
     from mace_causal.files.problems import load_problem
     from mace_causal.files.results import read_results
-    from mace_causal.problem import setting_of, with_model
+    from mace_causal.problem import compiled_of, with_model
     from mace_causal.runtime.deadline import Deadline
     from mace_causal.solving.options import Options
 
@@ -42,8 +42,8 @@ def verify(
             "A bound is proved for the model that it was found with. Drop --model, or the proofs."
         )
     loaded = load_problem(problem, allow_pickle=allow_pickle)
-    setting = (
-        with_model(loaded, load_model(model, allow_pickle=allow_pickle)) if model else setting_of(loaded)
+    compiled = (
+        with_model(loaded, load_model(model, allow_pickle=allow_pickle)) if model else compiled_of(loaded)
     )
     if certificates and certificates.exists() and any(certificates.iterdir()):
         raise RecourseError(f"{certificates} is not empty. Give --certificates a new folder.")
@@ -60,7 +60,7 @@ def verify(
             + (f" ({identifier})" if identifier else "")
             + (f", plan {seen[row]}" * (seen[row] > 1))
         )
-        found = faults(setting, result, Deadline.after(seconds))
+        found = faults(compiled, result, Deadline.after(seconds))
         if len(result.avoids) != seen[row] - 1:
             found.append("it is not the alternative that its place in the file says")
         plans["fail" if found else "hold" if result.cost is not None else "have no plan"] += 1
@@ -68,7 +68,7 @@ def verify(
             print(f"{label}: {'; '.join(found)}.")
         if (proofs or certificates) and result.status != "error" and result.lower_bound > 0:
             try:
-                proof = Proof(setting, result)
+                proof = Proof(compiled, result)
                 verdict = proof.check(Deadline.after(seconds))
             except RecourseError as problem_with_row:
                 print(f"{label}: its bound cannot be checked. {problem_with_row}")

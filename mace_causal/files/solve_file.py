@@ -11,7 +11,7 @@ from mace_causal.files.fingerprint import Choice, Fingerprint
 from mace_causal.files.results.flat import Columns, columns_for
 from mace_causal.files.tables import Row
 from mace_causal.solving.batch import Solving
-from mace_causal.solving.compiled import Setting
+from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.conflicts import Inquiry
 from mace_causal.solving.options import Options
 from mace_causal.solving.rows import as_result
@@ -25,7 +25,7 @@ Numbered: TypeAlias = tuple[int, Row]
 class Portfolio:
     """The work that turns each numbered row into its records: one, or one for each alternative."""
 
-    setting: Setting
+    compiled: CompiledProblem
     options: Options
     source: Path
     alternatives: int | None = None
@@ -37,8 +37,8 @@ class Portfolio:
 
     @property
     def columns(self) -> Columns:
-        variables = self.setting.world.variables
-        names = list(self.setting.show({}, dict.fromkeys(variables)))
+        variables = self.compiled.world.variables
+        names = list(self.compiled.show({}, dict.fromkeys(variables)))
         return columns_for(names, variables, ranked=bool(self.alternatives), robust=bool(self.options.robust))
 
     def __call__(self, items: list[Numbered]) -> list[list[Saved]]:
@@ -57,17 +57,17 @@ class Portfolio:
 
     @property
     def _solving(self) -> Solving:
-        return Solving(self.setting, self.options)
+        return Solving(self.compiled, self.options)
 
     def _choices(self, row: Mapping[str, object] | RecourseError, most: int) -> list[Saved]:
         try:
-            return [result.to_dict() for result in alternatives(self.setting, row, most, self.options)]
+            return [result.to_dict() for result in alternatives(self.compiled, row, most, self.options)]
         except RecourseError as error:
             return [as_result(error, self.options).to_dict()]
 
     def _loosening(self, row: Any) -> str:
         try:
-            found = Inquiry(self.setting, self.setting.read(row)[1], self.options).loosening()
+            found = Inquiry(self.compiled, self.compiled.read(row)[1], self.options).loosening()
         except RecourseError as error:
             return str(error)
         return f"To allow a plan: {found}" if found else "No one bound can be moved so as to allow a plan."

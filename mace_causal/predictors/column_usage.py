@@ -18,7 +18,7 @@ def plain(label: Any) -> Any:
 
 
 @dataclass
-class Notes:
+class ColumnUsage:
     declared: dict[str, tuple[Any, ...]] = field(default_factory=dict)
     """The categories of the columns that have pandas' category type in the user's data."""
     used: set[str] = field(default_factory=set)

@@ -166,9 +166,9 @@ class Column:
             if line.terms:
                 flat = np.where(self.sloped[:-1], 0.0, flat - _run(self.operations, inside))
             # An overwritten piece is flat where the slope is not quite.
-            blur = 2 * (np.abs(inside) * line.weight_error.sum() + line.bias_error)
+            error = 2 * (np.abs(inside) * line.weight_error.sum() + line.bias_error)
             bias += flat[0]
-            bias_error += float(blur[~self.sloped[:-1]].sum())
+            bias_error += float(error[~self.sloped[:-1]].sum())
             for cut, rise in zip(self.cuts, np.diff(flat), strict=True):
                 if rise:
                     parts.append((Above(name, float(cut)), rise, 2 * ROUNDING * abs(rise)))

@@ -1,7 +1,7 @@
 """The neutral forms that every fitted model is read into, preprocessing included.
 
 A form computes outputs from a point: the raw variables by name, as float64, with a category as its
-position and a missing value as NaN. Floating point blurs the library's own arithmetic, so each form also
+position and a missing value as NaN. The library's own arithmetic rounds, so each form also
 bounds how far the library may be from the form's exact value.
 """
 
@@ -147,7 +147,7 @@ class Trees:
     """Nodes by outputs. The outputs are `base` plus the values of the leaves reached."""
     errors: Floats
     """Nodes by outputs. The library is within `base_error` plus the errors of the leaves reached. They are
-    0 for leaves that add up exactly, such as pure votes, so that a tied vote is decided, not blurred."""
+    0 for leaves that add up exactly, such as pure votes, so that a tied vote is decided exactly."""
     base: Floats
     base_error: Floats
 
@@ -157,13 +157,13 @@ class Trees:
 
     def leaves(self, point: Point) -> tuple[Ints, bool]:
         """The leaf reached in each tree, and whether rounding on a mixed axis could change them."""
-        x, blur = np.zeros(len(self.axes)), np.zeros(len(self.axes))
+        x, x_error = np.zeros(len(self.axes)), np.zeros(len(self.axes))
         for index, axis in enumerate(self.axes):
             if isinstance(axis, str):
                 x[index] = point[axis]
             else:
-                (x[index],), (blur[index],) = axis.outputs(point)
-        reached, blurred, has_gaps = self.roots.copy(), False, np.isnan(x).any()
+                (x[index],), (x_error[index],) = axis.outputs(point)
+        reached, is_near_cut, has_gaps = self.roots.copy(), False, np.isnan(x).any()
         walking = np.flatnonzero(self.axis[reached] >= 0)
         while walking.size:
             nodes = reached[walking]
@@ -173,26 +173,26 @@ class Trees:
                 by_set = (self.left_set[nodes] >= 0) & ~np.isnan(seen)
                 goes_left[by_set] = self.left_sets[self.left_set[nodes[by_set]], seen[by_set].astype(int)]
             if self._mixes:
-                blurred |= bool((np.abs(seen - self.cut[nodes]) < blur[self.axis[nodes]]).any())
+                is_near_cut |= bool((np.abs(seen - self.cut[nodes]) < x_error[self.axis[nodes]]).any())
             if has_gaps:
                 missing = np.isnan(seen)
                 goes_left[missing] = self.missing_left[nodes[missing]]
             reached[walking] = nodes = np.where(goes_left, self.left[nodes], self.right[nodes])
             walking = walking[self.axis[nodes] >= 0]
-        return reached, blurred
+        return reached, is_near_cut
 
     def outputs(self, point: Point) -> tuple[Floats, Floats]:
         """The outputs at a point, and how far the library may be from them."""
-        reached, blurred = self.leaves(point)
+        reached, is_near_cut = self.leaves(point)
         error = 2 * (self.base_error + self.errors[reached].sum(axis=0))
-        return self.base + self.values[reached].sum(axis=0), error + (np.inf if blurred else 0.0)
+        return self.base + self.values[reached].sum(axis=0), error + (np.inf if is_near_cut else 0.0)
 
 
 Form: TypeAlias = Network | Trees
 
 
 @dataclass(frozen=True, eq=False)
-class Acceptance:
+class Decision:
     """A form whose outputs are margins: the target is met when every one is at least 0.
 
     Where `strict`, a margin must be above 0. If `odds` is set, `sum(exp(-margin))` must also be at most

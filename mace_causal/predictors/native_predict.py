@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mace_causal.predictors.column_usage import Notes
+from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Cells, cells
 from mace_causal.predictors.forms import Point
 from mace_causal.spec.errors import RecourseError
@@ -40,7 +40,7 @@ class Decoder:
         return values.astype(np.float64 if self.dtype is bool and missing.any() else self.dtype)
 
 
-def decoder(source: str, variable: Variable, gap: Any, given: Any, notes: Notes) -> Decoder:
+def decoder(source: str, variable: Variable, gap: Any, given: Any, usage: ColumnUsage) -> Decoder:
     """`given` is the column's type in the user's data, if there is any."""
     import pandas as pd
 
@@ -50,18 +50,18 @@ def decoder(source: str, variable: Variable, gap: Any, given: Any, notes: Notes)
     elif variable.has_categories:
         labels = cells([*variable.categories, gap])
     chosen: Any = np.float64
-    if source in notes.native:
-        same = notes.declared.get(source) == notes.native[source]
-        chosen = given if same else pd.CategoricalDtype(list(notes.native[source]))
+    if source in usage.native:
+        same = usage.declared.get(source) == usage.native[source]
+        chosen = given if same else pd.CategoricalDtype(list(usage.native[source]))
     elif labels is not None and given is not None and given == np.dtype(bool):
         chosen = bool
-    elif source in notes.objects or (labels is not None and any(isinstance(v, str) for v in labels)):
+    elif source in usage.objects or (labels is not None and any(isinstance(v, str) for v in labels)):
         chosen = object
     return Decoder(variable.name, labels, chosen)
 
 
 @dataclass(frozen=True, eq=False)
-class Caller:
+class NativeModel:
     model: Any
     decoders: tuple[Decoder, ...]
     names: tuple[str, ...] | None

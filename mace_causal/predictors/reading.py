@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mace_causal.predictors import self_check, targets
-from mace_causal.predictors.column_usage import Notes
+from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import raw_column
-from mace_causal.predictors.forms import Acceptance, Form, Network, Point
-from mace_causal.predictors.native_predict import Caller, Decoder, decoder
+from mace_causal.predictors.forms import Decision, Form, Network, Point
+from mace_causal.predictors.native_predict import Decoder, NativeModel, decoder
 from mace_causal.predictors.readers import registry
 from mace_causal.predictors.readers.sklearn_pipelines import Stage, take_apart
 from mace_causal.predictors.scores import Scores
@@ -36,11 +36,11 @@ class ModelInputs:
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    acceptance: Acceptance
+    decision: Decision
     features: tuple[str, ...]
     refuses_missing: frozenset[str]
     """The variables for which the library raises on a missing value."""
-    _caller: Caller
+    _native: NativeModel
     _target: Target
     _position: int | None
     _summary: str
@@ -54,12 +54,12 @@ class Predictor:
             return np.zeros(0, dtype=bool)
         target = self._target
         if self._position is None:
-            values = self._caller.numbers("predict", points)[:, 0]
+            values = self._native.numbers("predict", points)[:, 0]
             low = -np.inf if target.low is None else target.low
             return (low <= values) & (values <= (np.inf if target.high is None else target.high))
         if target.probability is not None:
-            return self._caller.numbers("predict_proba", points)[:, self._position] >= target.probability
-        return np.asarray(self._caller.call("predict", points).ravel() == target.label, dtype=bool)
+            return self._native.numbers("predict_proba", points)[:, self._position] >= target.probability
+        return np.asarray(self._native.call("predict", points).ravel() == target.label, dtype=bool)
 
 
 def register_reader(kind: type, reader: Callable[[Any], Any]) -> None:
@@ -83,9 +83,9 @@ def _inputs(stage: Stage) -> tuple[tuple[str, ...] | None, int]:
     return None if names is None else tuple(map(str, names)), int(count)
 
 
-def _survey(stage: Stage, columns: Sequence[str], notes: Notes) -> Notes:
-    stage.survey([raw_column(name, Variable(name, "categorical"), np.nan) for name in columns], notes)
-    return notes
+def _survey(stage: Stage, columns: Sequence[str], usage: ColumnUsage) -> ColumnUsage:
+    stage.survey([raw_column(name, Variable(name, "categorical"), np.nan) for name in columns], usage)
+    return usage
 
 
 def match_names(model: Any, available: Iterable[object]) -> tuple[str, ...] | None:
@@ -105,10 +105,10 @@ def inspect_model(model: Any, columns: Sequence[str] | None = None) -> ModelInpu
     names, count = _inputs(stage)
     if columns is not None:
         names = _counted(columns, count)
-    notes = _survey(stage, names or [str(index) for index in range(count)], Notes())
+    usage = _survey(stage, names or [str(index) for index in range(count)], ColumnUsage())
     if names is None:
         return ModelInputs(None, count, frozenset(), {})
-    return ModelInputs(names, count, frozenset(names) - notes.used, notes.categories)
+    return ModelInputs(names, count, frozenset(names) - usage.used, usage.categories)
 
 
 def _counted(columns: Sequence[str], count: int) -> tuple[str, ...]:
@@ -121,7 +121,7 @@ def _counted(columns: Sequence[str], count: int) -> tuple[str, ...]:
 class Reading:
     stage: Stage
     scores: Scores
-    caller: Caller
+    native: NativeModel
     features: tuple[str, ...]
     points: list[Point]
     refuses_missing: frozenset[str]
@@ -133,7 +133,7 @@ def read_checked(model: Any, columns: Sequence[str], variables: Mapping[str, Var
     columns = _counted(columns, count)
     dtypes = {} if data is None else dict(data.dtypes)
     declared = {name: tuple(kind.categories) for name, kind in dtypes.items() if hasattr(kind, "categories")}
-    survey = _survey(stage, columns, Notes(declared))
+    survey = _survey(stage, columns, ColumnUsage(declared))
     owners = {**variables, **{name: v for v in variables.values() for name in v.dummies if name is not None}}
     for name in columns:
         if name in survey.used and name not in owners:
@@ -141,19 +141,19 @@ def read_checked(model: Any, columns: Sequence[str], variables: Mapping[str, Var
     read = {name: owners[name] for name in columns if name in survey.used}
     gaps = {name: None if name in survey.none_gaps else np.nan for name in columns}
 
-    notes = Notes(declared)
+    usage = ColumnUsage(declared)
     raw = [raw_column(name, read.get(name) or Variable(name, "real"), gaps[name]) for name in columns]
-    scores = stage.read(raw, notes)
+    scores = stage.read(raw, usage)
     decoders = tuple(
-        decoder(name, read[name], gaps[name], dtypes.get(name), notes) if name in read else Decoder(None)
+        decoder(name, read[name], gaps[name], dtypes.get(name), usage) if name in read else Decoder(None)
         for name in columns
     )
     adapt = registry.MODELS[stage.name].adapt if stage.name in registry.MODELS else None
-    caller = Caller(adapt(model) if adapt and model is stage.model else model, decoders, names)
+    native = NativeModel(adapt(model) if adapt and model is stage.model else model, decoders, names)
     features = {variable.name: variable for variable in read.values()}
-    points, refusing = self_check.sample(scores.form, features, data, notes, caller)
-    self_check.check_scores(scores, caller, points)
-    return Reading(stage, scores, caller, tuple(features), points, refusing)
+    points, refusing = self_check.sample(scores.form, features, data, usage, native)
+    self_check.check_scores(scores, native, points)
+    return Reading(stage, scores, native, tuple(features), points, refusing)
 
 
 def _summary(reading: Reading, target: Target) -> str:
@@ -183,23 +183,23 @@ def read_predictor(
 ) -> Predictor:
     """`columns` are the model's raw inputs in order: each a variable, one of its dummies, or ignored."""
     reading = read_checked(model, columns, variables, data)
-    classes, caller = reading.scores.classes, reading.caller
+    classes, native = reading.scores.classes, reading.native
     position = targets.class_position(classes, target)
     if classes is not None and position is not None:
         target = Target(classes[position], target.probability)
-    if target.probability is not None and not hasattr(caller.model, "predict_proba"):
+    if target.probability is not None and not hasattr(native.model, "predict_proba"):
         raise RecourseError(
             f"This {type(model).__name__} has no predict_proba. Give the target a class only, or wrap the "
             "model in a CalibratedClassifierCV."
         )
-    acceptance = targets.acceptance(reading.scores, target, position)
+    decision = targets.decision(reading.scores, target, position)
     summary = _summary(reading, target)
     predictor = Predictor(
-        acceptance, reading.features, reading.refuses_missing, caller, target, position, summary
+        decision, reading.features, reading.refuses_missing, native, target, position, summary
     )
     for point, accepted in zip(reading.points, predictor.accepts(reading.points), strict=True):
-        if acceptance.verdict(point) not in (None, accepted):
-            raise self_check.mismatch(caller, "decision", point)
+        if decision.verdict(point) not in (None, accepted):
+            raise self_check.mismatch(native, "decision", point)
     return predictor
 
 

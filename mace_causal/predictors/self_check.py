@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from mace_causal.predictors.column_usage import Notes
+from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.forms import Above, Form, Network, Point, Value
-from mace_causal.predictors.native_predict import Caller
+from mace_causal.predictors.native_predict import NativeModel
 from mace_causal.predictors.scores import Scores
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.numbers import Floats
@@ -66,32 +66,32 @@ def _values(variable: Variable, cuts: Floats, data: Any, rng: np.random.Generato
     return np.round(values) if variable.kind == "integer" else values
 
 
-def _refusing(caller: Caller, point: Point, names: Sequence[str]) -> set[str]:
+def _refusing(native: NativeModel, point: Point, names: Sequence[str]) -> set[str]:
     """Those of the variables that the library will not take as missing."""
     try:
-        caller.call("predict", [{**point, name: math.nan} for name in names])
+        native.call("predict", [{**point, name: math.nan} for name in names])
     except RecourseError:
         if len(names) == 1:
             return set(names)
-        return {name for name in names if _refusing(caller, point, [name])}
+        return {name for name in names if _refusing(native, point, [name])}
     return set()
 
 
 def sample(
-    form: Form, variables: Mapping[str, Variable], data: Any, notes: Notes, caller: Caller
+    form: Form, variables: Mapping[str, Variable], data: Any, usage: ColumnUsage, native: NativeModel
 ) -> tuple[list[Point], frozenset[str]]:
     """Seeded points that the library takes, and the variables that may not be missing."""
     rng, cuts = np.random.default_rng(0), _cuts(form)
     table = {}
     for name, variable in variables.items():
         values = _values(variable, cuts.get(name, np.zeros(0)), data, rng)
-        if name in notes.allowed:
-            allowed = notes.allowed[name]
+        if name in usage.allowed:
+            allowed = usage.allowed[name]
             values = np.where(np.isin(values, allowed), values, rng.choice(allowed, len(values)))
         table[name] = values
     first = {name: float(values[0]) for name, values in table.items()}
-    caller.call("predict", [first])
-    refusing = _refusing(caller, first, list(table))
+    native.call("predict", [first])
+    refusing = _refusing(native, first, list(table))
     for name, values in table.items():
         if name not in refusing:
             values[-_POINTS:][rng.random(_POINTS) < 0.3] = np.nan
@@ -99,17 +99,17 @@ def sample(
     return [dict(zip(table, row, strict=True)) for row in rows], frozenset(refusing)
 
 
-def mismatch(caller: Caller, method: str, point: Point) -> RecourseError:
-    row = np.asarray(caller.table([point]), dtype=object)[0].tolist()
-    shown = dict(zip(caller.names, row, strict=True)) if caller.names else row
+def mismatch(native: NativeModel, method: str, point: Point) -> RecourseError:
+    row = np.asarray(native.table([point]), dtype=object)[0].tolist()
+    shown = dict(zip(native.names, row, strict=True)) if native.names else row
     return RecourseError(
-        f"What was read from the {type(caller.model).__name__} disagrees with its own {method} at {shown}, "
+        f"What was read from the {type(native.model).__name__} disagrees with its own {method} at {shown}, "
         "so no result could be trusted. If you registered a reader, it is not equivalent to the model. "
         "Otherwise the model uses an option or a library version that is not understood: please report it."
     )
 
 
-def check_scores(scores: Scores, caller: Caller, points: Sequence[Point]) -> None:
+def check_scores(scores: Scores, native: NativeModel, points: Sequence[Point]) -> None:
     """Compare every number that the library reports, which says far more than labels do."""
     outputs, errors = np.array([scores.form.outputs(point) for point in points]).transpose(1, 0, 2)
     errors = np.minimum(errors, _LARGEST)
@@ -124,14 +124,14 @@ def check_scores(scores: Scores, caller: Caller, points: Sequence[Point]) -> Non
 
         scale, noise = scores.softmax
         shares = softmax(scale * outputs, axis=1).T
-        blur = 2 * scale * errors.max(axis=1) + noise
-        bands["predict_proba"] = np.stack([shares - blur, shares + blur], axis=1)
+        error = 2 * scale * errors.max(axis=1) + noise
+        bands["predict_proba"] = np.stack([shares - error, shares + error], axis=1)
     for method, band in bands.items():
-        if not hasattr(caller.model, method):
+        if not hasattr(native.model, method):
             continue
-        reported = caller.numbers(method, points).T
+        reported = native.numbers(method, points).T
         # Two classes share one decision function, which is the second's.
         low, high = band[-len(reported) :].transpose(1, 0, 2)
         wrong = ~((low - _UNDERFLOW <= reported) & (reported <= high + _UNDERFLOW)).all(axis=0)
         if wrong.any():
-            raise mismatch(caller, method, points[int(wrong.argmax())])
+            raise mismatch(native, method, points[int(wrong.argmax())])

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mace_causal.predictors.forms import ROUNDING, Acceptance, Form, Layer, Network
+from mace_causal.predictors.forms import ROUNDING, Decision, Form, Layer, Network
 from mace_causal.predictors.scores import Margins, Scores, beats
 from mace_causal.spec.errors import RecourseError, listing, unknown
 from mace_causal.spec.goals import Target
@@ -107,12 +107,12 @@ def fold(form: Form, margins: Margins) -> Form:
     )
 
 
-def acceptance(scores: Scores, target: Target, position: int | None) -> Acceptance:
+def decision(scores: Scores, target: Target, position: int | None) -> Decision:
     margins = _margins(scores, target, position)
     form = fold(scores.form, margins)
     if margins.odds_error is None:
-        return Acceptance(form, margins.strict)
-    return Acceptance(form, margins.strict, 1.0, margins.odds_error)
+        return Decision(form, margins.strict)
+    return Decision(form, margins.strict, 1.0, margins.odds_error)
 
 
 def prediction(scores: Scores) -> Form:

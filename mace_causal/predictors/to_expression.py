@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from mace_causal.predictors.forms import Above, Acceptance, Form, Is, Network, Term, Trees, Value
+from mace_causal.predictors.forms import Above, Decision, Form, Is, Network, Term, Trees, Value
 from mace_causal.spec.expressions.curves import Curve
 from mace_causal.spec.expressions.tree import Expr, difference, number, weighted_sum
 from mace_causal.spec.numbers import exact, exact_cut
@@ -17,7 +17,7 @@ def output_expressions(form: Form) -> list[Expr]:
     return _network(form) if isinstance(form, Network) else _trees(form)
 
 
-def class_expression(classes: Sequence[tuple[Expr, Acceptance]]) -> Expr:
+def class_expression(classes: Sequence[tuple[Expr, Decision]]) -> Expr:
     """The value of the class that a classifier picks, given each class's value and when it is picked."""
     *others, (choice, _) = classes
     for value, picked in reversed(others):

@@ -10,7 +10,7 @@ from typing import Any
 from mace_causal.files.tables import Row, TableOptions, read_rows
 from mace_causal.files.tables.numbers import NumberFormat
 from mace_causal.files.tables.spellings import Spellings, fold
-from mace_causal.problem import Problem, setting_of
+from mace_causal.problem import Problem, compiled_of
 from mace_causal.results.result import Result
 from mace_causal.solving.batch import solve_all
 from mace_causal.solving.options import Options
@@ -123,7 +123,7 @@ def solve_roster(
                 yield error
 
     applicants: list[Applicant] = []
-    for done, result in enumerate(solve_all(setting_of(problem), rows(), options, jobs)):
+    for done, result in enumerate(solve_all(compiled_of(problem), rows(), options, jobs)):
         if done < len(roster.rows):
             applicants.append(Applicant(roster.rows[done].id, roster.groups[done], result, result.conflict))
         else:

@@ -9,14 +9,14 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from mace_causal.problem import Problem, data_of, setting_of
-from mace_causal.solving.compiled import Setting
+from mace_causal.problem import Problem, compiled_of, data_of
+from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.spec.actions import Action, Set
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.curves import Undefined
 from mace_causal.spec.expressions.evaluation import evaluate
 from mace_causal.spec.expressions.inversion import NotInvertible, has_noise, with_noise_solved
-from mace_causal.spec.expressions.tree import Condition
+from mace_causal.spec.expressions.tree import Predicate
 from mace_causal.spec.feature import Feature
 from mace_causal.spec.feature_inference import with_dummies_joined
 from mace_causal.spec.numbers import show
@@ -32,11 +32,11 @@ _MOST_ROWS = 1000
 
 def understanding(problem: Problem, declared: Mapping[str, Feature]) -> str:
     """`declared` are the features as the user gave them, which tells a default from a choice."""
-    setting, data = setting_of(problem), data_of(problem)
-    world = setting.world
+    compiled, data = compiled_of(problem), data_of(problem)
+    world = compiled.world
     joined = None if data is None else with_dummies_joined(data, declared)
     sections: dict[str, Iterable[str]] = {
-        "Model": _model(setting),
+        "Model": _model(compiled),
         "Data": [] if data is None else [f"{len(data):,} rows"],
         "Features": _features(world, declared, joined),
         "Rules": _rules(world),
@@ -49,12 +49,12 @@ def understanding(problem: Problem, declared: Mapping[str, Feature]) -> str:
     return "\n\n".join(title + block for title, block in blocks.items() if block)
 
 
-def _model(setting: Setting) -> Iterator[str]:
-    model = setting.model
-    yield f"accepted when {model.text}" if isinstance(model, Condition) else model.describe()
-    variables = setting.world.variables
-    read = {column for name in setting.world.inputs for column in (name, *variables[name].dummies)}
-    if ignored := [column for column in setting.columns if column not in read]:
+def _model(compiled: CompiledProblem) -> Iterator[str]:
+    model = compiled.model
+    yield f"accepted when {model.text}" if isinstance(model, Predicate) else model.describe()
+    variables = compiled.world.variables
+    read = {column for name in compiled.world.inputs for column in (name, *variables[name].dummies)}
+    if ignored := [column for column in compiled.columns if column not in read]:
         yield f"It ignores {', '.join(ignored)}."
 
 

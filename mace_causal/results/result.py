@@ -177,7 +177,7 @@ class Result:
             raise RecourseError(f"This result is damaged ({fault!r}). Solve its row again.") from None
 
 
-def as_record(result: Result) -> dict[str, Any]:
+def flat_row(result: Result) -> dict[str, Any]:
     """A result as one flat row of a table."""
     record = {
         "status": result.status,
@@ -223,5 +223,5 @@ class Results(Sequence[Result]):
 
     def to_frame(self) -> pd.DataFrame:
         """One row per result, under the input's index. The columns `new.x` hold the counterfactuals."""
-        columns = None if self._results else list(as_record(Result(status="error")))
-        return pd.DataFrame([as_record(result) for result in self], index=self._index, columns=columns)
+        columns = None if self._results else list(flat_row(Result(status="error")))
+        return pd.DataFrame([flat_row(result) for result in self], index=self._index, columns=columns)

@@ -12,7 +12,7 @@ from mace_causal.spec.actions import Action, Add, Set
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.parser import quote_name
-from mace_causal.spec.expressions.tree import Condition, Expr, names, operations
+from mace_causal.spec.expressions.tree import Expr, Predicate, names, operations
 from mace_causal.spec.numbers import Bound
 from mace_causal.spec.person import Mechanism, Person, Undetermined
 from mace_causal.spec.variable import State, Variable
@@ -20,7 +20,7 @@ from mace_causal.spec.world import World
 
 METHODS = ("mint", "mace", "mar", "ear")
 
-Model: TypeAlias = Predictor | Condition
+Model: TypeAlias = Predictor | Predicate
 
 
 @dataclass(frozen=True)
@@ -85,8 +85,8 @@ class Query:
     """For each variable that its parents can move."""
     limits: Mapping[str, tuple[Bound, Bound]]
     """For each variable that can move, parents first: what its bounds and direction leave open."""
-    rules: tuple[Condition, ...]
-    goal: Condition | None = None
+    rules: tuple[Predicate, ...]
+    goal: Predicate | None = None
     """Under `mar`, what the outcome must meet."""
     causes_only: bool = False
     """Under `ear`: only the outcome's causes may be acted on."""
@@ -123,7 +123,7 @@ class Query:
     @property
     def _conditions(self) -> list[Expr]:
         stated = (*self.rules, *self.world.when.values(), self.goal, self.model)
-        return [condition.tree for condition in stated if isinstance(condition, Condition)]
+        return [condition.tree for condition in stated if isinstance(condition, Predicate)]
 
 
 def pose(
@@ -133,7 +133,7 @@ def pose(
     method: str,
     epsilon: Fraction,
     *,
-    rules: tuple[Condition, ...] = (),
+    rules: tuple[Predicate, ...] = (),
     slipping: Collection[str] = (),
 ) -> Query:
     """`rules` come on top of the world's. The variables in `slipping` may move with no action."""
@@ -190,10 +190,10 @@ def pose(
     )
 
 
-def avoiding(sets: Iterable[Sequence[str]]) -> tuple[Condition, ...]:
+def avoiding(sets: Iterable[Sequence[str]]) -> tuple[Predicate, ...]:
     """For each set of features, the rule not to act on all of them."""
     return tuple(
-        Condition(
+        Predicate(
             f"not ({' and '.join(f'acts({quote_name(name)})' for name in features)})",
             Expr("not", (Expr("and", tuple(Expr("acts", value=name) for name in features)),)),
         )
@@ -212,12 +212,12 @@ def require_outcome(person: Person, method: str) -> None:
         )
 
 
-def _watched(world: World, rules: tuple[Condition, ...]) -> set[str]:
+def _watched(world: World, rules: tuple[Predicate, ...]) -> set[str]:
     """The names x in any acts(x)."""
     return {name for rule in (*rules, *world.when.values()) for name in names(rule.tree, "acts")}
 
 
-def _is_moot(rule: Condition, old: State) -> bool:
+def _is_moot(rule: Predicate, old: State) -> bool:
     """A limit on nothing but missing values has nothing to limit, since those stay missing."""
     subjects = names(rule.tree, "new", "acts")
     return bool(subjects) and all(name in old and old[name] is None for name in subjects)

@@ -12,7 +12,7 @@ from mace_causal.spec.actions import Action, Plan, Set
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.curves import Undefined
 from mace_causal.spec.expressions.evaluation import MissingValue, evaluate
-from mace_causal.spec.expressions.tree import Condition
+from mace_causal.spec.expressions.tree import Predicate
 from mace_causal.spec.numbers import exact, show
 from mace_causal.spec.variable import State, Variable
 
@@ -33,14 +33,14 @@ def replay(query: Query, plan: Plan, *, safely: bool = False) -> Replayed | None
     except Impossible:
         return None
     if not query.slips:
-        if next(objections(query, plan, new), None) or not meets_goal(query, new):
+        if next(violations_of(query, plan, new), None) or not meets_goal(query, new):
             return None
         is_ruled = query.rules or query.world.when
         if (
             safely
             and is_ruled
             and (rounded := as_returned(new)) != new
-            and next(objections(query, plan, rounded), None)
+            and next(violations_of(query, plan, rounded), None)
         ):
             return None
     if not _is_accepted(query, new, safely):
@@ -52,7 +52,7 @@ def replay(query: Query, plan: Plan, *, safely: bool = False) -> Replayed | None
 
 def accepted(model: Model, states: Sequence[State]) -> list[bool]:
     """The word of the model's own `predict`, or of the text rule."""
-    if isinstance(model, Condition):
+    if isinstance(model, Predicate):
         return [holds(model, state) for state in states]
     return [bool(answer) for answer in model.accepts([as_point(state) for state in states])] if states else []
 
@@ -66,7 +66,7 @@ def as_returned(state: State) -> State:
     return {name: v if v is None or v.denominator == 1 else exact(float(v)) for name, v in state.items()}
 
 
-def holds(condition: Condition, new: State, old: State | None = None, acted: Sequence[str] = ()) -> bool:
+def holds(condition: Predicate, new: State, old: State | None = None, acted: Sequence[str] = ()) -> bool:
     try:
         return bool(evaluate(condition.tree, new, old, acted))
     except Undefined:
@@ -75,7 +75,7 @@ def holds(condition: Condition, new: State, old: State | None = None, acted: Seq
         raise missing_in(condition, gap) from None
 
 
-def missing_in(condition: Condition, gap: MissingValue) -> RecourseError:
+def missing_in(condition: Predicate, gap: MissingValue) -> RecourseError:
     return RecourseError(f"{gap.name!r} is missing in this row, and {condition.text!r} needs it. Fill it in.")
 
 
@@ -85,9 +85,9 @@ def meets_goal(query: Query, new: State) -> bool:
 
 def _is_accepted(query: Query, new: State, safely: bool) -> bool:
     model = query.model
-    if isinstance(model, Condition):
+    if isinstance(model, Predicate):
         return holds(model, new) and (not safely or holds(model, as_returned(new)))
-    verdict = model.acceptance.verdict(as_point(new))
+    verdict = model.decision.verdict(as_point(new))
     if verdict is None and safely:
         return False
     return verdict if verdict is not None and query.screened else accepted(model, [new])[0]
@@ -111,7 +111,7 @@ def cost_of(query: Query, plan: Plan) -> Fraction:
     return total + query.cost.total(sizes, shifts)
 
 
-def objections(query: Query, plan: Plan, new: State) -> Iterator[str]:
+def violations_of(query: Query, plan: Plan, new: State) -> Iterator[str]:
     """Each restriction that the plan breaks, in words."""
     world, old = query.world, query.old
     taken = [*plan.actions, *plan.joint_actions]

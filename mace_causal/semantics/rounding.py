@@ -13,7 +13,7 @@ from mace_causal.spec.numbers import Bound, exact
 _MOST_COMBINED = 3
 
 
-def repair(query: Query, candidate: Plan, budget: Bound) -> Replayed | None:
+def round_to_working_plan(query: Query, candidate: Plan, budget: Bound) -> Replayed | None:
     """A plan close to the candidate that works and is within the budget, if rounding can make one."""
     candidate = written_down(candidate)
     free = continuous(query, candidate)
@@ -39,12 +39,12 @@ def written_down(plan: Plan) -> Plan:
 
 def as_written(action: Action) -> Action:
     """The action with its number as the nearest float's shortest decimal."""
-    number = written(action)
+    number = action_value(action)
     number = number if number.denominator == 1 and abs(number) < 2**53 else exact(float(number))
     return Set(number) if isinstance(action, Set) else Add(number)
 
 
-def written(action: Action) -> Fraction:
+def action_value(action: Action) -> Fraction:
     """The number that the user reads."""
     return Fraction(action.value if isinstance(action, Set) else action.amount)
 
@@ -61,7 +61,7 @@ def decimal_grid(size: Fraction) -> Fraction:
 
 def neighbours(lever: Lever, action: Action, grid: Fraction, *, strictly: bool = False) -> list[Action]:
     """The grid points beyond and then short of the action, kept to the lever's range."""
-    number, change = written(action), lever.change(action)
+    number, change = action_value(action), lever.change(action)
     up, down = math.ceil(number / grid) * grid, math.floor(number / grid) * grid
     if strictly:
         # A candidate sits on the generous side of a boundary, which may itself be the very next grid point.

@@ -9,7 +9,7 @@ from typing import Any
 from mace_causal.results.result import Result
 from mace_causal.runtime.chunks import attempt, in_order
 from mace_causal.runtime.pool import Processes, count_jobs
-from mace_causal.solving.compiled import Setting
+from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.options import Options
 from mace_causal.solving.rows import as_result, solve_rows
 from mace_causal.spec.errors import RecourseError
@@ -19,7 +19,7 @@ _UNWATCHED_CHUNK = 256
 
 @dataclass(frozen=True)
 class _Answering:
-    setting: Setting
+    compiled: CompiledProblem
     options: Options
 
     @property
@@ -28,7 +28,7 @@ class _Answering:
         return 2 * self.options.seconds
 
     def __call__(self, rows: list[Any]) -> list[Result]:
-        return [as_result(answer, self.options) for answer in solve_rows(self.setting, rows, self.options)]
+        return [as_result(answer, self.options) for answer in solve_rows(self.compiled, rows, self.options)]
 
     def failed(self, row: Any, reason: str) -> Result:
         advice = "Try this row with another engine, and please report it."
@@ -38,8 +38,8 @@ class _Answering:
 class Solving:
     """The work that turns rows into results in their saved form."""
 
-    def __init__(self, setting: Setting, options: Options) -> None:
-        self._answering = _Answering(setting, options)
+    def __init__(self, compiled: CompiledProblem, options: Options) -> None:
+        self._answering = _Answering(compiled, options)
         self.seconds = self._answering.seconds
 
     def __call__(self, rows: list[Any]) -> list[dict[str, Any]]:
@@ -50,10 +50,10 @@ class Solving:
 
 
 def solve_all(
-    setting: Setting, rows: Iterable[Any], options: Options, n_jobs: int = 1, *, watched: bool = True
+    compiled: CompiledProblem, rows: Iterable[Any], options: Options, n_jobs: int = 1, *, watched: bool = True
 ) -> Iterator[Result]:
     """Results in the order of the rows. Unless progress is `watched`, more rows share each `predict`."""
-    work, width = _Answering(setting, options), count_jobs(n_jobs, "n_jobs")
+    work, width = _Answering(compiled, options), count_jobs(n_jobs, "n_jobs")
     if width > 1:
         with closing(Processes(width)) as pool:
             yield from in_order(work, rows, pool)

@@ -7,7 +7,7 @@ import networkx as nx
 
 from mace_causal.predictors.reading import inspect_model, match_names
 from mace_causal.semantics.query import Model
-from mace_causal.solving.compiled import Setting
+from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.compiling import inputs_of, read_model, with_causes
 from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.robust import Robust
@@ -15,33 +15,33 @@ from mace_causal.spec.scm import SCM
 from mace_causal.spec.world import World
 
 
-def read_other_model(setting: Setting, model: Any, target: Any, data: Any) -> Model:
-    variables = setting.world.variables
+def read_other_model(compiled: CompiledProblem, model: Any, target: Any, data: Any) -> Model:
+    variables = compiled.world.variables
     if isinstance(model, str):
         read = read_model(model, (), variables, None, data)
     else:
         inspect_model(model)
-        columns = match_names(model, [*setting.columns, *variables]) or setting.columns
+        columns = match_names(model, [*compiled.columns, *variables]) or compiled.columns
         read = read_model(model, columns, variables, target, data)
-    for name in inputs_of(read) & setting.world.latent:
+    for name in inputs_of(read) & compiled.world.latent:
         raise RecourseError(f"The model reads {name!r}, which is hidden or the outcome.")
     return read
 
 
-def with_cases(setting: Setting, robust: Robust, target: Any, data: Any) -> Setting:
+def with_cases(compiled: CompiledProblem, robust: Robust, target: Any, data: Any) -> CompiledProblem:
     models, worlds = [], []
     try:
         for model in robust.models:
-            models.append(read_other_model(setting, model, target, data))
+            models.append(read_other_model(compiled, model, target, data))
     except RecourseError as problem:
         raise RecourseError(f"In Robust's model {len(models) + 1}: {problem}") from None
-    world = replace(setting.world, inputs=setting.world.inputs.union(*map(inputs_of, models)))
+    world = replace(compiled.world, inputs=compiled.world.inputs.union(*map(inputs_of, models)))
     try:
         for scm in robust.scms:
             worlds.append(_under(world, scm, data))
     except RecourseError as problem:
         raise RecourseError(f"In Robust's SCM {len(worlds) + 1}: {problem}") from None
-    return replace(setting, world=world, challengers=tuple(models), rivals=tuple(worlds))
+    return replace(compiled, world=world, challengers=tuple(models), rivals=tuple(worlds))
 
 
 def _under(world: World, scm: SCM, data: Any) -> World:

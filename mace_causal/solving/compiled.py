@@ -9,14 +9,14 @@ from mace_causal.outcomes.data_support import Support
 from mace_causal.outcomes.stability import ear_warnings
 from mace_causal.semantics.query import Model
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.expressions.tree import Condition
+from mace_causal.spec.expressions.tree import Predicate
 from mace_causal.spec.rows import as_record, plain, read_state, show_state
 from mace_causal.spec.variable import State
 from mace_causal.spec.world import World
 
 
 @dataclass(frozen=True)
-class Setting:
+class CompiledProblem:
     world: World
     model: Model
     columns: tuple[str, ...]
@@ -36,7 +36,7 @@ class Setting:
         record = as_record(row)
         state = read_state(self.world, record)
         for model in (self.model, *self.challengers):
-            for name in () if isinstance(model, Condition) else sorted(model.refuses_missing):
+            for name in () if isinstance(model, Predicate) else sorted(model.refuses_missing):
                 if state[name] is None:
                     raise RecourseError(
                         f"{name!r} is missing, and the model takes no missing value there. Fill it in."

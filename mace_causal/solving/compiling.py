@@ -16,14 +16,14 @@ from mace_causal.spec.errors import RecourseError, listing, suggestion, unknown
 from mace_causal.spec.expressions.parser import Source
 from mace_causal.spec.expressions.tree import Expr, names, number
 from mace_causal.spec.expressions.type_check import (
-    bind_condition,
     bind_equation,
+    bind_predicate,
     bind_rule,
     branches,
     is_condition,
 )
 from mace_causal.spec.feature import Feature, as_label
-from mace_causal.spec.feature_inference import distribution, settle, with_dummies_joined
+from mace_causal.spec.feature_inference import distribution, infer_variable, with_dummies_joined
 from mace_causal.spec.goals import Outcome, Target
 from mace_causal.spec.numbers import exact
 from mace_causal.spec.rows import read_action
@@ -58,7 +58,7 @@ def model_columns(
     )
 
 
-def settle_variables(
+def infer_variables(
     model: Any,
     columns: Sequence[str],
     data: Any,
@@ -112,7 +112,7 @@ def settle_variables(
         feature, values = features.get(name, Feature()), data[name] if name in available else None
         if name in latent and values is None and feature.kind is None and feature.categories is None:
             feature = replace(feature, categories=_yielded(name, scm))
-        variables[name] = settle(name, feature, roles[name], values, known.get(name, ()))
+        variables[name] = infer_variable(name, feature, roles[name], values, known.get(name, ()))
         if name in latent and feature.bounds is None and not variables[name].has_categories:
             variables[name] = replace(variables[name], bounds=None)
     return variables
@@ -162,7 +162,7 @@ def read_model(
         raise RecourseError(
             "A text model takes no target: it accepts when its rule is true. Remove the target."
         )
-    return bind_condition(model_source(model), variables)
+    return bind_predicate(model_source(model), variables)
 
 
 def inputs_of(model: Model) -> frozenset[str]:
@@ -208,7 +208,7 @@ def _fitted(
         [
             (
                 number(worth[child.categories.index(label)]),
-                read_predictor(model, parents, variables, Target(label), data).acceptance,
+                read_predictor(model, parents, variables, Target(label), data).decision,
             )
             for label in labels
         ]
@@ -284,7 +284,7 @@ def assemble(
         *(n for source in sources for n in source.names()),
         *(n for j in joint_actions for n in j.effects),
     ]
-    variables = settle_variables(model, columns, data, features, scm, mentioned, name)
+    variables = infer_variables(model, columns, data, features, scm, mentioned, name)
     read = read_model(model, columns, variables, target, data)
     distributions = {
         key: distribution(variable, None if data is None else data.get(key))
@@ -301,4 +301,4 @@ def assemble(
             raise RecourseError(
                 f"{rule.text!r} reads {unseen!r}, which is hidden. Rules read observed variables."
             )
-    return replace(world, goal=bind_condition(goal, variables) if goal else None), read, columns
+    return replace(world, goal=bind_predicate(goal, variables) if goal else None), read, columns

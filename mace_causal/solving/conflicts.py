@@ -13,13 +13,13 @@ from mace_causal.results.result import Conflict
 from mace_causal.runtime.deadline import LOCK, Deadline, OutOfTime
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.rounding import decimal_grid
-from mace_causal.solving.compiled import Setting
+from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.options import Options
 from mace_causal.solving.restrictions import Restriction, keeping, restrictions, shown_bound
 from mace_causal.solving.scenarios import Question, radii_of
 from mace_causal.solving.search import Bracket
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.expressions.tree import Condition
+from mace_causal.spec.expressions.tree import Predicate
 from mace_causal.spec.numbers import Bound, exact, show
 from mace_causal.spec.variable import State
 from mace_causal.spec.world import World
@@ -46,13 +46,13 @@ class Loosening:
 class Inquiry:
     """One row, put to Z3 under other restrictions."""
 
-    setting: Setting
+    compiled: CompiledProblem
     state: State
     options: Options
 
     def conflict(self) -> Conflict:
         """Lift as many restrictions as leave the row without recourse: by halves, then one by one."""
-        world, deadline = self.setting.world, Deadline.after(self.options.seconds)
+        world, deadline = self.compiled.world, Deadline.after(self.options.seconds)
         kept, is_minimal = restrictions(world), True
         pending = [kept]
         with LOCK:
@@ -72,7 +72,7 @@ class Inquiry:
 
     def loosening(self) -> Loosening | None:
         """Of all single bounds, the one that needs to move by the least share of its range."""
-        world, deadline = self.setting.world, Deadline.after(self.options.seconds)
+        world, deadline = self.compiled.world, Deadline.after(self.options.seconds)
         everything = restrictions(world)
         with LOCK:
             found = [self._loosen(r, everything, deadline) for r in everything if r.key in ("lower", "upper")]
@@ -81,7 +81,7 @@ class Inquiry:
     def _loosen(
         self, bound: Restriction, everything: Sequence[Restriction], deadline: Deadline
     ) -> tuple[Fraction, Loosening] | None:
-        variable, side = self.setting.world.variables[bound.subject], int(bound.key == "upper")
+        variable, side = self.compiled.world.variables[bound.subject], int(bound.key == "upper")
         assert variable.bounds is not None
         others = [restriction for restriction in everything if restriction != bound]
         bounds, outward = variable.bounds, 1 if side else -1
@@ -127,8 +127,8 @@ class Inquiry:
 
     @property
     def _room(self) -> Fraction | float:
-        models = (self.setting.model, *self.setting.challengers)
-        forms = [model.acceptance.form for model in models if not isinstance(model, Condition)]
+        models = (self.compiled.model, *self.compiled.challengers)
+        forms = [model.decision.form for model in models if not isinstance(model, Predicate)]
         return (
             _ROOM_FOR_NETWORKS
             if any(isinstance(f, Network) and len(f.layers) > 1 for f in forms)
@@ -144,11 +144,13 @@ class Inquiry:
             answer = engines.start("smt", query, deadline).probe(math.inf)
             return Bracket(answer.lower_bound, answer.found)
 
-        setting, options = self.setting, self.options
-        radii = radii_of(change(setting.world) if rescaled else setting.world, options.radius)
+        compiled, options = self.compiled, self.options
+        radii = radii_of(change(compiled.world) if rescaled else compiled.world, options.radius)
         try:
             deadline.check()
-            changed = replace(setting, world=change(setting.world), rivals=tuple(map(change, setting.rivals)))
+            changed = replace(
+                compiled, world=change(compiled.world), rivals=tuple(map(change, compiled.rivals))
+            )
             return Question.of(changed, self.state, options.method, exact(options.epsilon), radii).answer(
                 probe, deadline
             )

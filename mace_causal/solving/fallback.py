@@ -12,7 +12,7 @@ from mace_causal.solving.polish import without_idle_actions
 from mace_causal.spec.actions import Action, Plan
 
 
-def guess(query: Query, best: Replayed | None, deadline: Deadline) -> Replayed | None:
+def random_search(query: Query, best: Replayed | None, deadline: Deadline) -> Replayed | None:
     """Draw plans until one works, then redraw and shrink its actions while that makes it cheaper."""
     draw = random.Random(0)
     names = list(query.levers)

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed, cost_of, replay
-from mace_causal.semantics.rounding import as_written, continuous, decimal_grid, neighbours, written
+from mace_causal.semantics.rounding import action_value, as_written, continuous, decimal_grid, neighbours
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.numbers import Bound
@@ -89,13 +89,13 @@ def _shorten(query: Query, best: Replayed, floor: Bound, budget: Fraction) -> Re
         # Whole numbers are worth rounding too where one unit costs next to nothing, as with money.
         is_fine = lever.unit == 1 and not lever.variable.has_categories and lever.rate < query.epsilon
         if (lever.unit is None or is_fine) and lever.change(action):
-            grids[name] = 10 * decimal_grid(max(abs(written(action)), abs(lever.change(action))))
+            grids[name] = 10 * decimal_grid(max(abs(action_value(action)), abs(lever.change(action))))
     price = {name: query.cost.l1 * query.levers[name].rate for name in grids}
     while grids:
         for name, grid in list(grids.items()):
             lever, action = query.levers[name], best.plan.actions[name]
             found = None
-            if past := written(action) % grid:
+            if past := action_value(action) % grid:
                 if price[name] * min(past, grid - past) > budget - floor:
                     grids[name] = grid / 10  # Either way, the cost would leave the bracket.
                     continue

@@ -14,14 +14,14 @@ from mace_causal.results.result import Reason, Result, Robustness, Status
 from mace_causal.runtime.deadline import LOCK, Deadline
 from mace_causal.semantics.query import Query, avoiding, require_outcome
 from mace_causal.semantics.replay import Replayed, accepted, as_point, as_returned, holds
-from mace_causal.solving.compiled import Setting
+from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.conflicts import Inquiry
 from mace_causal.solving.options import Options
 from mace_causal.solving.scenarios import Question, radii_of
 from mace_causal.solving.search import Bracket, minimise
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.expressions.tree import Condition
+from mace_causal.spec.expressions.tree import Predicate
 from mace_causal.spec.numbers import Bound, exact
 from mace_causal.spec.person import Person
 from mace_causal.spec.rows import show_action
@@ -52,40 +52,40 @@ class _Job:
 
 
 def solve_rows(
-    setting: Setting, rows: Sequence[Any], options: Options, avoids: tuple[tuple[str, ...], ...] = ()
+    compiled: CompiledProblem, rows: Sequence[Any], options: Options, avoids: tuple[tuple[str, ...], ...] = ()
 ) -> list[Result | RecourseError]:
     """A result for each row, or what is wrong with it. A row that is itself an error is passed through."""
     jobs = [_Job(row, avoids, error=row if isinstance(row, RecourseError) else None) for row in rows]
 
     def read(job: _Job) -> None:
-        job.record, job.state = setting.read(job.row)
-        if isinstance(setting.model, Condition):
-            holds(setting.model, job.state)
+        job.record, job.state = compiled.read(job.row)
+        if isinstance(compiled.model, Predicate):
+            holds(compiled.model, job.state)
 
     with LOCK:
         for job in jobs:
             job.attempt(read)
         readable = [job for job in jobs if job.error is None]
         for job, is_accepted in zip(
-            readable, _confirm(setting, readable, [j.state for j in readable]), strict=True
+            readable, _confirm(compiled, readable, [j.state for j in readable]), strict=True
         ):
-            job.attempt(lambda job, is_accepted=is_accepted: _search(setting, job, options, is_accepted))  # type: ignore[misc]
+            job.attempt(lambda job, is_accepted=is_accepted: _search(compiled, job, options, is_accepted))  # type: ignore[misc]
         planned = [(job, job.bracket.best) for job in readable if job.error is None and job.bracket.best]
         for (job, _), works in zip(
-            planned, _confirm(setting, [j for j, _ in planned], [b.new for _, b in planned]), strict=True
+            planned, _confirm(compiled, [j for j, _ in planned], [b.new for _, b in planned]), strict=True
         ):
             if not works:
-                job.attempt(lambda job: _search(setting, job, options, False, screened=False))
-    return [job.error or _result(setting, job, options) for job in jobs]
+                job.attempt(lambda job: _search(compiled, job, options, False, screened=False))
+    return [job.error or _result(compiled, job, options) for job in jobs]
 
 
-def _confirm(setting: Setting, jobs: list[_Job], states: list[State]) -> list[bool]:
+def _confirm(compiled: CompiledProblem, jobs: list[_Job], states: list[State]) -> list[bool]:
     """One call of `predict` for all. A state on a boundary gets a call of its own, as batching can tip it."""
-    model, started = setting.model, time.perf_counter()
+    model, started = compiled.model, time.perf_counter()
     verdicts = accepted(model, states)
-    if len(states) > 1 and not isinstance(model, Condition) and _batching_matters(model.acceptance.form):
+    if len(states) > 1 and not isinstance(model, Predicate) and _batching_matters(model.decision.form):
         for index, state in enumerate(states):
-            if model.acceptance.verdict(as_point(state)) is None:
+            if model.decision.verdict(as_point(state)) is None:
                 (verdicts[index],) = accepted(model, [state])
     for job in jobs:
         job.seconds += (time.perf_counter() - started) / len(jobs)
@@ -97,17 +97,19 @@ def _batching_matters(form: Form) -> bool:
     return not (isinstance(form, Trees) and all(isinstance(axis, str) for axis in form.axes))
 
 
-def _search(setting: Setting, job: _Job, options: Options, is_accepted: bool, screened: bool = True) -> None:
+def _search(
+    compiled: CompiledProblem, job: _Job, options: Options, is_accepted: bool, screened: bool = True
+) -> None:
     deadline = Deadline.after(options.seconds - job.seconds)
     if is_accepted and options.method == "mar":
-        person = Person(setting.world, job.state)
+        person = Person(compiled.world, job.state)
         require_outcome(person, options.method)
-        assert setting.world.goal is not None
-        is_accepted = holds(setting.world.goal, person.old)
-    if is_accepted and not (options.radius or setting.challengers):
+        assert compiled.world.goal is not None
+        is_accepted = holds(compiled.world.goal, person.old)
+    if is_accepted and not (options.radius or compiled.challengers):
         return
-    radii, rules = radii_of(setting.world, options.radius), avoiding(job.avoids)
-    question = Question.of(setting, job.state, options.method, exact(options.epsilon), radii, rules)
+    radii, rules = radii_of(compiled.world, options.radius), avoiding(job.avoids)
+    question = Question.of(compiled, job.state, options.method, exact(options.epsilon), radii, rules)
     query = job.query = question.query = (
         question.query if screened else replace(question.query, screened=False)
     )
@@ -140,14 +142,14 @@ def _search_robustly(
         job.price = max(float(job.bracket.best.cost - plain[0].best.cost), 0.0)
 
 
-def _result(setting: Setting, job: _Job, options: Options) -> Result:
-    world, bracket = setting.world, job.bracket
+def _result(compiled: CompiledProblem, job: _Job, options: Options) -> Result:
+    world, bracket = compiled.world, job.bracket
     person = job.query.person if job.query and job.query.world is world else Person(world, job.state)
     # A value that was worked out, and that no float holds, would read back as another number.
     blurred = {n for n, v in as_returned(person.old).items() if job.state[n] is None and v != person.old[n]}
     left_out = blurred.union(person.unknown)
-    factual = setting.show(job.record, {n: None if n in left_out else v for n, v in person.old.items()})
-    cases = len(setting.challengers), len(setting.rivals)
+    factual = compiled.show(job.record, {n: None if n in left_out else v for n, v in person.old.items()})
+    cases = len(compiled.challengers), len(compiled.rivals)
     result = Result(
         status="already_accepted",
         method=options.method,
@@ -157,7 +159,7 @@ def _result(setting: Setting, job: _Job, options: Options) -> Result:
         factual=factual,
         robust=Robustness(float(options.radius), *cases, job.price) if options.robust else None,
         avoids=job.avoids,
-        warnings=setting.doubts_about_ear if options.method == "ear" else (),
+        warnings=compiled.doubts_about_ear if options.method == "ear" else (),
         _edges=() if options.method == "mace" else world.edges,
     )
     if job.query is None:
@@ -166,7 +168,7 @@ def _result(setting: Setting, job: _Job, options: Options) -> Result:
         result, status=_status(bracket, job.query.epsilon), lower_bound=_rounded_down(bracket.lower_bound)
     )
     if result.status == "infeasible":
-        return replace(result, _reason=Reason(Inquiry(setting, job.state, options).conflict))
+        return replace(result, _reason=Reason(Inquiry(compiled, job.state, options).conflict))
     if bracket.best is None:
         return result
     plan: Plan = bracket.best.plan
@@ -174,10 +176,10 @@ def _result(setting: Setting, job: _Job, options: Options) -> Result:
         result,
         actions={n: show_action(v, plan.actions[n]) for n, v in world.variables.items() if n in plan.actions},
         joint_actions=plan.joint_actions,
-        counterfactual=setting.show(job.record, bracket.best.new),
+        counterfactual=compiled.show(job.record, bracket.best.new),
         cost=float(bracket.best.cost),
         outcome=effect_on_outcome(person, plan),
-        warnings=result.warnings + (setting.support.warnings(bracket.best.new) if setting.support else ()),
+        warnings=result.warnings + (compiled.support.warnings(bracket.best.new) if compiled.support else ()),
     )
 
 

@@ -9,13 +9,13 @@ from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.counterfactual import Impossible, simulate
 from mace_causal.semantics.query import Query, Slip, pose
 from mace_causal.semantics.replay import as_point, replay
-from mace_causal.semantics.rounding import repair
-from mace_causal.solving.compiled import Setting
+from mace_causal.semantics.rounding import round_to_working_plan
+from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.search import Bracket
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.evaluation import leeway
-from mace_causal.spec.expressions.tree import Condition
+from mace_causal.spec.expressions.tree import Predicate
 from mace_causal.spec.numbers import Bound
 from mace_causal.spec.variable import State
 from mace_causal.spec.world import World
@@ -52,19 +52,19 @@ class Question:
     @classmethod
     def of(
         cls,
-        setting: Setting,
+        compiled: CompiledProblem,
         row: State,
         method: str,
         epsilon: Fraction,
         radii: Mapping[str, Fraction],
-        rules: tuple[Condition, ...] = (),
+        rules: tuple[Predicate, ...] = (),
     ) -> "Question":
         slips = {
             name: Slip(radius, None) for name, radius in radii.items() if radius and row[name] is not None
         }
-        worlds, models = (setting.world, *setting.rivals), (setting.model, *setting.challengers)
+        worlds, models = (compiled.world, *compiled.rivals), (compiled.model, *compiled.challengers)
         if not slips and len(worlds) == len(models) == 1:
-            return cls(pose(setting.world, setting.model, row, method, epsilon, rules=rules))
+            return cls(pose(compiled.world, compiled.model, row, method, epsilon, rules=rules))
         # Holding a variable still can matter as soon as any case lets its parents move it.
         driven = {
             n for w in worlds for n in pose(w, models[0], row, method, epsilon, slipping=slips).mechanisms
@@ -72,7 +72,7 @@ class Question:
         cases = []
         for moving in [driven, driven | set(slips)] if slips else [driven]:
             for world in worlds:
-                case = pose(world, setting.model, row, method, epsilon, rules=rules, slipping=moving)
+                case = pose(world, compiled.model, row, method, epsilon, rules=rules, slipping=moving)
                 cases += [
                     replace(case, model=model, slips={} if moving is driven else slips) for model in models
                 ]
@@ -96,7 +96,7 @@ class Question:
                     case = self.counter_example(best.plan, deadline)
                 except Unverified:
                     # Its worst slip lands on the very boundary. A hair further out, there is no doubt.
-                    if (best := repair(self.relaxed, best.plan, math.inf)) is None:
+                    if (best := round_to_working_plan(self.relaxed, best.plan, math.inf)) is None:
                         raise
                     case = self.counter_example(best.plan, deadline)
             except (OutOfTime, Unverified):
@@ -133,7 +133,10 @@ def _failing_slip(query: Query, case: Query, plan: Plan, deadline: Deadline) -> 
             break
         if values is None:
             return None
-        state = {**case.old, **{name: moved.number.at(values) for name, moved in failure.scene.moved.items()}}
+        state = {
+            **case.old,
+            **{name: moved.number.at(values) for name, moved in failure.encoded.moved.items()},
+        }
         aimed = replace(
             case, slips={name: Slip(slip.radius, state[name]) for name, slip in case.slips.items()}
         )
@@ -168,6 +171,6 @@ def _margin(case: Query, plan: Plan) -> tuple[bool, float]:
     except Impossible:
         return False, -math.inf
     works = replay(case, plan) is not None
-    if isinstance(case.model, Condition):
+    if isinstance(case.model, Predicate):
         return works, leeway(case.model.tree, new)
-    return works, float(case.model.acceptance.form.outputs(as_point(new))[0].min())
+    return works, float(case.model.decision.form.outputs(as_point(new))[0].min())

@@ -11,7 +11,7 @@ from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed, replay
 from mace_causal.semantics.rounding import decimal_grid
-from mace_causal.solving.fallback import guess
+from mace_causal.solving.fallback import random_search
 from mace_causal.solving.polish import needs_shrinking, polish, shrinking, without_idle_actions
 from mace_causal.spec.numbers import Bound
 
@@ -39,9 +39,9 @@ def minimise(query: Query, engine: str, deadline: Deadline, known: Bound = Fract
     bracket = Bracket(known)
     spare = min(max(deadline.remaining, 0.0) / 10, 1.0)
     try:
-        narrow(query, engines.start(engine, query, Deadline(deadline.at - spare)), bracket)
+        close_bracket(query, engines.start(engine, query, Deadline(deadline.at - spare)), bracket)
     except OutOfTime:
-        bracket.best = guess(query, bracket.best, Deadline(deadline.at - spare / 3))
+        bracket.best = random_search(query, bracket.best, Deadline(deadline.at - spare / 3))
     if bracket.best is None:
         return bracket
     best = _polished(query, bracket)
@@ -49,7 +49,7 @@ def minimise(query: Query, engine: str, deadline: Deadline, known: Bound = Fract
         smaller = shrinking(query, best.plan)
         sizes = Bracket(best=replay(smaller, best.plan))
         with suppress(OutOfTime):
-            narrow(smaller, engines.start(engine, smaller, deadline), sizes)
+            close_bracket(smaller, engines.start(engine, smaller, deadline), sizes)
         if sizes.best:
             shrunk = replay(query, _polished(smaller, sizes).plan)
             best = shrunk if shrunk and shrunk.cost <= best.cost else best
@@ -62,7 +62,7 @@ def _polished(query: Query, bracket: Bracket) -> Replayed:
     return polish(query, bracket.best, floor, floor + query.epsilon * Fraction(99, 100))
 
 
-def narrow(query: Query, engine: Engine, bracket: Bracket) -> None:
+def close_bracket(query: Query, engine: Engine, bracket: Bracket) -> None:
     """Close the bracket. Only a proof raises its lower end, and only a replayed plan lowers its upper end."""
     undecided: list[Bound] = []
     closing = False
@@ -88,26 +88,28 @@ def _next_threshold(
     """None once every threshold worth asking about has been left undecided."""
     low, high, epsilon = bracket.lower_bound, bracket.upper_bound, query.epsilon
     grid = decimal_grid(epsilon / 50)
-    blur = [threshold for threshold in undecided if low <= threshold < high or threshold == high == math.inf]
+    in_doubt = [
+        threshold for threshold in undecided if low <= threshold < high or threshold == high == math.inf
+    ]
     if bracket.best is None:
-        grown = max(max([low, *blur]) * engine.growth, engine.first_threshold)
+        grown = max(max([low, *in_doubt]) * engine.growth, engine.first_threshold)
         if grown < _dearest(query):
             return math.ceil(grown / grid) * grid
-        if math.inf not in blur:
+        if math.inf not in in_doubt:
             return math.inf
-        # The widest question is blurred, but a narrower one may still give a plan or a bound.
-        high = min(blur) if len(blur) > 1 else _dearest(query) + epsilon
+        # The widest question is undecided, but a narrower one may still give a plan or a bound.
+        high = min(in_doubt) if len(in_doubt) > 1 else _dearest(query) + epsilon
         return (
             math.ceil((low + high) / 2 / grid) * grid
             if high - low > epsilon and len(undecided) < 20
             else None
         )
     last = math.floor((high - epsilon / 2) / grid) * grid
-    if not blur:
+    if not in_doubt:
         middle = min((low + high) / 2, max(low * engine.growth, engine.first_threshold))
         return last if closing else min(last, math.ceil(middle / grid) * grid)
-    # Work toward the thresholds that rounding blurs, from above for a plan and from below for a bound.
-    for start, end in ((max(blur), last), (low, min(blur))):
+    # Work toward the thresholds left undecided, from above for a plan and from below for a bound.
+    for start, end in ((max(in_doubt), last), (low, min(in_doubt))):
         if end - start > epsilon / 4:
             return math.ceil((start + end) / 2 / grid) * grid
     return None

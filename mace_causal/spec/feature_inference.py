@@ -17,7 +17,9 @@ from mace_causal.spec.variable import Kind, Label, Role, Variable
 MOST_CATEGORIES = 10_000
 
 
-def settle(name: str, feature: Feature, role: Role, column: Any, known: Sequence[Label] = ()) -> Variable:
+def infer_variable(
+    name: str, feature: Feature, role: Role, column: Any, known: Sequence[Label] = ()
+) -> Variable:
     """`column` is the data's Series, if any. `known` are the categories that the model was fitted with."""
     try:
         seen = None if column is None else column.dropna()

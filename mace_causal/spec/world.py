@@ -10,7 +10,7 @@ import networkx as nx
 
 from mace_causal.spec.actions import Action
 from mace_causal.spec.cost import Cost, Distribution
-from mace_causal.spec.expressions.tree import Condition, Expr, names
+from mace_causal.spec.expressions.tree import Expr, Predicate, names
 from mace_causal.spec.variable import Role, Variable
 
 
@@ -45,8 +45,8 @@ class World:
     equations: Mapping[str, Equation] = field(default_factory=dict)
     hidden: frozenset[str] = frozenset()
     noiseless: frozenset[str] = frozenset()
-    rules: tuple[Condition, ...] = ()
-    when: Mapping[str, Condition] = field(default_factory=dict)
+    rules: tuple[Predicate, ...] = ()
+    when: Mapping[str, Predicate] = field(default_factory=dict)
     """By feature or joint action."""
     joint_actions: Mapping[str, Joint] = field(default_factory=dict)
     max_actions: int | None = None
@@ -54,7 +54,7 @@ class World:
     declared_roles: Mapping[str, Role] = field(default_factory=dict)
     """The roles as the user gave them, before immutability spread to ancestors."""
     outcome: str | None = None
-    goal: Condition | None = None
+    goal: Predicate | None = None
 
     @cached_property
     def graph(self) -> Any:

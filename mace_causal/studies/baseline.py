@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from mace_causal.results.result import Result
 from mace_causal.semantics.query import Query, pose
 from mace_causal.semantics.replay import accepted, replay
-from mace_causal.solving.compiled import Setting
+from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.rows import show_action
@@ -26,27 +26,27 @@ NEAREST = "nearest"
 class Observed:
     """The rows of a table that the model can judge, divided by its verdict."""
 
-    def __init__(self, setting: Setting, table: pd.DataFrame) -> None:
+    def __init__(self, compiled: CompiledProblem, table: pd.DataFrame) -> None:
         states: dict[int, State] = {}
         for position, record in enumerate(table.to_dict("records")):
             with suppress(RecourseError):
-                states[position] = setting.read(record)[1]
-        verdicts = _verdicts(setting, list(states.values()))
+                states[position] = compiled.read(record)[1]
+        verdicts = _verdicts(compiled, list(states.values()))
         self.rejected = [at for at, verdict in zip(states, verdicts, strict=True) if verdict is False]
         self._states = [state for state, verdict in zip(states.values(), verdicts, strict=True) if verdict]
         # Whatever neither the model nor a rule reads need not be copied from the other row.
         self._columns = {
             name: np.array([np.nan if (v := s[name]) is None else float(v) for s in self._states])
-            for name in setting.world.variables
-            if name in setting.world.needed
+            for name in compiled.world.variables
+            if name in compiled.world.needed
         }
 
-    def nearest(self, setting: Setting, row: Any) -> Result:
+    def nearest(self, compiled: CompiledProblem, row: Any) -> Result:
         """The cheapest allowed move to an accepted row. Like `mace`, it ignores causes."""
-        started, world = time.perf_counter(), setting.world
-        record, old = setting.read(row)
-        query = replace(pose(world, setting.model, old, "mace", Fraction(1, 10_000)), screened=False)
-        result = Result(status="unknown", method=NEAREST, factual=setting.show(record, old))
+        started, world = time.perf_counter(), compiled.world
+        record, old = compiled.read(row)
+        query = replace(pose(world, compiled.model, old, "mace", Fraction(1, 10_000)), screened=False)
+        result = Result(status="unknown", method=NEAREST, factual=compiled.show(record, old))
         for position in self._cheapest_first(query):
             there = self._states[position]
             actions = {
@@ -56,7 +56,7 @@ class Observed:
             }
             if found := replay(query, Plan(actions)):
                 shown = {name: show_action(world.variables[name], a) for name, a in actions.items()}
-                new = setting.show(record, found.new)
+                new = compiled.show(record, found.new)
                 result = replace(
                     result, status="feasible", actions=shown, counterfactual=new, cost=float(found.cost)
                 )
@@ -93,11 +93,11 @@ class Observed:
         return candidates[np.argsort(costs[candidates], kind="stable")]
 
 
-def _verdicts(setting: Setting, states: Sequence[State]) -> Sequence[bool | None]:
+def _verdicts(compiled: CompiledProblem, states: Sequence[State]) -> Sequence[bool | None]:
     """None where a text model needs a value that is missing."""
     try:
-        return accepted(setting.model, states)
+        return accepted(compiled.model, states)
     except RecourseError:
         if len(states) == 1:
             return [None]
-        return [verdict for state in states for verdict in _verdicts(setting, [state])]
+        return [verdict for state in states for verdict in _verdicts(compiled, [state])]

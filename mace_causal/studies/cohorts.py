@@ -11,8 +11,8 @@ import pandas as pd
 
 from mace_causal.files.checkpoint.output import file_digest
 from mace_causal.files.problems import load_problem, problem_inputs
-from mace_causal.problem import data_of, setting_of
-from mace_causal.solving.compiled import Setting
+from mace_causal.problem import compiled_of, data_of
+from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.feature_inference import distribution
@@ -23,35 +23,35 @@ from mace_causal.studies.paper_problems import DATASETS
 
 
 @dataclass(frozen=True)
-class Subject:
+class Cohort:
     dataset: str
     model: str
     seed: int
-    setting: Setting
+    compiled: CompiledProblem
     data: pd.DataFrame
     observed: Observed
     people: pd.DataFrame
     """Under their positions in the data set, from 0."""
     accuracy: float | None = None
 
-    def under(self, cost: str | Mapping[str, float] | None) -> Setting:
+    def under(self, cost: str | Mapping[str, float] | None) -> CompiledProblem:
         """The problem with another cost. The model is not read again."""
         if cost is None:
-            return self.setting
-        world, mix = self.setting.world, Cost.of(cost)
+            return self.compiled
+        world, mix = self.compiled.world, Cost.of(cost)
         distributions = {
             name: distribution(variable, self.data.get(name))
             for name, variable in world.variables.items()
             if mix.percentile and variable.role == "actionable" and variable.kind != "categorical"
         }
-        return replace(self.setting, world=replace(world, cost=mix, distributions=distributions))
+        return replace(self.compiled, world=replace(world, cost=mix, distributions=distributions))
 
     def facts(self) -> dict[str, Any]:
         names = {"dataset": self.dataset, "model": self.model, "seed": self.seed}
         return names | {"people": len(self.people), "test_accuracy": self.accuracy}
 
 
-def subjects(grid: Grid, data_dir: Path | None, allow_pickle: bool) -> Iterator[Subject]:
+def cohorts(grid: Grid, data_dir: Path | None, allow_pickle: bool) -> Iterator[Cohort]:
     for name in grid.datasets:
         if name in DATASETS:
             yield from _fitted(grid, name, data_dir)
@@ -59,7 +59,7 @@ def subjects(grid: Grid, data_dir: Path | None, allow_pickle: bool) -> Iterator[
             yield from _from_file(grid, name, allow_pickle)
 
 
-def _fitted(grid: Grid, name: str, data_dir: Path | None) -> Iterator[Subject]:
+def _fitted(grid: Grid, name: str, data_dir: Path | None) -> Iterator[Cohort]:
     """People are the first rejected rows of the test split. The baseline draws on the training split."""
     dataset = DATASETS[name]
     table = dataset.load(data_dir)
@@ -67,27 +67,27 @@ def _fitted(grid: Grid, name: str, data_dir: Path | None) -> Iterator[Subject]:
         for seed in grid.seeds:
             train, test = dataset.split(table, seed)
             model, inputs = fit(family, train, dataset.label, seed), test.drop(columns=dataset.label)
-            setting, verdicts = setting_of(dataset.problem(model, table)), model.predict(inputs)
+            compiled, verdicts = compiled_of(dataset.problem(model, table)), model.predict(inputs)
             people = inputs[verdicts == 0].head(grid.people)
             accuracy = round(float(np.mean(verdicts == test[dataset.label])), 4)
-            yield Subject(name, family, seed, setting, table, Observed(setting, train), people, accuracy)
+            yield Cohort(name, family, seed, compiled, table, Observed(compiled, train), people, accuracy)
 
 
-def _from_file(grid: Grid, name: str, allow_pickle: bool) -> Iterator[Subject]:
+def _from_file(grid: Grid, name: str, allow_pickle: bool) -> Iterator[Cohort]:
     """The file brings its own model. The seed draws the people from the rejected rows of its data."""
     problem = load_problem(grid.folder / name, allow_pickle=allow_pickle)
-    setting, data = setting_of(problem), data_of(problem)
+    compiled, data = compiled_of(problem), data_of(problem)
     if data is None:
         raise RecourseError(f'{name} names no data to draw people from. Add data = "FILE" at its top.')
     data = data.reset_index(drop=True)
-    observed = Observed(setting, data)
+    observed = Observed(compiled, data)
     if not observed.rejected:
         raise RecourseError(
             f"The model of {name} rejects no row of its data. Give data with some rejections."
         )
     for seed in grid.seeds:
         drawn = np.random.default_rng(seed).permutation(observed.rejected)[: grid.people]
-        yield Subject(name, "own", seed, setting, data, observed, data.iloc[np.sort(drawn)])
+        yield Cohort(name, "own", seed, compiled, data, observed, data.iloc[np.sort(drawn)])
 
 
 def input_files(grid: Grid, data_dir: Path | None) -> list[Path]:

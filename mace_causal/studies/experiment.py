@@ -13,11 +13,11 @@ from mace_causal.files.results import json_line
 from mace_causal.results.result import Result
 from mace_causal.runtime.chunks import Pool, in_order
 from mace_causal.solving.batch import Solving
-from mace_causal.solving.compiled import Setting
+from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.spec.errors import RecourseError
 from mace_causal.studies import figures, folder, summary
 from mace_causal.studies.baseline import NEAREST
-from mace_causal.studies.cohorts import Subject, input_files, input_hashes, subjects
+from mace_causal.studies.cohorts import Cohort, cohorts, input_files, input_hashes
 from mace_causal.studies.formatting import SUFFIXES, Table
 from mace_causal.studies.grid import Grid
 
@@ -27,8 +27,8 @@ Record = dict[str, Any]
 @dataclass(frozen=True)
 class _Cell:
     labels: Record
-    subject: Subject
-    setting: Setting
+    cohort: Cohort
+    compiled: CompiledProblem
     solving: Solving | None = None
     """None for the baseline."""
 
@@ -85,10 +85,10 @@ class Experiment:
             advice="Go on with it by --resume, replace it with --overwrite, or give --out another folder.",
             inputs=self._inputs,
         )
-        self._subjects = list(subjects(grid, data_dir, allow_pickle))
+        self._cohorts = list(cohorts(grid, data_dir, allow_pickle))
         # The baseline comes first: it runs here, while the workers start.
-        self._cells = sorted(_cells(grid, self._subjects), key=lambda cell: cell.solving is not None)
-        self.size = sum(len(cell.subject.people) for cell in self._cells)
+        self._cells = sorted(_cells(grid, self._cohorts), key=lambda cell: cell.solving is not None)
+        self.size = sum(len(cell.cohort.people) for cell in self._cells)
         if not self.size:
             raise RecourseError("No model rejects anyone in its test split. Try other seeds or data.")
 
@@ -110,7 +110,7 @@ class Experiment:
             if not earlier:
                 self._save_manifest(earlier)
             return
-        self._refuse_other_subjects(earlier)
+        self._refuse_other_cohorts(earlier)
         for stale in self._products:
             (self._out / stale).unlink(missing_ok=True)
         self._save_manifest(earlier)
@@ -141,14 +141,14 @@ class Experiment:
         content = folder.manifest(
             settings=self._grid.settings(),
             inputs=self._hashes,
-            models=[subject.facts() for subject in self._subjects],
+            models=[cohort.facts() for cohort in self._cohorts],
             earlier_versions=folder.earlier_versions(earlier),
         )
         folder.save(self._out, {self._manifest.name: content})
 
-    def _refuse_other_subjects(self, earlier: Record) -> None:
+    def _refuse_other_cohorts(self, earlier: Record) -> None:
         """Resuming fits the models and draws the people anew, which an upgraded library may alter."""
-        facts = [subject.facts() for subject in self._subjects]
+        facts = [cohort.facts() for cohort in self._cohorts]
         same_models = all(
             old.items() <= new.items() for old, new in zip(earlier.get("models", []), facts, strict=False)
         )
@@ -166,29 +166,29 @@ class Experiment:
 
     def _tasks(self) -> Iterator[_Task]:
         for at, cell in enumerate(self._cells):
-            people = cell.subject.people
+            people = cell.cohort.people
             for row, person in zip(people.index, people.to_dict("records"), strict=True):
                 yield _Task(at, int(row), person)
 
     def _nearest(self, task: _Task) -> Record:
         cell = self._cells[task.cell]
         try:
-            return cell.subject.observed.nearest(cell.setting, task.person).to_dict()
+            return cell.cohort.observed.nearest(cell.compiled, task.person).to_dict()
         except RecourseError as error:
             return Result(status="error", method=NEAREST, message=str(error)).to_dict()
 
 
-def _cells(grid: Grid, studied: Sequence[Subject]) -> Iterator[_Cell]:
-    for subject in studied:
+def _cells(grid: Grid, studied: Sequence[Cohort]) -> Iterator[_Cell]:
+    for cohort in studied:
         try:
             for cost in [None] if grid.costs is None else grid.costs:
-                setting = subject.under(cost)
-                labels = {"dataset": subject.dataset, "model": subject.model, "seed": subject.seed}
-                labels["cost"] = str(setting.world.cost)
-                yield _Cell(labels | {"method": NEAREST, "epsilon": None, "engine": None}, subject, setting)
+                compiled = cohort.under(cost)
+                labels = {"dataset": cohort.dataset, "model": cohort.model, "seed": cohort.seed}
+                labels["cost"] = str(compiled.world.cost)
+                yield _Cell(labels | {"method": NEAREST, "epsilon": None, "engine": None}, cohort, compiled)
                 for options in grid.options():
-                    options.check_against(setting.world)
+                    options.check_against(compiled.world)
                     asked = {"method": options.method, "epsilon": options.epsilon, "engine": options.engine}
-                    yield _Cell(labels | asked, subject, setting, Solving(setting, options))
+                    yield _Cell(labels | asked, cohort, compiled, Solving(compiled, options))
         except RecourseError as error:
-            raise RecourseError(f"{subject.dataset}: {error}") from None
+            raise RecourseError(f"{cohort.dataset}: {error}") from None

@@ -7,7 +7,7 @@ import pandas as pd
 
 from mace_causal.assurance.scoring import Score, compared, judge, read_plan
 from mace_causal.datasets import salary_and_balance
-from mace_causal.problem import Problem, setting_of
+from mace_causal.problem import Problem, compiled_of
 from mace_causal.results.result import Result
 from mace_causal.solving.options import Options
 from mace_causal.solving.rows import solve_rows
@@ -66,7 +66,7 @@ def german_world(model: str, seed: int, german: Dataset = DATASETS["german"]) ->
 
 def solve(problem: Problem, rows: list[Row], method: str) -> list[Result]:
     results = []
-    for answer in solve_rows(setting_of(problem), rows, _options(method)):
+    for answer in solve_rows(compiled_of(problem), rows, _options(method)):
         if isinstance(answer, RecourseError):
             raise answer
         results.append(answer)
@@ -74,8 +74,8 @@ def solve(problem: Problem, rows: list[Row], method: str) -> list[Result]:
 
 
 def score(problem: Problem, row: Row, actions: dict[str, Action], method: str = "mint") -> Score:
-    setting = setting_of(problem)
-    return judge(setting, row, read_plan(setting.world, actions, ()), _options(method))
+    compiled = compiled_of(problem)
+    return judge(compiled, row, read_plan(compiled.world, actions, ()), _options(method))
 
 
 def _options(method: str) -> Options:
@@ -104,7 +104,7 @@ def cases(problem: Problem, rows: list[Row]) -> list[Case]:
 def _with_holds(problem: Problem, row: Row, actions: dict[str, Action]) -> dict[str, Action]:
     """Option 2, less the holds that change nothing. Otherwise any immutable feature would rule it out."""
     held = dict(actions)
-    for name in setting_of(problem).world.parents:
+    for name in compiled_of(problem).world.parents:
         if name not in held and problem.simulate(row, held)[name] != row[name]:
             held[name] = Set(row[name])
     return held

@@ -15,11 +15,11 @@ from sklearn.linear_model import LogisticRegression
 
 from mace_causal.assurance.scoring import read_plan
 from mace_causal.outcomes.improvement import goal_is_met
-from mace_causal.problem import Problem, data_of, setting_of
+from mace_causal.problem import Problem, compiled_of, data_of
 from mace_causal.results.result import Result
 from mace_causal.semantics.counterfactual import simulate
 from mace_causal.semantics.replay import accepted
-from mace_causal.solving.compiled import Setting
+from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError, listing
 from mace_causal.spec.feature import Feature
@@ -54,16 +54,16 @@ def simulate_refit(
     A clone of `learner`, a scikit-learn classifier, is fitted to whether the outcome meets its goal. The
     applicants are `rows`, or else the problem's own data. `options` are those of `solve_many`.
     """
-    setting, data = setting_of(problem), data_of(problem)
-    if setting.world.goal is None or data is None:
+    compiled, data = compiled_of(problem), data_of(problem)
+    if compiled.world.goal is None or data is None:
         raise RecourseError("A refit needs the problem's data, and an outcome with a goal. Give both.")
     if not hasattr(learner, "get_params") or isinstance(learner, type):
         raise RecourseError("The learner must be a scikit-learn classifier, such as LogisticRegression().")
-    if absent := [column for column in setting.columns if column not in data]:
+    if absent := [column for column in compiled.columns if column not in data]:
         raise RecourseError(f"The data have no column {listing(absent)}, which the model takes. Add it.")
-    old = _cases(setting, data, "the data")
-    applicants = old if rows is None else _cases(setting, rows, "the applicants")
-    verdicts = accepted(setting.model, [case.state for case in applicants])
+    old = _cases(compiled, data, "the data")
+    applicants = old if rows is None else _cases(compiled, rows, "the applicants")
+    verdicts = accepted(compiled.model, [case.state for case in applicants])
     rejected = [case for case, is_accepted in zip(applicants, verdicts, strict=True) if not is_accepted]
 
     lines = []
@@ -73,10 +73,10 @@ def simulate_refit(
             if result.status == "error":
                 raise RecourseError(f"Method {method!r} failed for an applicant: {result.message}")
         planned = [(case, r) for case, r in zip(rejected, results, strict=True) if r.cost is not None]
-        new = [_follow(setting, case, result) for case, result in planned]
+        new = [_follow(compiled, case, result) for case, result in planned]
         # Only under `mace`, which plans without the SCM, can someone follow a plan and stay rejected.
-        admitted = np.array(accepted(setting.model, [case.state for case in new]), dtype=bool)
-        honoured = _refitted_verdicts(setting, data, learner, old, new)
+        admitted = np.array(accepted(compiled.model, [case.state for case in new]), dtype=bool)
+        honoured = _refitted_verdicts(compiled, data, learner, old, new)
         lines.append(
             {
                 "method": method,
@@ -94,43 +94,43 @@ def simulate_refit(
     return pd.DataFrame(lines, columns=["method", *_COUNTS, "mean_cost"])
 
 
-def _cases(setting: Setting, frame: pd.DataFrame, where: str) -> list[_Case]:
+def _cases(compiled: CompiledProblem, frame: pd.DataFrame, where: str) -> list[_Case]:
     if not isinstance(frame, pd.DataFrame):
         raise RecourseError(f"Give {where} as a pandas DataFrame, not {type(frame).__name__}.")
     cases = []
     for label, row in zip(frame.index, frame.to_dict("records"), strict=True):
         try:
-            record, state = setting.read(row)
-            cases.append(_case(setting, record, simulate(Person(setting.world, state), Plan({}))))
+            record, state = compiled.read(row)
+            cases.append(_case(compiled, record, simulate(Person(compiled.world, state), Plan({}))))
         except RecourseError as fault:
             raise RecourseError(f"Row {label!r} of {where}: {fault}") from None
     return cases
 
 
-def _case(setting: Setting, record: Any, state: State) -> _Case:
-    if (met := goal_is_met(setting.world, state)) is None:
-        outcome = setting.world.outcome
+def _case(compiled: CompiledProblem, record: Any, state: State) -> _Case:
+    if (met := goal_is_met(compiled.world, state)) is None:
+        outcome = compiled.world.outcome
         raise RecourseError(
             f"A refit needs everyone's true {outcome!r}, before and after their plan. Give it as a "
             "column, and give its equation."
         )
-    return _Case(state, setting.show(record, state), met)
+    return _Case(state, compiled.show(record, state), met)
 
 
-def _follow(setting: Setting, case: _Case, result: Result) -> _Case:
-    plan = read_plan(setting.world, result.actions, result.joint_actions)
-    return _case(setting, case.row, simulate(Person(setting.world, case.state), plan))
+def _follow(compiled: CompiledProblem, case: _Case, result: Result) -> _Case:
+    plan = read_plan(compiled.world, result.actions, result.joint_actions)
+    return _case(compiled, case.row, simulate(Person(compiled.world, case.state), plan))
 
 
 def _refitted_verdicts(
-    setting: Setting, data: pd.DataFrame, learner: Any, old: list[_Case], new: list[_Case]
+    compiled: CompiledProblem, data: pd.DataFrame, learner: Any, old: list[_Case], new: list[_Case]
 ) -> Any:
     if not new:
         return np.zeros(0, dtype=bool)
     labels = [int(case.meets_goal) for case in (*old, *new)]
     if len(set(labels)) < 2:
         raise RecourseError("All meet the goal, or none do, so nothing can be learnt. Check the goal.")
-    table = pd.DataFrame([case.row for case in (*old, *new)], columns=list(setting.columns))
+    table = pd.DataFrame([case.row for case in (*old, *new)], columns=list(compiled.columns))
     ordered = {name: "category" for name in table if isinstance(data[name].dtype, pd.CategoricalDtype)}
     table = table.fillna(np.nan).infer_objects().astype(ordered)
     return clone(learner).fit(table, labels).predict(table.iloc[len(old) :]) == 1

@@ -8,9 +8,9 @@ import pytest
 import z3
 
 import mace_causal as mc
-from mace_causal.encoders.encoding import Encoding, Lessons
+from mace_causal.encoders.encoding import Encoding, Refinements
 from mace_causal.engines.smt.z3_solver import Z3Solver
-from mace_causal.problem import setting_of
+from mace_causal.problem import compiled_of
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.query import pose
 from mace_causal.spec.numbers import exact
@@ -38,15 +38,15 @@ class Pinned:
 
     def __init__(self, model, data, target):
         features = {"years": mc.Feature(bounds=(-1, 7)), "income": mc.Feature(bounds=(-1.5, 3.5))}
-        setting = setting_of(mc.Problem(model, data=data, features=features, target=target))
-        query = pose(setting.world, setting.model, setting.read(ROW)[1], "mint", Fraction(1, 10**4))
-        self.acceptance = setting.model.acceptance
-        self.encoding = Encoding(query, math.inf, Lessons(), Deadline())
+        compiled = compiled_of(mc.Problem(model, data=data, features=features, target=target))
+        query = pose(compiled.world, compiled.model, compiled.read(ROW)[1], "mint", Fraction(1, 10**4))
+        self.decision = compiled.model.decision
+        self.encoding = Encoding(query, math.inf, Refinements(), Deadline())
         self.solver = Z3Solver(self.encoding.formulas, z3.Context(), Deadline())
 
     def admits(self, point):
-        formulas, (scene,) = self.encoding.formulas, self.encoding.scenes
-        pins = [formulas.is_0(scene.quantity(name).number - exact(value)) for name, value in point.items()]
+        formulas, (encoded,) = self.encoding.formulas, self.encoding.scenarios
+        pins = [formulas.is_0(encoded.quantity(name).number - exact(value)) for name, value in point.items()]
         for _ in range(6):
             if (values := self.solver.solve(pins)) is None:
                 return False
@@ -85,7 +85,7 @@ def test_a_pinned_encoding_agrees_with_predict(name):
     model, like, target = zoo.fitted(name), zoo.table_for(name), target_of(name)
     pinned = Pinned(model, like, target)
     is_smooth = name in ("mlp, tanh", "mlp, logistic", "lda, three classes")
-    points = probe_points(pinned.acceptance.form, zoo.VARIABLES, count=6 if is_smooth else 12, repeats=1)
+    points = probe_points(pinned.decision.form, zoo.VARIABLES, count=6 if is_smooth else 12, repeats=1)
     truth = library_accepts(model, frame_of(points, zoo.VARIABLES, like), target)
     assert 0 < truth.sum() < len(truth)
     assert [pinned.admits(point) for point in points] == truth.tolist()
@@ -95,7 +95,7 @@ def test_a_pinned_encoding_agrees_with_predict(name):
 def test_a_boundary_that_rounding_blurs_is_drawn_on_the_generous_side_and_close(name):
     model, like, target = zoo.fitted(name), zoo.table_for(name), target_of(name)
     pinned, crossed = Pinned(model, like, target), 0
-    for point in probe_points(pinned.acceptance.form, zoo.VARIABLES, count=8, repeats=0):
+    for point in probe_points(pinned.decision.form, zoo.VARIABLES, count=8, repeats=0):
         if found := last_accepted_income(model, like, target, point):
             income, outward = found
             assert pinned.admits(point | {"income": income})

@@ -7,10 +7,10 @@ import pytest
 import z3
 
 import mace_causal as mc
-from mace_causal.encoders.encoding import Encoding, Lessons
+from mace_causal.encoders.encoding import Encoding, Refinements
 from mace_causal.encoders.formulas import Formulas
 from mace_causal.encoders.smtlib import Script, real
-from mace_causal.problem import setting_of
+from mace_causal.problem import compiled_of
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.query import pose
 
@@ -31,7 +31,7 @@ NAMES = [
 
 
 def read_back(script):
-    text = "\n".join(script.news())
+    text = "\n".join(script.new_commands())
     assert all(" " <= letter <= "~" for letter in text.replace("\n", ""))
     solver = z3.Solver(ctx=z3.Context())
     solver.from_string(text)
@@ -58,10 +58,10 @@ def test_a_problem_with_awkward_names_and_categories_keeps_its_answer(pseudo_boo
     row = dict.fromkeys(NAMES, NAMES[0])
     assert problem.solve(row, engine="smt").joint_actions == (joint.name,)
 
-    setting = setting_of(problem)
-    query = pose(setting.world, setting.model, setting.read(row)[1], "mint", Fraction(1, 10**4))
+    compiled = compiled_of(problem)
+    query = pose(compiled.world, compiled.model, compiled.read(row)[1], "mint", Fraction(1, 10**4))
     for threshold, verdict in ((Fraction(49, 100), z3.unsat), (Fraction(1, 2), z3.sat), (math.inf, z3.sat)):
-        formulas = Encoding(query, threshold, Lessons(), Deadline()).formulas
+        formulas = Encoding(query, threshold, Refinements(), Deadline()).formulas
         assert read_back(Script(formulas, pseudo_boolean=pseudo_boolean)).check() == verdict
 
 

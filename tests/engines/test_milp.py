@@ -16,7 +16,7 @@ from mace_causal.engines import choose
 from mace_causal.engines.milp import engine as milp
 from mace_causal.engines.milp import highs_mip, strategy
 from mace_causal.engines.smt import engine as smt
-from mace_causal.problem import setting_of
+from mace_causal.problem import compiled_of
 from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.query import pose
 
@@ -35,8 +35,8 @@ def without_z3(monkeypatch):
 
 
 def query_of(problem, row, epsilon=Fraction(1, 10_000)):
-    setting = setting_of(problem)
-    return pose(setting.world, setting.model, setting.read(row)[1], "mint", epsilon)
+    compiled = compiled_of(problem)
+    return pose(compiled.world, compiled.model, compiled.read(row)[1], "mint", epsilon)
 
 
 def assert_agree(ours, theirs):

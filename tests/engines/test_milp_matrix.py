@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 from mace_causal.engines.milp.highs_lp import Relaxation
-from mace_causal.engines.milp.matrix import BeyondFloats, Draft
+from mace_causal.engines.milp.matrix import BeyondFloats, ProgramBuilder
 
 
 def program(need):
     """Minimise salary / 1e7 + 3e4 * rate, with salary / 1e7 + 1e4 * rate >= need. Each term is at most 1."""
-    draft = Draft()
-    salary, rate = draft.column(5e6, 1e7, whole=False), draft.column(0.0, 1e-4, whole=False)
-    draft.row([(salary, 1e-7), (rate, 1e4)], [-need])
-    return draft.program([(salary, 1e-7), (rate, 3e4)], 0.0)
+    builder = ProgramBuilder()
+    salary, rate = builder.column(5e6, 1e7, whole=False), builder.column(0.0, 1e-4, whole=False)
+    builder.row([(salary, 1e-7), (rate, 1e4)], [-need])
+    return builder.program([(salary, 1e-7), (rate, 3e4)], 0.0)
 
 
 def test_the_solvers_multipliers_prove_the_optimum():
@@ -41,4 +41,4 @@ def test_an_empty_program_is_refuted():
 @pytest.mark.parametrize(("high", "whole"), [(math.inf, False), (1e200, False), (2.0**60, True)])
 def test_a_range_that_floats_cannot_hold_is_refused(high, whole):
     with pytest.raises(BeyondFloats):
-        Draft().column(0.0, high, whole=whole)
+        ProgramBuilder().column(0.0, high, whole=whole)

@@ -17,7 +17,7 @@ from mace_causal import Feature, RecourseError, Set, load_problem
 from mace_causal.files.problems import keys as problem_keys
 from mace_causal.files.problems import problem_inputs, problem_table
 from mace_causal.files.tables import TableOptions
-from mace_causal.problem import data_of, setting_of
+from mace_causal.problem import compiled_of, data_of
 
 X = '[model]\nrule = "x >= 5"\n[features.x]\nbounds = [0, 10]\n'
 CHAIN = "x,y,z\n0,0,1\n1,2,7\n2,4,13\n10,20,61\n"
@@ -153,7 +153,7 @@ def test_a_graph_is_fitted_where_the_data_allow(load, tmp_path):
     text = """[model]\nrule = "z >= 30"\n[features]\nw.role = "mutable"\nv.role = "mutable"
         [scm]\ngraph = "g.dot"\n[scm.equations]\ny = "5 * x"\n[table]\nseparator = ","\n"""
     problem = load(text, "x,y,z,v\n0,0,1,0\n1,2,7,1\n10,20,61,2\n", **{"g.dot": graph})
-    world = setting_of(problem).world
+    world = compiled_of(problem).world
     assert (set(world.equations), world.hidden) == ({"y", "z"}, {"U"})
     assert {("x", "w"), ("x", "v"), ("U", "v")} < set(world.edges)
     new = problem.simulate({"x": 1, "y": 2, "z": 7, "v": 0, "w": 0}, {"x": Set(2)})
@@ -171,7 +171,7 @@ def test_an_equation_may_be_a_saved_regressor(load, tmp_path):
 
 def test_each_child_may_have_its_own_mechanism(load):
     text = '[model]\nrule = "z > 9"\n[scm]\nmechanism = { z = "tree" }\nfit = { y = "x", z = ["y"] }'
-    equations = setting_of(load(text, CHAIN)).world.equations
+    equations = compiled_of(load(text, CHAIN)).world.equations
     assert equations["y"].text.startswith("2 * x")
     assert equations["z"].text == "DecisionTreeRegressor of y"
 
@@ -198,7 +198,7 @@ def test_dummy_columns_are_one_parent(load):
 def test_a_declared_kind_holds(load, cells, categories):
     data = "X,Code\n" + "".join(f"{x},{cell}\n" for x, cell in enumerate(cells.split()))
     problem = load(X + 'kind = "real"\n[features.code]\nkind = "categorical"', data)
-    variables = setting_of(problem).world.variables
+    variables = compiled_of(problem).world.variables
     assert (variables["x"].kind, variables["code"].categories) == ("real", categories)
 
 

@@ -318,7 +318,7 @@ def test_amounts_with_a_currency_do_not_become_categories(save):
 
 
 def test_the_sheet_with_the_table_is_found(save):
-    path = save(workbook(Notes=[["Read me"]], Data=SHEET), "table.xlsx")
+    path = save(workbook(ColumnUsage=[["Read me"]], Data=SHEET), "table.xlsx")
     assert values(path) == read_table(path).to_dict("records") == TRUE_ROWS
     assert [row.line for row in read_rows(path, VARIABLES)] == [4, 5, 6]
 

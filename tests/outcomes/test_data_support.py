@@ -6,13 +6,13 @@ import pandas as pd
 
 import mace_causal as mc
 from mace_causal.outcomes.data_support import Support
-from mace_causal.problem import setting_of
+from mace_causal.problem import compiled_of
 
 
 def asker(rule, data, **more):
-    setting = setting_of(mc.Problem(rule, data=data, **more))
-    support = pickle.loads(pickle.dumps(Support.of(setting.world, data)))
-    return lambda **row: " ".join(support.warnings(setting.read(row)[1]))
+    compiled = compiled_of(mc.Problem(rule, data=data, **more))
+    support = pickle.loads(pickle.dumps(Support.of(compiled.world, data)))
+    return lambda **row: " ".join(support.warnings(compiled.read(row)[1]))
 
 
 def test_a_value_beyond_the_data_is_named_with_their_range():

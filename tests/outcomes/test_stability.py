@@ -6,7 +6,7 @@ import pytest
 
 import mace_causal as mc
 from mace_causal.outcomes.stability import ear_warnings, stability
-from mace_causal.problem import setting_of
+from mace_causal.problem import compiled_of
 
 
 def world_of(edges, inputs, hidden=(), roles=None, **more):
@@ -18,7 +18,7 @@ def world_of(edges, inputs, hidden=(), roles=None, **more):
         outcome=mc.Outcome("y"),
         **more,
     )
-    return setting_of(problem).world
+    return compiled_of(problem).world
 
 
 def random_graphs(count):

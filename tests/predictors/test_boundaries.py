@@ -29,7 +29,7 @@ def read(model, target=None, variable=X):
 
 
 def verdicts(predictor, values):
-    return [predictor.acceptance.verdict({"x": float(x)}) for x in values]
+    return [predictor.decision.verdict({"x": float(x)}) for x in values]
 
 
 def identity_logit():
@@ -63,9 +63,9 @@ def test_a_score_of_zero_goes_to_the_first_class():
 
 
 def test_only_an_untouched_linear_model_is_direct():
-    plain = read(identity_logit()).acceptance.form
-    scaled = read(make_pipeline(StandardScaler().fit([[0], [3]]), identity_logit())).acceptance.form
-    shifted = read(identity_logit(), Target(1, 0.7)).acceptance.form
+    plain = read(identity_logit()).decision.form
+    scaled = read(make_pipeline(StandardScaler().fit([[0], [3]]), identity_logit())).decision.form
+    shifted = read(identity_logit(), Target(1, 0.7)).decision.form
     assert plain.terms == (Value("x"),)
     assert [(form.direct, form.monotone) for form in (plain, scaled, shifted)] == [
         (True, True),
@@ -79,9 +79,9 @@ def test_whole_votes_are_decided_even_when_tied(target):
     rng = np.random.default_rng(0)
     model = RandomForestClassifier(6, random_state=0).fit(rng.normal(size=(40, 1)), rng.integers(0, 2, 40))
     predictor = read(model, target)
-    points = probe_points(predictor.acceptance.form, {"x": X}, repeats=1)
+    points = probe_points(predictor.decision.form, {"x": X}, repeats=1)
     assert (model.predict_proba([[point["x"]] for point in points])[:, 1] == 0.5).any()
-    assert [predictor.acceptance.verdict(point) for point in points] == predictor.accepts(points).tolist()
+    assert [predictor.decision.verdict(point) for point in points] == predictor.accepts(points).tolist()
 
 
 def test_a_forest_never_contradicts_the_library_at_its_own_predictions():
@@ -137,13 +137,13 @@ def test_numeric_codes_can_be_native_categories(library, kind):
 def test_an_integer_into_a_one_hot_encoder_becomes_steps():
     model = make_pipeline(OneHotEncoder(), LinearRegression()).fit([[1], [2], [3]], [0, 5, 1])
     predictor = read(model, Target(low=4), Variable("x", "integer", (Fraction(1), Fraction(3))))
-    assert set(predictor.acceptance.form.terms) == {Above("x", 1), Above("x", 2)}
+    assert set(predictor.decision.form.terms) == {Above("x", 1), Above("x", 2)}
     assert verdicts(predictor, [1, 2, 3]) == [False, True, False]
 
 
 def test_numeric_labels_go_straight_into_a_linear_model():
     predictor = read(identity_logit(), variable=Variable("x", "categorical", categories=(5, -2, 0)))
-    assert predictor.acceptance.form.terms == (Is("x", 0), Is("x", 1))
+    assert predictor.decision.form.terms == (Is("x", 0), Is("x", 1))
     assert verdicts(predictor, [0, 1, 2]) == [True, False, False]
 
 
@@ -152,7 +152,7 @@ def test_splits_on_bins_become_trees_without_dead_branches():
     steps = KBinsDiscretizer(6, strategy="uniform"), DecisionTreeClassifier(random_state=0)
     model = make_pipeline(*steps).fit(rows, np.arange(60) // 10 % 2)
     predictor = read(model)
-    form = predictor.acceptance.form
+    form = predictor.decision.form
     values = [x for _, cut in cuts_of(form) for x in (cut, np.nextafter(cut, 9))]
     assert verdicts(predictor, values) == (model.predict(np.c_[values]) == 1).tolist()
     reached = {int(form.leaves({"x": x})[0][0]) for x in [*values, np.nan]}
@@ -178,5 +178,5 @@ def test_hand_made_dummies_are_one_variable(model, dtype):
     grid = list(itertools.product(range(7), range(4)))
     rows = pd.DataFrame([[years, *np.eye(4)[at, 1:]] for years, at in grid], columns=data.columns)
     assert predictor.features == ("years", "job")
-    found = [predictor.acceptance.verdict({"years": years, "job": at}) for years, at in grid]
+    found = [predictor.decision.verdict({"years": years, "job": at}) for years, at in grid]
     assert found == (model.predict(rows) == 1).tolist()

@@ -137,7 +137,7 @@ def test_a_category_that_the_encoder_rejects_is_named():
         with pytest.raises(RecourseError, match="'job' can take 'judge'"):
             read(name, job=job)
         assert read(name, job=replace(job, role="immutable")).accepts([POINT]).all()
-    assert read("logistic", job=job).acceptance.verdict({**POINT, "job": 4.0})
+    assert read("logistic", job=job).decision.verdict({**POINT, "job": 4.0})
 
 
 def test_an_integer_that_the_encoder_rejects_is_named():
@@ -198,8 +198,8 @@ def test_native_categories_may_be_accented_or_numbers_in_any_order(build):
         "town": Variable("town", "categorical", categories=towns[::-1]),
         "band": Variable("band", "categorical", categories=bands),
     }
-    acceptance = read_predictor(model, list(data), variables, Target(), data).acceptance
-    found = [acceptance.verdict({"town": 2 - town, "band": band}) for town, band in grid]
+    decision = read_predictor(model, list(data), variables, Target(), data).decision
+    found = [decision.verdict({"town": 2 - town, "band": band}) for town, band in grid]
     assert found == [town == 2 or band == 0 for town, band in grid]
 
 
@@ -220,7 +220,7 @@ def test_a_registered_transformer_is_read_through_its_equivalent():
     register_reader(
         Halver, lambda step: StandardScaler().fit(np.outer([-2, 2], np.ones(step.n_features_in_)))
     )
-    assert read(model).acceptance.verdict(POINT) is True
+    assert read(model).decision.verdict(POINT) is True
 
 
 def test_a_reader_that_is_off_by_a_millionth_is_caught_and_an_exact_one_is_not():

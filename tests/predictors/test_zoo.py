@@ -32,10 +32,10 @@ def test_the_verdict_is_the_librarys_at_random_points_and_around_every_cut(name)
     model, like = zoo.fitted(name), zoo.table_for(name)
     for target, data in zip(targets_for(name), (zoo.table(), None), strict=False):
         predictor = pickle.loads(pickle.dumps(read_predictor(model, COLUMNS, zoo.VARIABLES, target, data)))
-        form = predictor.acceptance.form
+        form = predictor.decision.form
         points = probe_points(form, zoo.VARIABLES, gaps={"income", "job"} - predictor.refuses_missing)
         truth = library_accepts(model, frame_of(points, zoo.VARIABLES, like), target)
-        verdicts = [predictor.acceptance.verdict(point) for point in points]
+        verdicts = [predictor.decision.verdict(point) for point in points]
 
         assert 0 < truth.sum() < len(truth)
         assert predictor.accepts(points).tolist() == truth.tolist()

@@ -4,7 +4,7 @@ import pytest
 
 import mace_causal as mc
 from mace_causal.assurance.scoring import judge, read_plan
-from mace_causal.problem import setting_of
+from mace_causal.problem import compiled_of
 from mace_causal.solving.options import Options
 from mace_causal.studies.baseline import Observed
 
@@ -28,13 +28,13 @@ def people():
     )
 
 
-def cheapest_by_trying_every_row(setting, row, rows):
+def cheapest_by_trying_every_row(compiled, row, rows):
     costs = []
     for other in rows:
         actions = {name: mc.Set(value) for name, value in other.items() if value != row[name]}
         if "years" in actions:
             actions["years"] = mc.Add(other["years"] - row["years"])
-        score = judge(setting, row, read_plan(setting.world, actions, ()), Options(method="mace"))
+        score = judge(compiled, row, read_plan(compiled.world, actions, ()), Options(method="mace"))
         if score.allowed and score.works:
             costs.append(score.cost)
     return min(costs, default=None)
@@ -44,12 +44,12 @@ def cheapest_by_trying_every_row(setting, row, rows):
 def test_the_baseline_is_the_cheapest_row_that_the_restrictions_allow(cost):
     data = people()
     rules = ["new.income >= 0.7 * old.income"]
-    setting = setting_of(mc.Problem(RULE, data=data, features=FEATURES, rules=rules, cost=cost))
-    observed, rows = Observed(setting, data), data.to_dict("records")
+    compiled = compiled_of(mc.Problem(RULE, data=data, features=FEATURES, rules=rules, cost=cost))
+    observed, rows = Observed(compiled, data), data.to_dict("records")
     statuses = set()
     for position in observed.rejected[:6]:
-        result = observed.nearest(setting, rows[position])
-        assert result.cost == cheapest_by_trying_every_row(setting, rows[position], rows)
+        result = observed.nearest(compiled, rows[position])
+        assert result.cost == cheapest_by_trying_every_row(compiled, rows[position], rows)
         assert result.counterfactual is None or result.counterfactual in rows
         statuses.add(result.status)
     assert statuses == {"feasible", "unknown"}
@@ -57,13 +57,13 @@ def test_the_baseline_is_the_cheapest_row_that_the_restrictions_allow(cost):
 
 def test_rows_that_cannot_be_judged_are_neither_people_nor_candidates():
     data = pd.DataFrame({"x": [1.0, None, 9.0, 6.0]})
-    setting = setting_of(mc.Problem("x >= 5", data=data))
-    observed = Observed(setting, data)
+    compiled = compiled_of(mc.Problem("x >= 5", data=data))
+    observed = Observed(compiled, data)
     assert observed.rejected == [0]
-    assert observed.nearest(setting, {"x": 1.0}).actions == {"x": mc.Set(6.0)}
+    assert observed.nearest(compiled, {"x": 1.0}).actions == {"x": mc.Set(6.0)}
 
 
 def test_with_no_accepted_row_there_is_no_plan():
     data = pd.DataFrame({"x": [1.0, 2.0]})
-    setting = setting_of(mc.Problem("x >= 5", data=data))
-    assert Observed(setting, data).nearest(setting, {"x": 1.0}).status == "unknown"
+    compiled = compiled_of(mc.Problem("x >= 5", data=data))
+    assert Observed(compiled, data).nearest(compiled, {"x": 1.0}).status == "unknown"

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from mace_causal import RecourseError
-from mace_causal.studies.cohorts import subjects
+from mace_causal.studies.cohorts import cohorts
 from mace_causal.studies.grid import Grid
 from mace_causal.studies.models import MODELS
 from mace_causal.studies.paper_problems import DATASETS
@@ -34,8 +34,8 @@ def test_the_authors_split_has_250_of_each_class_and_tests_their_example():
 def test_every_model_fits_a_table_from_the_data_folder_and_rejects_its_people(tmp_path):
     table = compas_like()
     table.to_csv(tmp_path / "compas.csv.gz", index=False)
-    fitted = list(subjects(Grid(datasets=["compas"], models=MODELS, people=3), tmp_path, False))
-    assert [subject.model for subject in fitted] == list(MODELS)
+    fitted = list(cohorts(Grid(datasets=["compas"], models=MODELS, people=3), tmp_path, False))
+    assert [cohort.model for cohort in fitted] == list(MODELS)
     tree = fitted[0]
     assert tree.accuracy == 1
     assert table.loc[tree.people.index, "no_recidivism"].tolist() == [0, 0, 0]

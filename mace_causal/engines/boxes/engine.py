@@ -8,11 +8,11 @@ from mace_causal.engines.boxes.kernel.branching import explore
 from mace_causal.engines.boxes.lowering import Layout, forest_of
 from mace_causal.engines.boxes.workspace import Run
 from mace_causal.engines.protocol import Answer, Engine
-from mace_causal.predictors.forms import Acceptance, Trees
+from mace_causal.predictors.forms import Decision, Trees
 from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed, accepted, replay
-from mace_causal.semantics.rounding import repair, written_down
+from mace_causal.semantics.rounding import round_to_working_plan, written_down
 from mace_causal.spec.numbers import Bound, Floats, exact
 
 _SLICE = 1_000_000  # the effort between two looks at the clock
@@ -31,11 +31,11 @@ class BoxSearch:
     first_threshold: Bound = math.inf
     growth = Fraction(8, 5)
 
-    def __init__(self, query: Query, acceptance: Acceptance, deadline: Deadline) -> None:
-        assert isinstance(acceptance.form, Trees)
+    def __init__(self, query: Query, decision: Decision, deadline: Deadline) -> None:
+        assert isinstance(decision.form, Trees)
         self.query, self.deadline, self.epsilon = query, deadline, float(query.epsilon)
-        self.layout = Layout(query, acceptance.form)
-        self.run = Run(self.layout, forest_of(acceptance), 0.3 * self.epsilon)
+        self.layout = Layout(query, decision.form)
+        self.run = Run(self.layout, forest_of(decision), 0.3 * self.epsilon)
         self.found: Replayed | None = None
         self.proved = 0.0
         self._undecided = math.inf
@@ -168,7 +168,9 @@ class BoxSearch:
             return None
         plan = self.layout.plan(point)
         found = replay(self.query, written_down(plan), safely=True)
-        found = found or repair(self.query, plan, Fraction(cost) + self.query.epsilon * Fraction(6, 25))
+        found = found or round_to_working_plan(
+            self.query, plan, Fraction(cost) + self.query.epsilon * Fraction(6, 25)
+        )
         if found is None:
             self._failed.add(key)
         return found

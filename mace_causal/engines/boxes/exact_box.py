@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import z3
 
-from mace_causal.encoders.encoding import Encoding, Lessons
+from mace_causal.encoders.encoding import Encoding, Refinements
 from mace_causal.encoders.linear import Formula, Linear
 from mace_causal.encoders.network import is_above, network_outputs
 from mace_causal.engines.boxes.lowering import Layout
@@ -19,7 +19,7 @@ from mace_causal.spec.numbers import Bound, Floats
 
 def is_barred(query: Query, deadline: Deadline) -> bool:
     """Whether the restrictions alone leave no plan. Ranges cannot always show that."""
-    encoding = Encoding(query, math.inf, Lessons(), deadline, with_model=False)
+    encoding = Encoding(query, math.inf, Refinements(), deadline, with_model=False)
     try:
         return encoding.is_refuted or Z3Solver(encoding.formulas, z3.Context(), deadline).solve([]) is None
     except GaveUp:
@@ -36,17 +36,17 @@ class InBox(Smt):
     def _encode(self, threshold: Bound) -> Encoding:
         if self.encoding is None or threshold > self.encoding.threshold:
             self._solver = None
-            self.encoding = Encoding(self.query, threshold, self.lessons, self.deadline, with_model=False)
+            self.encoding = Encoding(self.query, threshold, self.refinements, self.deadline, with_model=False)
             with self.encoding.formulas.group("the box"):
                 self.encoding.formulas.require(*self._walls(self.encoding))
         return self.encoding
 
     def _walls(self, encoding: Encoding) -> Iterator[Formula]:
-        scene, formulas = encoding.scenes[0], encoding.formulas
+        encoded, formulas = encoding.scenarios[0], encoding.formulas
         for key, row in self.layout.rows.items():
             side = 2 * row["value"]
             if isinstance(key, str):
-                quantity = scene.quantity(key)
+                quantity = encoded.quantity(key)
                 value, error = quantity.number, Linear.of(Fraction(0))
                 for at, is_at in quantity.is_at.items() if row["levels"] else ():
                     if self.box[side + 2 * at + 3] >= 0:
@@ -54,9 +54,9 @@ class InBox(Smt):
             else:
                 axis = self.layout.trees.axes[key]
                 assert not isinstance(axis, str)
-                ((value, error),) = network_outputs(scene, encoding.actions, axis)
+                ((value, error),) = network_outputs(encoded, encoding.actions, axis)
             low, high = float(self.box[side]), -float(self.box[side + 1])
             if low > -math.inf:
-                yield is_above(scene, value + error, math.nextafter(low, -math.inf))
+                yield is_above(encoded, value + error, math.nextafter(low, -math.inf))
             if high < math.inf:
-                yield formulas.negation(is_above(scene, value - error, high))
+                yield formulas.negation(is_above(encoded, value - error, high))

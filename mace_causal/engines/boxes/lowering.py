@@ -11,7 +11,7 @@ import numpy as np
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.kernel.arrays import Forest, Program
 from mace_causal.engines.boxes.tape import Sum, Tape, combined, minus, negation
-from mace_causal.predictors.forms import Above, Acceptance, Is, Network, Term, Trees, Value
+from mace_causal.predictors.forms import Above, Decision, Is, Network, Term, Trees, Value
 from mace_causal.semantics.query import Lever, Query
 from mace_causal.spec.actions import Add, Plan, Set
 from mace_causal.spec.numbers import Floats, exact, exact_cut
@@ -19,18 +19,18 @@ from mace_causal.spec.person import as_number
 from mace_causal.spec.variable import Variable
 
 _SCORE_BITS = 34  # leaves room for the rounding of sums of shares of scores
-_FORESTS: WeakKeyDictionary[Acceptance, Forest] = WeakKeyDictionary()
+_FORESTS: WeakKeyDictionary[Decision, Forest] = WeakKeyDictionary()
 _NO_FIELDS = dict.fromkeys(arrays.VARIABLES.names or (), 0)
 
 
-def forest_of(acceptance: Acceptance) -> Forest:
-    if acceptance not in _FORESTS:
-        _FORESTS[acceptance] = _forest(acceptance)
-    return _FORESTS[acceptance]
+def forest_of(decision: Decision) -> Forest:
+    if decision not in _FORESTS:
+        _FORESTS[decision] = _forest(decision)
+    return _FORESTS[decision]
 
 
-def _forest(acceptance: Acceptance) -> Forest:
-    trees = acceptance.form
+def _forest(decision: Decision) -> Forest:
+    trees = decision.form
     assert isinstance(trees, Trees)
     nodes = np.zeros(len(trees.axis), arrays.NODE)
     for name in arrays.NODE.names or ():
@@ -43,17 +43,17 @@ def _forest(acceptance: Acceptance) -> Forest:
         -(Fraction(base) + Fraction(error)) * Fraction(factor)
         for base, error, factor in zip(trees.base, trees.base_error, scale, strict=True)
     ]
-    needed = [math.floor(z) + 1 if s else math.ceil(z) for z, s in zip(zeros, acceptance.strict, strict=True)]
+    needed = [math.floor(z) + 1 if s else math.ceil(z) for z, s in zip(zeros, decision.strict, strict=True)]
     return Forest(
         nodes,
         np.array(trees.roots, np.int64),
         np.array(trees.left_sets, bool, order="C", ndmin=2),
         np.ascontiguousarray(np.ceil(best * scale)),
         np.array(needed, float),
-        3 * scale * (count * errors.max(axis=0, initial=0.0) + trees.base_error + acceptance.odds_error)
+        3 * scale * (count * errors.max(axis=0, initial=0.0) + trees.base_error + decision.odds_error)
         + (count + 2),
         scale,
-        math.inf if acceptance.odds is None else (acceptance.odds + acceptance.odds_error) * (1 + 1e-12),
+        math.inf if decision.odds is None else (decision.odds + decision.odds_error) * (1 + 1e-12),
     )
 
 
@@ -219,8 +219,8 @@ class Layout:
             zip(map(Fraction, layer.weight_error[:, 0]), sizes, strict=True), Fraction(layer.bias_error[0])
         )
         parts = zip(map(Fraction, layer.weights[:, 0]), terms, strict=True)
-        blur = tape.times(Sum.of(tape.register(-2.0, 2.0)), error)
-        return combined([*parts, (1, blur)], Fraction(layer.bias[0]))
+        rounding = tape.times(Sum.of(tape.register(-2.0, 2.0)), error)
+        return combined([*parts, (1, rounding)], Fraction(layer.bias[0]))
 
     def _term(self, term: Term) -> Sum:
         tape, old = self.tape, self.query.old[term.feature]

@@ -210,8 +210,8 @@ class Tape:
         if curve.name == "base":
             # The logarithm of a base near 1 is known only roughly.
             rate = math.log(parameter)
-            blur = arrays.PAD * (1 + abs(rate))
-            exponent = self.times(Sum.of(self.register(rate - blur, rate + blur)), value)
+            error = arrays.PAD * (1 + abs(rate))
+            exponent = self.times(Sum.of(self.register(rate - error, rate + error)), value)
             return self.step(arrays.EXP, [self.stored(exponent)])
         if curve.name != "power":
             code = {"exp": arrays.EXP, "log": arrays.LOG, "tanh": arrays.TANH}[curve.name]

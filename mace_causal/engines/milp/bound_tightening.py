@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from mace_causal.engines.milp.highs_lp import Relaxation
-from mace_causal.engines.milp.matrix import Program
+from mace_causal.engines.milp.matrix import MixedIntegerProgram
 from mace_causal.engines.milp.relu_cuts import Rectifier
 from mace_causal.runtime.deadline import Deadline
 
@@ -15,7 +15,9 @@ _WORTHWHILE = 0.9
 """A bound is left alone once some point has come this near to it."""
 
 
-def tightened(program: Program, rectifiers: Sequence[Rectifier], deadline: Deadline) -> Program:
+def tightened(
+    program: MixedIntegerProgram, rectifiers: Sequence[Rectifier], deadline: Deadline
+) -> MixedIntegerProgram:
     """A program with the same solutions. Each bound is checked, and serves the next one at once."""
     program = replace(
         program, **{name: getattr(program, name).copy() for name in ("low", "high", "entries", "floor")}

@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 
 from mace_causal.engines.milp.highs_lp import TOLERANCE, Relaxation
-from mace_causal.engines.milp.matrix import Program
+from mace_causal.engines.milp.matrix import MixedIntegerProgram
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.spec.numbers import Bools, Floats
 
@@ -15,7 +15,9 @@ from mace_causal.spec.numbers import Bools, Floats
 class Branching:
     """A search that can be paused. It looks for points that cost less than the cutoff, to within the gap."""
 
-    def __init__(self, program: Program, cutoff: float, gap: float, ceiling: float = math.inf) -> None:
+    def __init__(
+        self, program: MixedIntegerProgram, cutoff: float, gap: float, ceiling: float = math.inf
+    ) -> None:
         """The program's own rows keep the cost under the ceiling, so an empty box counts as reaching it."""
         self.program, self.cutoff, self.gap = program, cutoff, gap
         self.point: Floats | None = None

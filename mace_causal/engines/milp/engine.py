@@ -8,19 +8,19 @@ from functools import cached_property
 
 import numpy as np
 
-from mace_causal.encoders.encoding import Encoding, Lessons
+from mace_causal.encoders.encoding import Encoding, Refinements
 from mace_causal.encoders.linear import Values, plus
 from mace_causal.engines.milp.first_threshold import first_threshold, forms_of
 from mace_causal.engines.milp.highs_lp import clear_of_edges
 from mace_causal.engines.milp.lowering import Lowering
-from mace_causal.engines.milp.matrix import BeyondFloats, Program
+from mace_causal.engines.milp.matrix import BeyondFloats, MixedIntegerProgram
 from mace_causal.engines.milp.strategy import Goal, minimum
 from mace_causal.engines.protocol import Answer, Engine
 from mace_causal.predictors.forms import Network, Trees
 from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed, cost_of
-from mace_causal.semantics.rounding import continuous, repair, works_as_it_is
+from mace_causal.semantics.rounding import continuous, round_to_working_plan, works_as_it_is
 from mace_causal.spec.numbers import Bound, Floats
 
 _FINEST_EPSILON = Fraction(1, 10**7)
@@ -56,7 +56,7 @@ class Milp:
     growth = Fraction(3, 2)
 
     def __init__(self, query: Query, deadline: Deadline) -> None:
-        self.query, self.deadline, self.lessons = query, deadline, Lessons()
+        self.query, self.deadline, self.refinements = query, deadline, Refinements()
         self.first_threshold = first_threshold(query)
         self._gap = float(query.epsilon) / 8
         self._best: Replayed | None = None
@@ -96,7 +96,7 @@ class Milp:
 
     def _optimise(self, threshold: Bound) -> None:
         """Raise the bound and lower the best cost until they meet, or until floats have no more to say."""
-        encoding = Encoding(self.query, threshold, self.lessons, self.deadline)
+        encoding = Encoding(self.query, threshold, self.refinements, self.deadline)
         lower = threshold * _STEP_BACK
         if self._bound < lower * Fraction(9, 10) and self._is_large(encoding):
             # The work grows steeply with the reach, so a cheaper plan is best looked for in a smaller one.
@@ -151,7 +151,7 @@ class Milp:
         switches = sum(symbol.symbol_type().is_bool_type() for symbol in symbols)
         return guess < math.inf and switches > _MANY_SWITCHES
 
-    def _safer(self, program: Program, point: Floats) -> Iterator[Floats]:
+    def _safer(self, program: MixedIntegerProgram, point: Floats) -> Iterator[Floats]:
         for margin in _MARGINS:
             if (safer := clear_of_edges(program, point, margin, self._gap)) is not None:
                 yield safer
@@ -160,7 +160,7 @@ class Milp:
         """Whether a solution rounds to a plan that works."""
         query, candidate = self.query, encoding.actions.plan(values)
         budget = plus(min(cost_of(query, candidate), encoding.threshold), query.epsilon / 4)
-        found = repair(query, candidate, budget)
+        found = round_to_working_plan(query, candidate, budget)
         self._keep(found)
         return found is not None
 

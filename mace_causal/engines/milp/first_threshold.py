@@ -16,7 +16,7 @@ from mace_causal.semantics.counterfactual import Impossible, simulate
 from mace_causal.semantics.query import Lever, Query
 from mace_causal.semantics.replay import as_point
 from mace_causal.spec.actions import Plan
-from mace_causal.spec.expressions.tree import Condition
+from mace_causal.spec.expressions.tree import Predicate
 from mace_causal.spec.numbers import Bound, Floats
 
 _SMALL = Fraction(1, 200)
@@ -31,7 +31,7 @@ _SHARES = np.array([0.05, 0.12, 0.25, 0.4, 0.6, 0.9])
 
 def forms_of(query: Query) -> list[Form]:
     """Of every fitted model that must accept."""
-    return [c.model.acceptance.form for c in (query, *query.variants) if not isinstance(c.model, Condition)]
+    return [c.model.decision.form for c in (query, *query.variants) if not isinstance(c.model, Predicate)]
 
 
 def first_threshold(query: Query) -> Bound:
@@ -40,14 +40,14 @@ def first_threshold(query: Query) -> Bound:
         return _SMALL if query.is_curved else math.inf
     if isinstance(forms[0], Network) and not query.cost.percentile:
         with np.errstate(all="ignore"):
-            cost = _Moves.of(query, forms[0]).cheapest()
+            cost = _Directions.of(query, forms[0]).cheapest()
         if cost < math.inf:
             return Fraction(cost * _HEADROOM) + query.epsilon
     return _SMALL
 
 
 @dataclass(frozen=True)
-class _Moves:
+class _Directions:
     """Each lever pulled as far as it goes, either way. A plan takes a share of each move."""
 
     query: Query
@@ -61,7 +61,7 @@ class _Moves:
     """Into how many parts each move can be cut."""
 
     @classmethod
-    def of(cls, query: Query, network: Network) -> "_Moves":
+    def of(cls, query: Query, network: Network) -> "_Directions":
         old, reached, facts = as_point(query.old), [], []
         for lever in query.levers.values():
             fee = float(query.cost.l0 + lever.variable.fixed_cost)

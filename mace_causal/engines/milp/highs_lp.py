@@ -1,4 +1,4 @@
-"""Linear relaxations on HiGHS. It only suggests multipliers: `Program` works out what they prove."""
+"""Linear relaxations on HiGHS. It only suggests multipliers: the program works out what they prove."""
 
 import math
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import highspy
 import numpy as np
 
-from mace_causal.engines.milp.matrix import Program
+from mace_causal.engines.milp.matrix import MixedIntegerProgram
 from mace_causal.spec.numbers import Bools, Floats
 
 TOLERANCE = 1e-9
@@ -23,7 +23,7 @@ _STATUS = highspy.HighsModelStatus
 
 
 def load(
-    program: Program,
+    program: MixedIntegerProgram,
     options: dict[str, Any],
     *,
     cost: Floats,
@@ -55,7 +55,7 @@ def run(highs: Any) -> Any:
 class Relaxation:
     """The program without its integrality, over one box after another."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: MixedIntegerProgram) -> None:
         self.program = program
         self._all = np.arange(len(program.cost), dtype=np.int32)
         self._highs = load(
@@ -107,7 +107,9 @@ class Relaxation:
         self._highs.changeRowBounds(row, floor, math.inf)
 
 
-def clear_of_edges(program: Program, point: Floats, margin: float, allowance: float) -> Floats | None:
+def clear_of_edges(
+    program: MixedIntegerProgram, point: Floats, margin: float, allowance: float
+) -> Floats | None:
     """A point with the same integers, dearer by the allowance at most, clear of what edges it can be."""
     edges = np.flatnonzero(program.edge & (program.slack(point) < 100 * margin)).astype(np.int32)
     if not edges.size:

@@ -11,7 +11,7 @@ import highspy
 import numpy as np
 
 from mace_causal.engines.milp.highs_lp import load, run
-from mace_causal.engines.milp.matrix import Program
+from mace_causal.engines.milp.matrix import MixedIntegerProgram
 from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.spec.numbers import Bools, Floats
 
@@ -37,13 +37,13 @@ _OPTIONS = {
 _STATUS = highspy.HighsModelStatus
 
 
-def integral_columns(program: Program) -> Bools:
+def integral_columns(program: MixedIntegerProgram) -> Bools:
     """The integers with few enough values for HiGHS to tell apart. It takes the others as real."""
     return program.whole & (program.scale <= _WIDEST_INTEGER)
 
 
 def branch_and_cut(
-    program: Program, cutoff: float, gap: float, deadline: Deadline
+    program: MixedIntegerProgram, cutoff: float, gap: float, deadline: Deadline
 ) -> tuple[float, Floats | None]:
     """A bound on the cost, and the best point below the cutoff that was found in time."""
     integral = integral_columns(program)
@@ -80,15 +80,17 @@ def branch_and_cut(
     )
 
 
-def _widened(program: Program, stretch: Floats, integral: Bools) -> tuple[Floats, tuple[Floats, Floats]]:
+def _widened(
+    program: MixedIntegerProgram, stretch: Floats, integral: Bools
+) -> tuple[Floats, tuple[Floats, Floats]]:
     """The entries without the tiny ones, and row sides that leave room for those and for the tolerances."""
     rows, count = program.rows, len(program.floor)
     entries = program.entries / stretch[program.columns]
     tiny = np.abs(entries) < _SMALLEST_ENTRY
-    room = np.bincount(rows, np.abs(program.entries) * tiny, count) + program.blur + _WIDENING
+    room = np.bincount(rows, np.abs(program.entries) * tiny, count) + program.rounding_error + _WIDENING
     # A row that counts integers is met or missed by a whole step, and room would only hide that from HiGHS.
     uneven = np.bincount(rows, ~integral[program.columns] | (entries * 64 % 1 != 0), count)
-    room[(uneven == 0) & (program.floor * 64 % 1 == 0) & (program.blur < _TOLERANCE)] = 0.0
+    room[(uneven == 0) & (program.floor * 64 % 1 == 0) & (program.rounding_error < _TOLERANCE)] = 0.0
     sides = program.floor - room, np.where(program.equal, program.floor + room, np.inf)
     return np.where(tiny, 0.0, entries), sides
 

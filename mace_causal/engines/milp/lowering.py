@@ -13,7 +13,7 @@ from typing import TypeAlias
 from mace_causal.encoders import enclosures
 from mace_causal.encoders.formulas import Formulas
 from mace_causal.encoders.linear import Formula, Linear, Values
-from mace_causal.engines.milp.matrix import BeyondFloats, Draft, Program, Terms
+from mace_causal.engines.milp.matrix import BeyondFloats, MixedIntegerProgram, ProgramBuilder, Terms
 from mace_causal.engines.milp.relu_cuts import Rectifier, add_hull_cuts
 from mace_causal.spec.numbers import Bound, Floats
 
@@ -33,7 +33,7 @@ class Lowering:
 
     def __init__(self, formulas: Formulas, cost: Linear, threshold: Bound) -> None:
         self._cost, self._threshold = cost, threshold
-        self.formulas, self._draft = formulas, Draft()
+        self.formulas, self._builder = formulas, ProgramBuilder()
         self._columns: dict[Formula, int] = {}
         self._switches: dict[_Signed, _Literal] = {}
         self._ladders: dict[object, list[tuple[tuple[Fraction, bool], int]]] = {}
@@ -42,12 +42,12 @@ class Lowering:
         self._zeroed_unless: dict[int, tuple[int, bool, int]] = {}
         """The columns, never negative, that are 0 unless a literal is true, with the row that says so."""
 
-    def program(self) -> Program:
+    def program(self) -> MixedIntegerProgram:
         formulas, is_first = self.formulas, not self._lowered
         try:
             for symbol, (low, high) in islice(formulas.ranges.items(), len(self._columns), None):
                 whole = not symbol.symbol_type().is_real_type()
-                self._columns[symbol] = self._draft.column(float(low), float(high), whole=whole)
+                self._columns[symbol] = self._builder.column(float(low), float(high), whole=whole)
             for group, formula in formulas.assertions[self._lowered :]:
                 formulas.deadline.check()
                 self._group = group
@@ -57,11 +57,11 @@ class Lowering:
             cost = self._terms(self._cost, 1), float(self._cost.constant)
             if is_first:
                 self._tighten(cost)
-            return self._draft.program(*cost)
+            return self._builder.program(*cost)
         except OverflowError:
             raise BeyondFloats from None
 
-    def values(self, program: Program, point: Floats) -> Values:
+    def values(self, program: MixedIntegerProgram, point: Floats) -> Values:
         """A solution in exact numbers, with the solver's noise taken out of integers, zeros and ends."""
         numbers, scales = program.unscaled(point).tolist(), program.scale.tolist()
 
@@ -83,7 +83,7 @@ class Lowering:
         prices = [(column, price) for column, price in prices if 1e-30 < price < 1e30]
         rectifiers = list(self.rectifiers())
         if prices and 1e-30 < budget < 1e30 and len(rectifiers) >= _FEWEST_RECTIFIERS:
-            add_hull_cuts(self._draft, rectifiers, prices, budget, cost)
+            add_hull_cuts(self._builder, rectifiers, prices, budget, cost)
 
     def rectifiers(self) -> Iterator[Rectifier]:
         """The equations that split a form into its positive and its negative part."""
@@ -137,7 +137,7 @@ class Lowering:
             self._at_least_0(form, -1, unless)
         else:
             terms, constant = self._terms(form, 1), float(form.constant)
-            self._draft.row(terms, [constant], equal=True)
+            self._builder.row(terms, [constant], equal=True)
             self._equations.append((terms, constant))
 
     def _is_strict(self, formula: Formula, holds: bool) -> bool:
@@ -153,7 +153,7 @@ class Lowering:
             if not holds:
                 return [self._rung(side, True, False) for side in (form, -form)]
         if (formula, holds) not in self._switches:
-            column = self._draft.column(0.0, 1.0, whole=True)
+            column = self._builder.column(0.0, 1.0, whole=True)
             self._switches[formula, holds] = column, True
             self._require(formula, holds, [(column, False)])
         return [self._switches[formula, holds]]
@@ -170,7 +170,7 @@ class Lowering:
         cut = -form.constant / lead, strict == rising
         at = bisect_left(ladder, (cut, -1))
         if at == len(ladder) or ladder[at][0] != cut:
-            column = self._draft.column(0.0, 1.0, whole=True)
+            column = self._builder.column(0.0, 1.0, whole=True)
             self._at_least_0(form, 1, [(column, not rising)], strict=strict, edge=edge)
             self._at_least_0(form, -1, [(column, rising)], strict=not strict, edge=edge)
             if at:
@@ -193,13 +193,13 @@ class Lowering:
             big_m = max(float(step - least if step else -least), 0.0)
             terms += [(column, big_m if truth else -big_m) for column, truth in unless]
             constants += [big_m for _, truth in unless if not truth]
-        row = self._draft.row(terms, constants, edge=edge or (strict and self._group != enclosures.GROUP))
-        if zeroes and self._draft.columns[terms[0][0]][0] == 0:
+        row = self._builder.row(terms, constants, edge=edge or (strict and self._group != enclosures.GROUP))
+        if zeroes and self._builder.columns[terms[0][0]][0] == 0:
             self._zeroed_unless[terms[0][0]] = *unless[0], row
 
     def _clause(self, literals: Sequence[_Literal]) -> None:
         terms = [(column, 1.0 if truth else -1.0) for column, truth in literals]
-        self._draft.row(terms, [sum(not truth for _, truth in literals) - 1.0])
+        self._builder.row(terms, [sum(not truth for _, truth in literals) - 1.0])
 
     def _terms(self, form: Linear, sign: int) -> Terms:
         columns = self._columns

@@ -23,7 +23,7 @@ class BeyondFloats(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Program:
+class MixedIntegerProgram:
     """Minimise `cost @ x` over `low <= x <= high`, with each row at least its floor, or equal to it.
 
     A column stands for `origin + scale * x`, and spans at most 1. No entry exceeds 1.
@@ -43,13 +43,13 @@ class Program:
     equal: Bools
     edge: Bools
     """The rows that part plans that work from plans that fail."""
-    blur: Floats
+    rounding_error: Floats
     """How far rounding may have moved each row, here and in any sum that is made with it."""
     cost: Floats
     cost_unit: float
     cost_base: float
-    """A true cost is `cost_base + cost_unit * (cost @ x)`, to within `cost_blur`."""
-    cost_blur: float
+    """A true cost is `cost_base + cost_unit * (cost @ x)`, to within `cost_error`."""
+    cost_error: float
 
     @cached_property
     def starts(self) -> Ints:
@@ -64,7 +64,7 @@ class Program:
 
     def true_cost(self, objective: float) -> float:
         """From below."""
-        return self.cost_base + self.cost_unit * objective - self.cost_blur
+        return self.cost_base + self.cost_unit * objective - self.cost_error
 
     def slack(self, point: Floats) -> Floats:
         return _sums(self.rows, self.entries * point[self.columns], len(self.floor)) - self.floor
@@ -88,10 +88,10 @@ class Program:
         duals = np.where(self.equal, duals, np.maximum(duals, 0.0))
         reduced = cost - _sums(self.columns, self.entries * duals[self.rows], len(cost))
         at_corner = reduced @ np.where(reduced > 0, low, high)
-        return float(duals @ self.floor + at_corner - np.abs(duals) @ self.blur)
+        return float(duals @ self.floor + at_corner - np.abs(duals) @ self.rounding_error)
 
 
-class Draft:
+class ProgramBuilder:
     """Columns and rows in the problem's own units, each number within a rounding of its true value."""
 
     def __init__(self) -> None:
@@ -118,7 +118,7 @@ class Draft:
         self._rows.append((len(terms), sum(constants), sum(map(abs, constants)), equal, edge))
         return len(self._rows) - 1
 
-    def program(self, cost_terms: Terms, cost_constant: float) -> Program:
+    def program(self, cost_terms: Terms, cost_constant: float) -> MixedIntegerProgram:
         low, high, whole = np.array(self.columns, dtype=float).reshape(-1, 3).T
         lengths, constants, sizes, equal, edge = np.array(self._rows, dtype=float).reshape(-1, 5).T
         indices, entries = np.array(self._terms, dtype=float).reshape(-1, 2).T
@@ -132,7 +132,9 @@ class Draft:
         extent, origin, scale = np.maximum(-low, high), np.clip(0.0, low, high), _power_of_2(high - low)
         # A sum of n terms is off by n roundings at most, and no sum is longer than this.
         rounding = 2 * ROUNDING * (count + width + lengths.max(initial=0) + 16)
-        blur = rounding * (sizes + _sums(rows, np.abs(entries) * extent[columns], count)) + _UNDERFLOW
+        rounding_error = (
+            rounding * (sizes + _sums(rows, np.abs(entries) * extent[columns], count)) + _UNDERFLOW
+        )
         floor = -constants - _sums(rows, entries * origin[columns], count)
 
         # HiGHS takes one entry for each row and column.
@@ -142,7 +144,7 @@ class Draft:
         largest = np.zeros(count)
         np.maximum.at(largest, rows, np.abs(entries))
         row_unit, cost_unit = _power_of_2(largest), _power_of_2(np.abs(prices * scale).max(initial=0.0))
-        return Program(
+        return MixedIntegerProgram(
             low=(low - origin) / scale,
             high=(high - origin) / scale,
             whole=whole > 0,
@@ -154,11 +156,11 @@ class Draft:
             floor=floor / row_unit,
             equal=equal > 0,
             edge=edge > 0,
-            blur=blur / row_unit,
+            rounding_error=rounding_error / row_unit,
             cost=prices * scale / cost_unit,
             cost_unit=float(cost_unit),
             cost_base=cost_constant + float(prices @ origin),
-            cost_blur=rounding * (abs(cost_constant) + float(np.abs(prices) @ extent)) + _UNDERFLOW,
+            cost_error=rounding * (abs(cost_constant) + float(np.abs(prices) @ extent)) + _UNDERFLOW,
         )
 
 

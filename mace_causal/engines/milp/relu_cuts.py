@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mace_causal.engines.milp.matrix import Draft, Terms
+from mace_causal.engines.milp.matrix import ProgramBuilder, Terms
 from mace_causal.spec.numbers import Floats
 
 _PAD = 1e-10  # relative; far above the rounding of any sum made here
@@ -30,12 +30,16 @@ class Rectifier:
 
 
 def add_hull_cuts(
-    draft: Draft, rectifiers: Sequence[Rectifier], prices: Terms, budget: float, cost: tuple[Terms, float]
+    builder: ProgramBuilder,
+    rectifiers: Sequence[Rectifier],
+    prices: Terms,
+    budget: float,
+    cost: tuple[Terms, float],
 ) -> None:
     """The sum of price times size must be at most the cost, and the cost at most the budget."""
-    corners = _Corners(draft, prices, budget * (1 + _PAD))
+    corners = _Corners(builder, prices, budget * (1 + _PAD))
     spent = [(column, -rate * corners.budget) for share in corners.shares for column, rate in share]
-    draft.row([*cost[0], *spent], [cost[1], _PAD * budget])
+    builder.row([*cost[0], *spent], [cost[1], _PAD * budget])
     least, most = corners.least, corners.most
     for rectifier in rectifiers:
         columns, weights = [c for c, _ in rectifier.terms], np.array([w for _, w in rectifier.terms])
@@ -48,7 +52,7 @@ def add_hull_cuts(
         most[rectifier.above] = np.maximum(top, 0.0)
         least[rectifier.above] = bottom if up > down else 0.0
         if min(up, down) < 0:
-            draft.row([(rectifier.switch, 1.0)], [-1.0 * (up >= 0)], equal=True)
+            builder.row([(rectifier.switch, 1.0)], [-1.0 * (up >= 0)], equal=True)
             continue
         corners.cap(rectifier.above, np.maximum(top, 0.0) + pad)
         if (top - bottom).max() > 4 * pad:
@@ -58,18 +62,18 @@ def add_hull_cuts(
 class _Corners:
     """A function that is linear in the mixture is kept as its values at the corners, doing nothing first."""
 
-    def __init__(self, draft: Draft, prices: Terms, budget: float) -> None:
-        self.draft, self.budget = draft, budget
+    def __init__(self, builder: ProgramBuilder, prices: Terms, budget: float) -> None:
+        self.builder, self.budget = builder, budget
         self.shares: list[Terms] = []
         """Each corner's share in the mixture."""
-        ranges = np.array([column[:2] for column in draft.columns])
+        ranges = np.array([column[:2] for column in builder.columns])
         places, limits = [], []
         for column, price in prices:
             (low, high), rate = ranges[column].tolist(), price / budget
             sides = [(high, [(column, rate)]), (low, [(column, -rate)])]
             if low < 0 < high:
-                rise = draft.column(0.0, high, whole=False)
-                draft.row([(rise, 1.0), (column, -1.0)], [])
+                rise = builder.column(0.0, high, whole=False)
+                builder.row([(rise, 1.0), (column, -1.0)], [])
                 sides = [(high, [(rise, rate)]), (low, [(rise, rate), (column, -rate)])]
             for sign, (end, share) in zip((1, -1), sides, strict=True):
                 if sign * end > 0:
@@ -94,4 +98,4 @@ class _Corners:
     def cap(self, column: int, values: Floats) -> None:
         gains = zip((values[1:] - values[0]).tolist(), self.shares, strict=True)
         terms = [(part, gain * rate) for gain, share in gains if gain for part, rate in share]
-        self.draft.row([(column, -1.0), *terms], [float(values[0])])
+        self.builder.row([(column, -1.0), *terms], [float(values[0])])

@@ -9,7 +9,7 @@ import numpy as np
 from mace_causal.engines.milp.bound_tightening import tightened
 from mace_causal.engines.milp.branching import Branching
 from mace_causal.engines.milp.highs_mip import branch_and_cut, integral_columns
-from mace_causal.engines.milp.matrix import Program
+from mace_causal.engines.milp.matrix import MixedIntegerProgram
 from mace_causal.engines.milp.relu_cuts import Rectifier
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.spec.numbers import Floats
@@ -33,7 +33,9 @@ class Goal:
     deadline: Deadline
 
 
-def minimum(program: Program, rectifiers: Sequence[Rectifier], goal: Goal) -> tuple[float, Floats | None]:
+def minimum(
+    program: MixedIntegerProgram, rectifiers: Sequence[Rectifier], goal: Goal
+) -> tuple[float, Floats | None]:
     """A bound on the cost, and the cheapest point found. They are apart if time ran out or floats fell short,
     or if the point is so cheap that a program with a smaller reach would finish sooner."""
     if not len(program.cost):
@@ -57,7 +59,7 @@ def minimum(program: Program, rectifiers: Sequence[Rectifier], goal: Goal) -> tu
     return max(bound, proved), point if rough is None else _completed(program, rough, goal)
 
 
-def _completed(program: Program, rough: Floats, goal: Goal) -> Floats:
+def _completed(program: MixedIntegerProgram, rough: Floats, goal: Goal) -> Floats:
     """A point of the widened program made one of ours, with its wide integers whole as well."""
     fixed = integral_columns(program)
     rest = replace(

@@ -7,7 +7,7 @@ from itertools import count
 
 import z3
 
-from mace_causal.encoders.encoding import Encoding, Lessons
+from mace_causal.encoders.encoding import Encoding, Refinements
 from mace_causal.encoders.linear import Formula, Values, plus
 from mace_causal.engines.protocol import Answer
 from mace_causal.engines.smt.z3_solver import GaveUp, Z3Solver
@@ -15,8 +15,8 @@ from mace_causal.predictors.forms import Network
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed
-from mace_causal.semantics.rounding import continuous, decimal_grid, repair, works_as_it_is
-from mace_causal.spec.expressions.tree import Condition
+from mace_causal.semantics.rounding import continuous, decimal_grid, round_to_working_plan, works_as_it_is
+from mace_causal.spec.expressions.tree import Predicate
 from mace_causal.spec.numbers import Bound
 
 _MOST_BLURRED = 60
@@ -36,8 +36,8 @@ def start(query: Query, deadline: Deadline) -> "Smt":
 class Smt:
     growth = Fraction(8, 5)
 
-    def __init__(self, query: Query, deadline: Deadline, lessons: Lessons | None = None) -> None:
-        self.query, self.deadline, self.lessons = query, deadline, lessons or Lessons()
+    def __init__(self, query: Query, deadline: Deadline, refinements: Refinements | None = None) -> None:
+        self.query, self.deadline, self.refinements = query, deadline, refinements or Refinements()
         self.first_threshold: Bound = Fraction(1, 200) if shrinks_with_reach(query) else math.inf
         self.encoding: Encoding | None = None
         self._solver: Z3Solver | None = None
@@ -62,7 +62,7 @@ class Smt:
         worth_shrinking = self.first_threshold < math.inf or (kept is not None and kept.formulas.refiners)
         if kept is None or threshold > kept.threshold or (worth_shrinking and threshold * 3 < kept.threshold):
             self.deadline.check()
-            kept = self.encoding = Encoding(self.query, threshold, self.lessons, self.deadline)
+            kept = self.encoding = Encoding(self.query, threshold, self.refinements, self.deadline)
             self._solver = None
         return kept
 
@@ -73,7 +73,7 @@ class Smt:
             if values is None:
                 return Answer(lower_bound=threshold)
             candidate = encoding.actions.plan(values)
-            if found := repair(self.query, candidate, budget):
+            if found := round_to_working_plan(self.query, candidate, budget):
                 return Answer(found)
             refined, is_continuous = encoding.refine(values), bool(continuous(self.query, candidate))
             tries_safe_side = attempt % 4 == 0 if refined else is_continuous and blurred % 8 == 0
@@ -112,7 +112,9 @@ class Smt:
                         kept, latest = [*kept, *group], clear
                 if len(kept) == before:
                     break
-                if found := repair(self.query, encoding.actions.plan(latest), plus(threshold, epsilon / 4)):
+                if found := round_to_working_plan(
+                    self.query, encoding.actions.plan(latest), plus(threshold, epsilon / 4)
+                ):
                     return found
                 encoding.refine(latest)
         return None
@@ -130,7 +132,7 @@ class Smt:
             wanted.append(formulas.is_0(move.change - steps * grid))
         values = solver.solve(wanted)
         return (
-            repair(query, encoding.actions.plan(values), plus(threshold, query.epsilon / 4))
+            round_to_working_plan(query, encoding.actions.plan(values), plus(threshold, query.epsilon / 4))
             if values
             else None
         )
@@ -142,7 +144,7 @@ class Smt:
         if encoding.formulas.nominal:
             values = solver.solve([encoding.costs_at_most(threshold), *encoding.formulas.nominal])
             if values is not None:
-                if found := repair(self.query, encoding.actions.plan(values), budget):
+                if found := round_to_working_plan(self.query, encoding.actions.plan(values), budget):
                     return found
                 if not encoding.refine(values) and not works_as_it_is(
                     self.query, encoding.actions.plan(values)
@@ -166,8 +168,8 @@ def shrinks_with_reach(query: Query) -> bool:
     for case in (query, *query.variants):
         if case.is_curved:
             return True
-        if not isinstance(case.model, Condition):
-            form = case.model.acceptance.form
+        if not isinstance(case.model, Predicate):
+            form = case.model.decision.form
             if len(form.layers) > 1 if isinstance(form, Network) else len(form.axis) > _SMALL_TREES:
                 return True
     return False

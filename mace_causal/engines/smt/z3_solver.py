@@ -40,7 +40,7 @@ class Z3Solver:
         if formulas.false in assumptions:
             return None
         switches = [self._switch(formula) for formula in assumptions if formula is not formulas.true]
-        text = "\n".join(self._script.news())
+        text = "\n".join(self._script.new_commands())
         literals = [z3.Bool(self._script.names[switch][1:-1], self.context) for switch in switches]
 
         def check() -> z3.CheckSatResult:

@@ -14,7 +14,7 @@ from mace_causal.files.tables.spellings import fold, truth
 from mace_causal.predictors.reading import inspect_model
 from mace_causal.solving.compiling import model_columns
 from mace_causal.spec.feature import Feature, as_label
-from mace_causal.spec.feature_inference import settle, with_dummies_joined
+from mace_causal.spec.feature_inference import infer_variable, with_dummies_joined
 from mace_causal.spec.variable import Label
 
 
@@ -93,7 +93,7 @@ def for_fitting(data: pd.DataFrame, features: Mapping[str, Feature]) -> pd.DataF
     data = with_dummies_joined(data, features)
     typed = {}
     for name, feature in features.items():
-        if name in data and (variable := settle(name, feature, "mutable", data[name])).has_categories:
+        if name in data and (variable := infer_variable(name, feature, "mutable", data[name])).has_categories:
             labels, column = list(variable.categories), data[name].astype(object)
             typed[name] = pd.Categorical(
                 column.where(column.isin(labels)), labels, ordered=variable.kind == "ordinal"

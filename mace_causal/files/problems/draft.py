@@ -19,7 +19,7 @@ from mace_causal.files.tables import TableOptions, read_table
 from mace_causal.files.tables.spellings import fold
 from mace_causal.predictors.reading import inspect_model, read_checked
 from mace_causal.semantics.replay import as_point
-from mace_causal.solving.compiling import model_columns, settle_variables
+from mace_causal.solving.compiling import infer_variables, model_columns
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError, listing, suggestion, unknown
 from mace_causal.spec.feature import Feature, as_label
@@ -96,7 +96,7 @@ def draft_problem(
     must_list = by_position and len(data.columns) > len(columns)
     groups = {} if must_list else dummy_groups(data, read)
     data = with_dummies_joined(data, groups)
-    variables = settle_variables(model, columns, data, groups, SCM({}), (), None)
+    variables = infer_variables(model, columns, data, groups, SCM({}), (), None)
 
     draft = Draft(["# A recourse problem. See how it is understood with `mace-causal check`."])
     draft.lines += [f"format = {FORMAT}", f"data = {_relative(data_file, folder)}", ""]
@@ -155,7 +155,7 @@ def _add_target(
     rows = data.dropna(subset=list(reading.refuses_missing))
     records = rows.iloc[:: max(1, len(rows) // _SAMPLE)].to_dict("records")
     points = [as_point(read_state(world, record)) for record in records] or reading.points
-    median = float(f"{np.median(reading.caller.numbers('predict', points)[:, 0]):.4g}")
+    median = float(f"{np.median(reading.native.numbers('predict', points)[:, 0]):.4g}")
     draft.guess("", "target", {"low": median}, "the model is a regressor, and this is its median prediction")
     draft.lines.append("# Give low, high or both: the predictions that count as accepted.")
 

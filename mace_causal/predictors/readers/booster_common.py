@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mace_causal.predictors.column_usage import Notes
+from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Cells, Column, Mixture, unmixed
 from mace_causal.predictors.raw_splits import Tree
 from mace_causal.spec.errors import RecourseError
@@ -35,11 +35,11 @@ class BareClassifier(BareRegressor):
         return (shares > 0.5).astype(int) if shares.ndim == 1 else shares.argmax(axis=1)
 
 
-def recode(given: Column | Mixture, categories: Sequence[Any], notes: Notes) -> Column:
+def recode(given: Column | Mixture, categories: Sequence[Any], usage: ColumnUsage) -> Column:
     """A pandas categorical as its codes at training, with NaN for any other value."""
     column = unmixed(given, "A native categorical feature").single_out(categories)
-    notes.learn(column, categories)
-    notes.native[column.source] = tuple(categories)
+    usage.learn(column, categories)
+    usage.native[column.source] = tuple(categories)
     codes = {label: code for code, label in enumerate(categories)}
     levels = np.array([codes.get(level, np.nan) for level in column.levels], dtype=np.float64)
     return column.holding(levels)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mace_causal.predictors.column_usage import Notes
+from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Column, Columns, Mixture, unmixed
 from mace_causal.predictors.float_search import before
 from mace_causal.predictors.forms import ROUNDING
@@ -54,7 +54,7 @@ def adapt(booster: Any) -> Any:
     return (BareClassifier if objective in _CLASSIFIERS else BareRegressor)(booster, "predict")
 
 
-def _frame_columns(booster: Any, columns: Columns, notes: Notes) -> list[int] | None:
+def _frame_columns(booster: Any, columns: Columns, usage: ColumnUsage) -> list[int] | None:
     """Which columns were pandas categoricals. LightGBM keeps their categories, but not their places."""
     lists = booster.pandas_categorical or []
     if not lists:
@@ -64,8 +64,8 @@ def _frame_columns(booster: Any, columns: Columns, notes: Notes) -> list[int] | 
     native = sorted(map(int, listed[1].split(","))) if listed else []
     # An ordered categorical is split as a number, so only its labels give it away.
     labels = {label for categories in lists for label in categories}
-    known = {i: set(notes.declared.get(c.source, c.variable.categories)) for i, c in raw.items()}
-    typed = [index for index, column in raw.items() if column.source in notes.declared]
+    known = {i: set(usage.declared.get(c.source, c.variable.categories)) for i, c in raw.items()}
+    typed = [index for index, column in raw.items() if column.source in usage.declared]
     texts = [i for i in raw if any(isinstance(label, str) for label in known[i] & labels)]
     alike = [i for i in raw if any(known[i] == set(categories) for categories in lists)]
     overlap = [i for i in raw if known[i] & labels]
@@ -79,14 +79,14 @@ def _frame_columns(booster: Any, columns: Columns, notes: Notes) -> list[int] | 
     return None
 
 
-def survey(model: Any, columns: Columns, notes: Notes) -> list[Column | Mixture] | None:
+def survey(model: Any, columns: Columns, usage: ColumnUsage) -> list[Column | Mixture] | None:
     """The columns with pandas categoricals as codes, or None if it is not clear which those are."""
     booster, recoded = _booster(model), list(columns)
-    places = _frame_columns(booster, columns, notes)
+    places = _frame_columns(booster, columns, usage)
     if places is None:
         return None
     for place, categories in zip(places, booster.pandas_categorical or [], strict=True):
-        recoded[place] = recode(columns[place], categories, notes)
+        recoded[place] = recode(columns[place], categories, usage)
     return recoded
 
 
@@ -134,7 +134,7 @@ def _as_seen(trees: Sequence[Tree], columns: Columns) -> Columns:
     return seen
 
 
-def read(model: Any, columns: Columns, notes: Notes) -> Scores:
+def read(model: Any, columns: Columns, usage: ColumnUsage) -> Scores:
     booster = _booster(model)
     # Like predict, this stops at the best iteration.
     head, *blocks = booster.model_to_string().partition("\nend of trees")[0].split("\nTree=")
@@ -148,7 +148,7 @@ def read(model: Any, columns: Columns, notes: Notes) -> Scores:
         raise unreadable(model, "linear_tree", "constant leaves")
     outputs = int(header["num_tree_per_iteration"])
     check_trees(len(stored), sum(2 * int(tree["num_leaves"]) - 1 for tree in stored), outputs)
-    recoded = survey(model, columns, notes)
+    recoded = survey(model, columns, usage)
     if recoded is None:
         raise RecourseError(
             "It is not clear which columns LightGBM was given as pandas categoricals. Pass data in which "

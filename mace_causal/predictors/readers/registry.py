@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from mace_causal.predictors.column_usage import Notes
+from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Columns
 from mace_causal.predictors.readers import (
     lightgbm,
@@ -29,8 +29,8 @@ def _inputs(model: Any) -> tuple[Sequence[str] | None, int | None]:
 
 @dataclass(frozen=True)
 class Family:
-    read: Callable[[Any, Columns, Notes], Scores]
-    survey: Callable[[Any, Columns, Notes], object] | None = None
+    read: Callable[[Any, Columns, ColumnUsage], Scores]
+    survey: Callable[[Any, Columns, ColumnUsage], object] | None = None
     """Takes note of the categories that the model itself knows."""
     inputs: Callable[[Any], tuple[Sequence[str] | None, int | None]] = _inputs
     """The names and the number of its columns."""
@@ -95,7 +95,7 @@ MODELS: Table[Family] = {
     "lightgbm.Booster": replace(_LIGHTGBM, adapt=lightgbm.adapt),
 }
 
-TRANSFORMERS: Table[Callable[[Any, Columns, Notes], Columns]] = {
+TRANSFORMERS: Table[Callable[[Any, Columns, ColumnUsage], Columns]] = {
     "sklearn.preprocessing.StandardScaler": sklearn_transformers.read_standard_scaler,
     "sklearn.preprocessing.RobustScaler": sklearn_transformers.read_robust_scaler,
     "sklearn.preprocessing.MinMaxScaler": sklearn_transformers.read_min_max_scaler,

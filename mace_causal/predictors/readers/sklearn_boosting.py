@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mace_causal.predictors.column_usage import Notes
+from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Columns
 from mace_causal.predictors.raw_splits import Tree, check_trees, sum_of_trees
 from mace_causal.predictors.readers.sklearn_forests import check_estimators, read_nodes
@@ -15,7 +15,7 @@ from mace_causal.predictors.scores import Scores, above, classification, either,
 from mace_causal.spec.errors import RecourseError
 
 
-def read_gradient_boosting(model: Any, columns: Columns, notes: Notes) -> Scores:
+def read_gradient_boosting(model: Any, columns: Columns, usage: ColumnUsage) -> Scores:
     from sklearn.dummy import DummyClassifier, DummyRegressor
 
     start = model.init_
@@ -39,13 +39,13 @@ def read_gradient_boosting(model: Any, columns: Columns, notes: Notes) -> Scores
     return replace(scores, predicts=either(above(strict=False))) if len(base) == 1 else scores
 
 
-def encode_categories(model: Any, columns: Columns, notes: Notes) -> Columns:
+def encode_categories(model: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     """The columns as histogram boosting numbers them: those with categories come first, as codes."""
     if model._preprocessor is None:
         return columns
     coded = [columns[index] for index in np.flatnonzero(model.is_categorical_).tolist()]
     others = [columns[index] for index in np.flatnonzero(~model.is_categorical_).tolist()]
-    return [*read_ordinal_encoder(model._preprocessor.named_transformers_["encoder"], coded, notes), *others]
+    return [*read_ordinal_encoder(model._preprocessor.named_transformers_["encoder"], coded, usage), *others]
 
 
 def _histogram_tree(predictor: Any, output: int) -> Tree:
@@ -68,18 +68,18 @@ def _histogram_tree(predictor: Any, output: int) -> Tree:
     )
 
 
-def read_histogram_boosting(model: Any, columns: Columns, notes: Notes) -> Scores:
+def read_histogram_boosting(model: Any, columns: Columns, usage: ColumnUsage) -> Scores:
     base = np.ravel(model._baseline_prediction).astype(np.float64)
     predictors = [pair for stage in model._predictors for pair in enumerate(stage)]
     check_trees(len(predictors), sum(len(predictor.nodes) for _, predictor in predictors), len(base))
     trees = [_histogram_tree(predictor, output) for output, predictor in predictors]
-    form = sum_of_trees(trees, encode_categories(model, columns, notes), base)
+    form = sum_of_trees(trees, encode_categories(model, columns, usage), base)
     if hasattr(model, "classes_"):
         return classification(form, model.classes_)
     return regression(form, log_link=has_log_link(model, "_loss"))
 
 
-def read_adaboost(model: Any, columns: Columns, notes: Notes) -> Scores:
+def read_adaboost(model: Any, columns: Columns, usage: ColumnUsage) -> Scores:
     from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
     voter = type(model.estimators_[0])

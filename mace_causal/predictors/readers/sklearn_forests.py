@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mace_causal.predictors.column_usage import Notes
+from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Columns
 from mace_causal.predictors.float_search import float32_cut
 from mace_causal.predictors.forms import ROUNDING
@@ -36,7 +36,7 @@ def read_nodes(estimator: Any, values: Floats, output: int = 0) -> Tree:
     )
 
 
-def read_forest(model: Any, columns: Columns, notes: Notes) -> Scores:
+def read_forest(model: Any, columns: Columns, usage: ColumnUsage) -> Scores:
     """The outputs are sums over the trees, not means, so that whole votes stay whole."""
     if model.n_outputs_ > 1:
         raise several_outputs(model)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mace_causal.predictors.affine import compose, dense_layer
-from mace_causal.predictors.column_usage import Notes
+from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Column, Columns, precision
 from mace_causal.predictors.forms import ROUNDING, Activation, Network
 from mace_causal.predictors.scores import Response, Scores, both_classes, classification, regression
@@ -43,7 +43,7 @@ def _affine(model: Any, columns: Columns) -> Network:
     return Network(terms, (layer,), monotone=monotone, direct=direct)
 
 
-def read_linear_classifier(model: Any, columns: Columns, notes: Notes) -> Scores:
+def read_linear_classifier(model: Any, columns: Columns, usage: ColumnUsage) -> Scores:
     form, count = _affine(model, columns), len(model.classes_)
     binarizer = getattr(model, "_label_binarizer", None)
     if binarizer is not None and binarizer.y_type_.startswith("multilabel"):
@@ -64,7 +64,7 @@ def read_linear_classifier(model: Any, columns: Columns, notes: Notes) -> Scores
     return scores
 
 
-def read_linear_regressor(model: Any, columns: Columns, notes: Notes) -> Scores:
+def read_linear_regressor(model: Any, columns: Columns, usage: ColumnUsage) -> Scores:
     scores = regression(_affine(model, columns), log_link=has_log_link(model, "_base_loss"))
     if scores.outputs > 1:
         raise several_outputs(model)
@@ -75,7 +75,7 @@ def has_log_link(model: Any, loss: str) -> bool:
     return type(getattr(getattr(model, loss, None), "link", None)).__name__ == "LogLink"
 
 
-def read_perceptrons(model: Any, columns: Columns, notes: Notes) -> Scores:
+def read_perceptrons(model: Any, columns: Columns, usage: ColumnUsage) -> Scores:
     check_size("weights", sum(weights.size for weights in model.coefs_))
     if model.n_outputs_ > 1 and model.out_activation_ != "softmax":
         raise several_outputs(model)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mace_causal.predictors.column_usage import Notes
+from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Column, Columns, Mixture
 from mace_causal.predictors.readers import registry, sklearn_wrappers
 from mace_causal.predictors.readers.registry import public_name
@@ -63,18 +63,18 @@ def _check_width(thing: Any, count: int | None, columns: Columns) -> None:
         )
 
 
-def _side_by_side(step: Any, parts: Sequence[tuple[str, Any, Columns]], notes: Notes) -> Columns:
+def _side_by_side(step: Any, parts: Sequence[tuple[str, Any, Columns]], usage: ColumnUsage) -> Columns:
     joined: list[Column | Mixture] = []
     for name, part, columns in parts:
         if columns and not (isinstance(part, str) and part == "drop"):
             weight = (step.transformer_weights or {}).get(name)
-            outputs = transform(part, columns, notes)
+            outputs = transform(part, columns, usage)
             joined += outputs if weight is None else [c.then(("multiply", float(weight))) for c in outputs]
     sparse = bool(getattr(step, "sparse_output_", any(column.sparse for column in joined)))
     return [replace(column, sparse=sparse) for column in joined]
 
 
-def transform(step: Any, columns: Columns, notes: Notes) -> Columns:
+def transform(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     step, name = _resolve(step)
     if _skipped(step):
         return columns
@@ -82,20 +82,20 @@ def transform(step: Any, columns: Columns, notes: Notes) -> Columns:
         raise registry.unsupported(step, "preprocessing step", registry.TRANSFORMER_TYPES)
     if name == registry.PIPELINE:
         for _, part in step.steps:
-            columns = transform(part, columns, notes)
+            columns = transform(part, columns, usage)
         return columns
     if name == registry.FUNCTION_TRANSFORMER:
-        return read_function_transformer(step, columns, notes)
+        return read_function_transformer(step, columns, usage)
     if name == registry.FEATURE_UNION:
-        return _side_by_side(step, [(key, part, columns) for key, part in step.transformer_list], notes)
+        return _side_by_side(step, [(key, part, columns) for key, part in step.transformer_list], usage)
     _require_fitted(step)
     _check_width(step, getattr(step, "n_features_in_", None), columns)
     if name == registry.COLUMN_TRANSFORMER:
         chosen = step._transformer_to_input_indices
         parts = [(key, part, [columns[i] for i in chosen[key]]) for key, part, _ in step.transformers_]
-        return _side_by_side(step, parts, notes)
-    notes.use(columns)
-    return registry.TRANSFORMERS[name](step, columns, notes)
+        return _side_by_side(step, parts, usage)
+    usage.use(columns)
+    return registry.TRANSFORMERS[name](step, columns, usage)
 
 
 @dataclass(frozen=True)
@@ -124,32 +124,32 @@ class Stage:
             return self.inside[0].inputs() if self.inside else registry.MODELS[self.name].inputs(self.model)
         return self.given.feature_names_in_, len(self.given.feature_names_in_)
 
-    def _columns(self, columns: Columns, notes: Notes) -> Columns:
+    def _columns(self, columns: Columns, usage: ColumnUsage) -> Columns:
         for step in self.steps:
-            columns = transform(step, columns, notes)
+            columns = transform(step, columns, usage)
         if not self.inside:
             _check_width(self.model, registry.MODELS[self.name].inputs(self.model)[1], columns)
-            notes.use(columns)
+            usage.use(columns)
         return columns
 
-    def survey(self, columns: Columns, notes: Notes) -> None:
+    def survey(self, columns: Columns, usage: ColumnUsage) -> None:
         """Take notes on the columns, without reading the model's trees or weights."""
-        columns = self._columns(columns, notes)
+        columns = self._columns(columns, usage)
         for stage in self.inside:
-            stage.survey(columns, notes)
+            stage.survey(columns, usage)
         if not self.inside and (survey := registry.MODELS[self.name].survey):
-            survey(self.model, columns, notes)
+            survey(self.model, columns, usage)
 
-    def read(self, columns: Columns, notes: Notes) -> Scores:
-        columns = self._columns(columns, notes)
-        inner = [stage.read(columns, notes) for stage in self.inside]
+    def read(self, columns: Columns, usage: ColumnUsage) -> Scores:
+        columns = self._columns(columns, usage)
+        inner = [stage.read(columns, usage) for stage in self.inside]
         if self.name == registry.PIPELINE:
             return inner[0]
         if self.name == registry.CALIBRATED:
             return sklearn_wrappers.read_calibrated(self.model, inner)
         if self.name in registry.THRESHOLDS:
             return sklearn_wrappers.read_threshold(self.model, inner[0])
-        return registry.MODELS[self.name].read(self.model, columns, notes)
+        return registry.MODELS[self.name].read(self.model, columns, usage)
 
 
 def _step_inputs(given: Any) -> tuple[Sequence[str] | None, int | None]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mace_causal.predictors.affine import Affine, Operation, compose, dense_layer
-from mace_causal.predictors.column_usage import Notes, plain
+from mace_causal.predictors.column_usage import ColumnUsage, plain
 from mace_causal.predictors.columns import Cells, Column, Columns, Mixture, cells, is_gap, precision, unmixed
 from mace_causal.predictors.float_search import before
 from mace_causal.predictors.size_limits import check_size
@@ -27,20 +27,20 @@ def _standardise(columns: Columns, centres: Any, scales: Any, limit: Sequence[Op
     return scaled
 
 
-def read_standard_scaler(step: Any, columns: Columns, notes: Notes) -> Columns:
+def read_standard_scaler(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     return _standardise(columns, step.mean_ if step.with_mean else None, step.scale_)
 
 
-def read_robust_scaler(step: Any, columns: Columns, notes: Notes) -> Columns:
+def read_robust_scaler(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     return _standardise(columns, step.center_, step.scale_)
 
 
-def read_max_abs_scaler(step: Any, columns: Columns, notes: Notes) -> Columns:
+def read_max_abs_scaler(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     limit: list[Operation] = [("at least", -1.0), ("at most", 1.0)]
     return _standardise(columns, None, step.scale_, limit if getattr(step, "clip", False) else ())
 
 
-def read_min_max_scaler(step: Any, columns: Columns, notes: Notes) -> Columns:
+def read_min_max_scaler(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     low, high = map(float, step.feature_range)
     limit: list[Operation] = [("at least", low), ("at most", high)] if step.clip else []
     return [
@@ -93,41 +93,41 @@ def _known_only(levels: Cells, known: Bools, categories: Cells) -> Cells:
     return np.asarray(levels[nearest])
 
 
-def _encode(step: Any, columns: Columns, notes: Notes, widths: Sequence[int]) -> list[Column]:
+def _encode(step: Any, columns: Columns, usage: ColumnUsage, widths: Sequence[int]) -> list[Column]:
     name, inputs = type(step).__name__, []
     for given, categories in zip(columns, step.categories_, strict=True):
         column = unmixed(given, name).single_out(categories)
-        notes.learn(column, categories)
+        usage.learn(column, categories)
         _check_spelling(column, categories, name)
         if categories.dtype.kind in "OUS":
             column = replace(column, levels=column.levels.astype(object))
             if column.raw:
-                notes.objects.add(column.source)
+                usage.objects.add(column.source)
         else:
             column = column.numeric()
         if getattr(step, "handle_unknown", None) == "error":
             seen = set(categories)
             nan_seen = any(label != label for label in categories)
             known = np.array([level in seen or (nan_seen and level != level) for level in column.levels])
-            notes.require(column, known, name)
+            usage.require(column, known, name)
             column = replace(column, levels=_known_only(column.levels, known, categories))
         inputs.append(column)
     return _tabulate(step, inputs, widths)
 
 
-def read_one_hot_encoder(step: Any, columns: Columns, notes: Notes) -> Columns:
-    return _encode(step, columns, notes, step._n_features_outs)
+def read_one_hot_encoder(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
+    return _encode(step, columns, usage, step._n_features_outs)
 
 
-def read_ordinal_encoder(step: Any, columns: Columns, notes: Notes) -> Columns:
-    return _encode(step, columns, notes, [1] * len(columns))
+def read_ordinal_encoder(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
+    return _encode(step, columns, usage, [1] * len(columns))
 
 
-def read_target_encoder(step: Any, columns: Columns, notes: Notes) -> Columns:
-    return _encode(step, columns, notes, [len(step.encodings_) // len(columns)] * len(columns))
+def read_target_encoder(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
+    return _encode(step, columns, usage, [len(step.encodings_) // len(columns)] * len(columns))
 
 
-def read_discretizer(step: Any, columns: Columns, notes: Notes) -> Columns:
+def read_discretizer(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     inputs = []
     for given, edges in zip(columns, step.bin_edges_, strict=True):
         column = unmixed(given, "KBinsDiscretizer").numeric().flatten(before(edges[1:-1].astype(np.float64)))
@@ -136,7 +136,7 @@ def read_discretizer(step: Any, columns: Columns, notes: Notes) -> Columns:
     return _tabulate(step, inputs, [1] * len(inputs) if step.encode == "ordinal" else list(step.n_bins_))
 
 
-def read_imputer(step: Any, columns: Columns, notes: Notes) -> Columns:
+def read_imputer(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     import pandas as pd
 
     marker = step.missing_values
@@ -156,8 +156,8 @@ def read_imputer(step: Any, columns: Columns, notes: Notes) -> Columns:
             continue
         column = unmixed(given, "SimpleImputer")
         if marker is None and column.raw:
-            notes.none_gaps.add(column.source)
-            notes.objects.add(column.source)
+            usage.none_gaps.add(column.source)
+            usage.objects.add(column.source)
         if index in flagged:
             flat = column.single_out([marker] if by_number else [])
             flags.append(flat.holding(flat.where(absent).astype(np.float64)))
@@ -173,7 +173,7 @@ def read_imputer(step: Any, columns: Columns, notes: Notes) -> Columns:
     return [*filled, *flags]
 
 
-def read_projection(step: Any, columns: Columns, notes: Notes) -> Columns:
+def read_projection(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     """PCA or TruncatedSVD."""
     weights = step.components_.T
     mean = getattr(step, "mean_", np.zeros(len(weights)))
@@ -191,11 +191,11 @@ def read_projection(step: Any, columns: Columns, notes: Notes) -> Columns:
     return _standardise(mixtures, None, np.maximum(scales, np.finfo(scales.dtype).eps))
 
 
-def read_selector(step: Any, columns: Columns, notes: Notes) -> Columns:
+def read_selector(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     return [columns[index] for index in step.get_support(indices=True)]
 
 
-def read_function_transformer(step: Any, columns: Columns, notes: Notes) -> Columns:
+def read_function_transformer(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     if step.func is not None:
         name = getattr(step.func, "__name__", type(step.func).__name__)
         raise RecourseError(

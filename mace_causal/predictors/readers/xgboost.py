@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mace_causal.predictors.column_usage import Notes
+from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Column, Columns, Mixture, unmixed
 from mace_causal.predictors.float_search import ROUNDING32, float32_cut
 from mace_causal.predictors.forms import ROUNDING
@@ -75,13 +75,13 @@ def adapt(booster: Any) -> Any:
     return (BareClassifier if objective in _BARE_CLASSIFIERS else BareRegressor)(booster, "inplace_predict")
 
 
-def _categories(stored: Any, column: Column, notes: Notes) -> Sequence[Any] | None:
+def _categories(stored: Any, column: Column, usage: ColumnUsage) -> Sequence[Any] | None:
     if "offsets" not in stored:
         return list(stored["values"])
     text, offsets = bytes(byte % 256 for byte in stored["values"]), stored["offsets"]
     # XGBoost counts characters but stores bytes, so names outside ASCII come back cut short.
     own = column.variable.categories
-    for guess in (notes.declared.get(column.source, ()), sorted(own, key=str), own):
+    for guess in (usage.declared.get(column.source, ()), sorted(own, key=str), own):
         names = [str(label) for label in guess]
         if [0, *accumulate(map(len, names))] == offsets and "".join(names).encode().startswith(text):
             return guess
@@ -96,21 +96,21 @@ def _categories(stored: Any, column: Column, notes: Notes) -> Sequence[Any] | No
         ) from None
 
 
-def _recoded(ensemble: Any, columns: Columns, notes: Notes) -> list[Column | Mixture]:
+def _recoded(ensemble: Any, columns: Columns, usage: ColumnUsage) -> list[Column | Mixture]:
     recoded = list(columns)
     for index, stored in enumerate(ensemble.get("cats", {}).get("enc", ())):
         if stored["values"]:
-            categories = _categories(stored, unmixed(columns[index], "A categorical feature"), notes)
+            categories = _categories(stored, unmixed(columns[index], "A categorical feature"), usage)
             if categories is not None:
-                recoded[index] = column = recode(columns[index], categories, notes)
-                notes.require(column, ~np.isnan(column.levels), "XGBoost booster")
+                recoded[index] = column = recode(columns[index], categories, usage)
+                usage.require(column, ~np.isnan(column.levels), "XGBoost booster")
     return recoded
 
 
-def survey(model: Any, columns: Columns, notes: Notes) -> None:
+def survey(model: Any, columns: Columns, usage: ColumnUsage) -> None:
     booster = _booster(model)
     if "c" in (booster.feature_types or ()):
-        _recoded(_ensemble(model, _learner(booster)), columns, notes)
+        _recoded(_ensemble(model, _learner(booster)), columns, usage)
 
 
 def _below(thresholds: Any) -> Floats:
@@ -180,7 +180,7 @@ def _base(learner: Any, objective: str, outputs: int) -> tuple[Floats, Floats]:
     return score, np.zeros(outputs)
 
 
-def read(model: Any, columns: Columns, notes: Notes) -> Scores:
+def read(model: Any, columns: Columns, usage: ColumnUsage) -> Scores:
     bare = model is _booster(model)
     learner = _learner(_booster(model))
     ensemble, objective = _ensemble(model, learner), learner["objective"]["name"]
@@ -208,7 +208,7 @@ def read(model: Any, columns: Columns, notes: Notes) -> Scores:
     base, base_error = _base(learner, objective, outputs)
     _bound_errors(trees, base, base_error, dart=bool(drops))
     missing = np.nan if getattr(model, "missing", None) is None else float(model.missing)
-    recoded = _recoded(ensemble, columns, notes)
+    recoded = _recoded(ensemble, columns, usage)
     codes = listed_codes(trees, len(columns))
     seen = [_as_seen(column, missing, listed) for column, listed in zip(recoded, codes, strict=True)]
     form = sum_of_trees(trees, seen, base, base_error + (len(trees) + 4) * ROUNDING * np.abs(base))

@@ -129,7 +129,7 @@ def difference(left: Expr, right: Expr) -> Expr:
 
 
 @dataclass(frozen=True)
-class Condition:
+class Predicate:
     """A true-or-false expression, with the user's own words for it."""
 
     text: str

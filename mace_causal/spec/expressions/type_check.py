@@ -9,7 +9,7 @@ from mace_causal.spec.errors import listing, suggestion
 from mace_causal.spec.expressions.curves import Curve, Undefined
 from mace_causal.spec.expressions.evaluation import evaluate
 from mace_causal.spec.expressions.parser import Source, Syntax, quote_name
-from mace_causal.spec.expressions.tree import Condition, Expr, difference, nodes, number, weighted_sum
+from mace_causal.spec.expressions.tree import Expr, Predicate, difference, nodes, number, weighted_sum
 from mace_causal.spec.numbers import exact
 from mace_causal.spec.variable import Variable
 
@@ -17,15 +17,15 @@ MOST_EXPONENT = 64
 _CONDITIONS = ("truth", "compare", "and", "or", "not")
 
 
-def bind_condition(source: Source, variables: Mapping[str, Variable]) -> Condition:
+def bind_predicate(source: Source, variables: Mapping[str, Variable]) -> Predicate:
     """A text model or a goal: bare names."""
-    return Condition(source.text, _Binder(source, variables).truth(source.parse()))
+    return Predicate(source.text, _Binder(source, variables).truth(source.parse()))
 
 
-def bind_rule(source: Source, variables: Mapping[str, Variable], joint_actions: Collection[str]) -> Condition:
+def bind_rule(source: Source, variables: Mapping[str, Variable], joint_actions: Collection[str]) -> Predicate:
     """A rule or a `when`: old.x, new.x and acts(x)."""
     binder = _Binder(source, variables, timed=True, joint_actions=joint_actions)
-    return Condition(source.text, binder.truth(source.parse()))
+    return Predicate(source.text, binder.truth(source.parse()))
 
 
 def bind_equation(source: Source, variables: Mapping[str, Variable], child: Variable) -> Expr:

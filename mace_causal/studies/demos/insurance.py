@@ -3,7 +3,7 @@
 from textwrap import indent
 
 from mace_causal.outcomes.stability import stability
-from mace_causal.problem import Problem, setting_of
+from mace_causal.problem import Problem, compiled_of
 from mace_causal.spec.feature import Feature
 from mace_causal.spec.goals import Outcome
 from mace_causal.spec.scm import SCM
@@ -36,7 +36,7 @@ def run() -> None:
         outcome=Outcome("risk", "risk <= 0.45"),
     )
     print(_STORY)
-    print(stability(setting_of(problem).world))
+    print(stability(compiled_of(problem).world))
     for method, meaning in _METHODS.items():
         result = problem.solve({"driver": "someone else", "car": "sports car", "risk": 0.6}, method=method)
         print(f"\n{method}: {meaning}\n{indent(str(result), '  ')}")
