@@ -5,12 +5,13 @@ Lines are only ever appended, so a write that is cut short spoils the last one a
 
 import json
 import os
-import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from io import FileIO
 from pathlib import Path
+
+from filelock import lock_descriptor
 
 from mace_causal.spec.errors import RecourseError
 
@@ -44,13 +45,10 @@ class Log:
     def __init__(self, output: Path) -> None:
         self.path = checkpoint_of(output)
         self._file = FileIO(self.path, "a+")
-        try:
-            self._lock()
-        except (BlockingIOError, PermissionError):
+        # The checkpoint itself is locked, so there is no lock file to leave behind.
+        if not lock_descriptor(self._file.fileno(), blocking=False):
             self.close()
-            raise RecourseError(
-                f"Another run is writing {output}. Wait for it, or choose another name."
-            ) from None
+            raise RecourseError(f"Another run is writing {output}. Wait for it, or choose another name.")
 
     def read(self) -> tuple[dict[str, str], list[Mark]] | None:
         """The fingerprint and the marks, or None if no run has got as far as writing them."""
@@ -88,17 +86,6 @@ class Log:
     def _append(self, value: object) -> None:
         write_all(self._file, json.dumps(value).encode() + b"\n")
         os.fsync(self._file.fileno())
-
-    def _lock(self) -> None:
-        if sys.platform == "win32":
-            import msvcrt
-
-            self._file.seek(0)
-            msvcrt.locking(self._file.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def is_unfinished(output: Path) -> bool:
