@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
-from statistics import NormalDist
 from typing import Any, TypedDict
 
 import numpy as np
+from scipy.stats import binomtest
 
 CONFIDENCE = 0.95
 RESAMPLES = 2000
 FEWEST = 5
 """With fewer values than this, a bootstrap would claim a precision that is not there."""
 
-_Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 _CELLS = 1 << 21
 
 
@@ -44,9 +43,8 @@ def share_gap(first: tuple[int, int], second: tuple[int, int]) -> Estimate | Non
 
 
 def _wilson(count: int, total: int) -> tuple[float, float]:
-    centre = (count + _Z**2 / 2) / (total + _Z**2)
-    half = _Z * math.sqrt(count * (total - count) / total + _Z**2 / 4) / (total + _Z**2)
-    return centre - half if count else 0.0, centre + half if count < total else 1.0
+    low, high = binomtest(count, total).proportion_ci(CONFIDENCE, method="wilson")
+    return float(low), float(high)
 
 
 def bootstrap(

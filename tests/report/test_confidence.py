@@ -13,6 +13,12 @@ def test_shares_have_wilsons_interval(count, total):
     )
 
 
+def test_a_share_of_none_or_all_reaches_its_end_exactly():
+    # With z = 1.96, the other end is z^2 / (n + z^2) away.
+    assert share(0, 7) == {"value": 0, "low": 0, "high": pytest.approx(0.35433, abs=1e-5)}
+    assert share(7, 7) == {"value": 1, "low": pytest.approx(0.64567, abs=1e-5), "high": 1}
+
+
 def test_a_gap_between_shares_covers_the_truth_about_95_times_in_100():
     covered = 0.0
     for a in range(31):
