@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from mace_causal.files.problems.keys import TOP_KEYS
-from mace_causal.files.problems.toml import NUMBER, TEXT, WHOLE, list_of, read_toml
+from mace_causal.files.problems.schema import Norms
+from mace_causal.files.problems.toml import read_toml
+from mace_causal.files.problems.validation import Keys, MustBe, Number, Whole, errors_at
 from mace_causal.solving.options import Options
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError, suggestion, unknown
@@ -17,16 +18,22 @@ from mace_causal.studies.paper_problems import DATASETS
 
 FORMAT = 1
 
-_NAMES = list_of(TEXT, 'a list of names, as in ["a", "b"]')
-KEYS = {
-    "format": WHOLE,
-    **dict.fromkeys(("datasets", "models", "methods", "engines"), _NAMES),
-    "costs": list_of(TOP_KEYS["cost"], 'a list such as ["l1", { l0 = 0.1, l1 = 1 }]'),
-    "epsilons": list_of(NUMBER, "a list of numbers, as in [0.01, 0.0001]"),
-    "seeds": list_of(WHOLE, "a list of whole numbers, as in [0, 1]"),
-    "people": WHOLE,
-    "time_limit": NUMBER,
-}
+_Names = Annotated[list[str], MustBe('a list of names, as in ["a", "b"]')]
+
+
+class GridKeys(Keys):
+    """The keys of an experiment file."""
+
+    format: Whole
+    datasets: _Names | None = None
+    models: _Names | None = None
+    methods: _Names | None = None
+    engines: _Names | None = None
+    costs: Annotated[list[Norms], MustBe('a list such as ["l1", { l0 = 0.1, l1 = 1 }]')] | None = None
+    epsilons: Annotated[list[int | float], MustBe("a list of numbers, as in [0.01, 0.0001]")] | None = None
+    seeds: Annotated[list[int], MustBe("a list of whole numbers, as in [0, 1]")] | None = None
+    people: Whole | None = None
+    time_limit: Number | None = None
 
 
 @dataclass(frozen=True)
@@ -84,13 +91,16 @@ def read_grid(path: Path | None, flags: Mapping[str, Any]) -> Grid:
         return Grid(**given)
     if not path.is_file():
         raise RecourseError(f"There is no experiment file {path}. Check the path, or use flags alone.")
-    top = read_toml(path)
-    if top.get("format", WHOLE) not in (None, FORMAT):
-        raise top.error(f"This version of mace-causal reads format {FORMAT}. If the file is newer, upgrade.")
-    if "model" in top.entries and isinstance(top.entries["model"], dict):
-        raise top.error("This is a problem file, not an experiment file. Pass it with --dataset.")
-    written = {key: v for key, v in top.checked(KEYS, required=["format"]).items() if key != "format"}
-    kept = {key: value for key, value in written.items() if key not in given}
-    with top.blamed():
+    table = read_toml(path)
+    with errors_at(path):
+        if type(table.get("format")) is int and table["format"] != FORMAT:
+            raise RecourseError(
+                f"This version of mace-causal reads format {FORMAT}. If the file is newer, upgrade."
+            )
+        if isinstance(table.get("model"), dict):
+            raise RecourseError("This is a problem file, not an experiment file. Pass it with --dataset.")
+    written = GridKeys.from_toml(table, path).given()
+    kept = {key: value for key, value in written.items() if key != "format" and key not in given}
+    with errors_at(path):
         Grid(**kept, folder=path.parent)
     return Grid(**kept, **given, folder=path.parent if "datasets" in kept else Path())

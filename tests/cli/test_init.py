@@ -9,6 +9,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from mace_causal import load_problem
 from mace_causal.files.problems.draft_hints import dummy_groups, proposal
+from mace_causal.files.problems.toml import toml_key, toml_value
 from mace_causal.spec.variable import Variable
 
 PEOPLE = pd.DataFrame({"age": [20, 30, 40, 50, 60], 'net "wage".eur': [1.5, 2.5, 4.5, 3.5, 5.5]})
@@ -53,6 +54,12 @@ def test_the_draft_loads_as_it_is_from_another_folder(init):
 )
 def test_roles_are_proposed_by_whole_words(names, proposed):
     assert {(proposal(Variable(name, "real")) or (None, None))[1] for name in names} == {proposed}
+
+
+@pytest.mark.parametrize("name", ["true", "1.5", "a]\n[b", "back\\slash # 'x'", "Plzeň\x1b\x7f", ""])
+def test_an_odd_name_stays_text(name):
+    written = f"[features.{toml_key(name)}]\n# {toml_value(name)}\nx = {toml_value({name: [name]})}"
+    assert tomllib.loads(written) == {"features": {name: {"x": {name: [name]}}}}
 
 
 def test_a_multiclass_target_is_named(init):

@@ -14,8 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from mace_causal import Feature, RecourseError, Set, load_problem
-from mace_causal.files.problems import keys as problem_keys
-from mace_causal.files.problems import problem_inputs, problem_table
+from mace_causal.files.problems import problem_inputs, problem_table, schema
+from mace_causal.files.problems.validation import Keys
 from mace_causal.files.tables import TableOptions
 from mace_causal.problem import compiled_of, data_of
 
@@ -51,10 +51,12 @@ def score_x():
 
 
 def test_every_field_has_a_documented_key():
-    assert set(problem_keys.FEATURE_KEYS) == {field.name for field in fields(Feature)}
-    assert set(problem_keys.TABLE_KEYS) == {field.name for field in fields(TableOptions)}
+    assert set(schema.FeatureKeys.model_fields) == {field.name for field in fields(Feature)}
+    assert set(schema.TableKeys.model_fields) == {field.name for field in fields(TableOptions)}
     page = (Path(__file__).parents[2] / "docs" / "problem-file.md").read_text(encoding="utf-8")
-    keys = [key for name, table in vars(problem_keys).items() if name.endswith("_KEYS") for key in table]
+    tables = [table for table in vars(schema).values() if isinstance(table, type(Keys))]
+    keys = [key for table in tables for key in table.model_fields]
+    assert {"format", "bounds", "effects", "add"} < set(keys)
     assert [key for key in keys if not re.search(rf"`\[*{key}\b", page)] == []
 
 
@@ -90,6 +92,14 @@ def test_every_field_has_a_documented_key():
         (X + "[scm.equations]\ny = 'x'\nx = 'y'", "scm: The causal graph has a cycle"),
         (X + "[scm.fit]\ny = 'x'\n[scm.equations]\ny = 'x'", "scm.fit.y: It also has an equation"),
         (X + "[outcome]\ngoal = 'y'", "outcome: The key 'name' is missing"),
+        (X + "[outcome]\ngoal = 'y'", "Add it, as text in quotes."),
+        (X + "[outcome]\nnam = 'y'", "outcome: Unknown key 'nam'. Did you mean 'name'?"),
+        (X + "[features.'a.b']\nstep = 2024-01-31", 'features."a.b".step: It must be a number'),
+        (X + "[features]\ny = 3", "features.y: It must be a table, not 3."),
+        (X + "[scm.equations]\ny = 3", "scm.equations.y: It must be text in quotes, or a model"),
+        (X + "[scm.equations]\ny = { path = 'gone' }", "scm.equations.y.path: There is no file"),
+        ("target = [1]\n" + X, "target: It must be a class, or a table"),
+        ("target = { low = '1' }\n" + X, "target.low: It must be a number"),
         (X + "[joint_actions]\nname = 'a'", "each headed [[joint_actions]]"),
         (X + "[[joint_actions]]\nname = 'a'\ncost = 1\neffects.x = 3", "joint_actions[1].effects.x: It must"),
         (X + "[[joint_actions]]\nname = 'a'\ncost = 1\neffects.x = { set = 1, add = 1 }", "Give either"),

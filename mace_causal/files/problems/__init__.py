@@ -7,8 +7,9 @@ from typing import Any
 
 from mace_causal.files.models import load_model
 from mace_causal.files.problems.data import read_data
-from mace_causal.files.problems.keys import ProblemKeys, read_keys
+from mace_causal.files.problems.schema import ProblemKeys, read_keys
 from mace_causal.files.problems.scm import fitted_scm, written_scm
+from mace_causal.files.problems.validation import errors_at
 from mace_causal.files.tables.options import TableOptions
 from mace_causal.problem import Problem
 from mace_causal.solving.compiling import rule_sources, when_sources
@@ -27,7 +28,7 @@ _IN_TOML = {
 def load_problem(path: str | PathLike[str], *, allow_pickle: bool = False) -> Problem:
     """Read a problem file. A pickled model can run any code, so only the caller can allow one."""
     try:
-        return _problem(read_keys(Path(path)), allow_pickle)
+        return _problem(Path(path), allow_pickle)
     except RecourseError as error:
         message = str(error)
         for python, toml in _IN_TOML.items():
@@ -42,7 +43,7 @@ def load_problem(path: str | PathLike[str], *, allow_pickle: bool = False) -> Pr
 def problem_inputs(path: str | PathLike[str]) -> list[Path]:
     """The problem file and every file that it refers to."""
     keys = read_keys(Path(path))
-    named = [Path(path), keys.data, keys.model, keys.causes.graph, *keys.causes.equations.values()]
+    named = [Path(path), keys.data, keys.model.path, keys.scm.graph, *keys.scm.equations.values()]
     return list(dict.fromkeys(item for item in named if isinstance(item, Path)))
 
 
@@ -51,20 +52,21 @@ def problem_table(path: str | PathLike[str]) -> TableOptions:
     return read_keys(Path(path)).table
 
 
-def _problem(keys: ProblemKeys, allow_pickle: bool) -> Problem:
-    model: Any = keys.model
-    if isinstance(model, Path):
-        with keys.top.section("model").blamed("path"):
-            model = load_model(model, allow_pickle=allow_pickle)
-    written, drawn = written_scm(keys.causes, allow_pickle)
+def _problem(file: Path, allow_pickle: bool) -> Problem:
+    keys = read_keys(file)
+    model: Any = keys.model.rule
+    if keys.model.path:
+        with errors_at(file, "model", "path"):
+            model = load_model(keys.model.path, allow_pickle=allow_pickle)
+    written, drawn = written_scm(file, keys.scm, allow_pickle)
     data = None
     if keys.data:
-        with keys.top.blamed():
+        with errors_at(file):
             mentioned = [*written.graph, *_mentioned(keys)]
             outcome = keys.outcome.name if keys.outcome else None
             data = read_data(keys.data, keys.table, model, keys.features, mentioned, outcome)
-    scm = fitted_scm(keys.causes, written, drawn, data, keys.features)
-    with keys.top.blamed():
+    scm = fitted_scm(file, keys.scm, written, drawn, data, keys.features)
+    with errors_at(file):
         return Problem(
             model,
             data=data,

@@ -13,7 +13,7 @@ import pandas as pd
 from mace_causal.files.models import load_model
 from mace_causal.files.problems.data import read_data
 from mace_causal.files.problems.draft_hints import dummy_groups, proposal
-from mace_causal.files.problems.keys import FORMAT
+from mace_causal.files.problems.schema import FORMAT
 from mace_causal.files.problems.toml import toml_key, toml_value
 from mace_causal.files.tables import TableOptions, read_table
 from mace_causal.files.tables.spellings import fold

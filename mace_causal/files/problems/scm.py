@@ -1,7 +1,6 @@
 """The SCM of a problem file: written equations, fitted ones, and bare arrows."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,61 +9,64 @@ import pandas as pd
 from mace_causal.files.graphs import read_graph
 from mace_causal.files.models import load_model
 from mace_causal.files.problems.data import for_fitting
-from mace_causal.files.problems.keys import Causes
+from mace_causal.files.problems.schema import ScmKeys
+from mace_causal.files.problems.validation import error_at, errors_at
 from mace_causal.spec.errors import unknown
 from mace_causal.spec.feature import Feature
 from mace_causal.spec.scm import SCM, parents_in
 from mace_causal.spec.scm_fitting import MECHANISMS
 
 
-def written_scm(causes: Causes, allow_pickle: bool) -> tuple[SCM, dict[str, list[str]]]:
+def written_scm(file: Path, keys: ScmKeys, allow_pickle: bool) -> tuple[SCM, dict[str, list[str]]]:
     """The SCM before any fitting, and the parents of each child in the graph file."""
     equations: dict[str, Any] = {}
-    for child, given in causes.equations.items():
-        with causes.section.section("equations").blamed(child):
+    for child, given in keys.equations.items():
+        if child in keys.fit:
+            message = "It also has an equation under [scm.equations]. Remove one of the two."
+            raise error_at(file, "scm", "fit", child, message=message)
+        with errors_at(file, "scm", "equations", child):
             equations[child] = (
                 load_model(given, allow_pickle=allow_pickle) if isinstance(given, Path) else given
             )
             parents_in(child, equations[child])
     drawn: dict[str, list[str]] = {}
-    hidden = list(causes.hidden)
-    if causes.graph:
-        with causes.section.blamed("graph"):
-            graph = read_graph(causes.graph)
+    hidden = list(keys.hidden)
+    if keys.graph:
+        with errors_at(file, "scm", "graph"):
+            graph = read_graph(keys.graph)
         drawn = {child: list(graph.predecessors(child)) for child in graph if graph.in_degree(child)}
         hidden += [n for n, seen in graph.nodes(data="observed") if seen is False and graph.degree(n)]
-    arrows = [(parent, child) for table in (drawn, causes.fit) for child in table for parent in table[child]]
-    with causes.section.blamed():
-        return SCM(equations, edges=[*causes.edges, *arrows], hidden=dict.fromkeys(hidden)), drawn
+    arrows = [(parent, child) for table in (drawn, keys.fit) for child in table for parent in table[child]]
+    edges = [(parent, child) for parent, child in keys.edges]
+    with errors_at(file, "scm"):
+        return SCM(equations, edges=[*edges, *arrows], hidden=dict.fromkeys(hidden)), drawn
 
 
 def fitted_scm(
-    causes: Causes,
+    file: Path,
+    keys: ScmKeys,
     written: SCM,
     drawn: Mapping[str, list[str]],
     data: pd.DataFrame | None,
     features: Mapping[str, Feature],
 ) -> SCM:
-    if causes.fit and data is None:
-        raise causes.section.error(
-            'Fitting needs data. Add data = "train.csv" at the top of the file.', "fit"
-        )
-    with replace(causes.section, place="").blamed():
-        typed = pd.DataFrame() if data is None or not (drawn or causes.fit) else for_fitting(data, features)
+    if keys.fit and data is None:
+        message = 'Fitting needs data. Add data = "train.csv" at the top of the file.'
+        raise error_at(file, "scm", "fit", message=message)
+    with errors_at(file):
+        typed = pd.DataFrame() if data is None or not (drawn or keys.fit) else for_fitting(data, features)
     observed = set(typed.columns) - set(written.hidden)
     fittable = {c: ps for c, ps in drawn.items() if c not in written.equations and {c, *ps} <= observed}
-    wanted = {**fittable, **causes.fit}
-    with causes.section.blamed("mechanism"):
-        mechanisms = _mechanisms(causes.mechanism, wanted)
+    wanted = {**fittable, **keys.fit}
+    with errors_at(file, "scm", "mechanism"):
+        mechanisms = _mechanisms(keys.mechanism, wanted)
     equations = dict(written.equations)
     for child, parents in wanted.items():
-        section, key = (
-            (causes.section.section("fit"), child) if child in causes.fit else (causes.section, "graph")
-        )
-        with section.blamed(key):
+        place = ("fit", child) if child in keys.fit else ("graph",)
+        with errors_at(file, "scm", *place):
             equations |= SCM.fit(typed, {child: parents}, mechanisms.get(child, "linear")).equations
-    with causes.section.blamed():
-        return SCM(equations, edges=written.edges, hidden=written.hidden, noiseless=causes.noiseless)
+    with errors_at(file, "scm"):
+        return SCM(equations, edges=written.edges, hidden=written.hidden, noiseless=keys.noiseless)
 
 
 def _mechanisms(given: str | Mapping[str, str], fitted: Mapping[str, list[str]]) -> Mapping[str, str]:
