@@ -26,7 +26,7 @@ def check(
         raise RecourseError(f"{graph} exists. Pass --overwrite to replace it, or choose another name.")
 
     from mace_causal.files.problems import load_problem
-    from mace_causal.files.problems.keys import read_keys
+    from mace_causal.files.problems.schema import read_keys
     from mace_causal.report.check import understanding
 
     keys = read_keys(problem_file)
