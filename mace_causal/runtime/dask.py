@@ -22,7 +22,7 @@ from typing import Any
 from uuid import uuid4
 
 from mace_causal.runtime.chunks import Timed, Work
-from mace_causal.runtime.pool import Crew
+from mace_causal.runtime.pool import WorkerPool
 from mace_causal.runtime.worker import pickled
 from mace_causal.spec.errors import RecourseError
 
@@ -34,8 +34,8 @@ class _Assignment:
     """The work on one Dask worker. Its processes end when Dask lets go of it, as when the client is gone."""
 
     def __init__(self, work: bytes) -> None:
-        self.work, self.as_bytes, self.crew = pickle.loads(work), work, Crew()
-        weakref.finalize(self, self.crew.dismiss)
+        self.work, self.pickled_work, self.pool = pickle.loads(work), work, WorkerPool()
+        weakref.finalize(self, self.pool.close)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Processes cannot be spilled to disk. The next chunk asks for the work again.
@@ -46,7 +46,7 @@ _ASSIGNMENTS: weakref.WeakValueDictionary[str, _Assignment] = weakref.WeakValueD
 _ASSIGNING = threading.Lock()
 
 
-def _hold(token: str, work: bytes, release: str) -> _Assignment:
+def _assign(token: str, work: bytes, release: str) -> _Assignment:
     if (theirs := version("mace-causal")) != release:
         raise RecourseError(f"A Dask worker has mace-causal {theirs}. Install {release} on each.")
     # Dask's workers are daemons, which may not have children lest they be orphaned. Ours end by themselves.
@@ -60,9 +60,9 @@ def _solve(token: str, items: bytes) -> bytes | str:
     """The pickled answers, or else the address of this worker, which has yet to get the work."""
     from distributed import get_worker
 
-    if (held := _ASSIGNMENTS.get(token)) is None:
+    if (assignment := _ASSIGNMENTS.get(token)) is None:
         return str(get_worker().address)
-    return pickled(held.crew.run(held.work, held.as_bytes, pickle.loads(items)))
+    return pickled(assignment.pool.run(assignment.work, assignment.pickled_work, pickle.loads(items)))
 
 
 class Cluster:
@@ -79,14 +79,14 @@ class Cluster:
             raise RecourseError(
                 f"Cannot reach a Dask scheduler at {address} ({error}). Give the address that it printed."
             ) from None
-        self._address, self._counted = address, 0.0
+        self._address, self._width_read_at = address, 0.0
         self.width = 1
 
     def assign(self, work: Work[Any, Any]) -> None:
         with self._failures(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             self._token = uuid4().hex
-            self._holders: list[Any] = []
+            self._assignments: list[Any] = []
             # A task and not scattered data, so that the scheduler can make it again if its worker dies.
             self._work = self._client.submit(bytes, pickled(work), pure=False)
             try:
@@ -97,9 +97,12 @@ class Cluster:
                 ) from None
 
     def submit(self, items: list[Any]) -> Future[Timed]:
-        if time.monotonic() - self._counted > 2:
+        if time.monotonic() - self._width_read_at > 2:
             with self._failures():
-                self.width, self._counted = max(1, sum(self._client.nthreads().values())), time.monotonic()
+                self.width, self._width_read_at = (
+                    max(1, sum(self._client.nthreads().values())),
+                    time.monotonic(),
+                )
         answered: Future[Timed] = Future()
         chunk = self._token, self._work, pickled(items)
 
@@ -122,9 +125,9 @@ class Cluster:
         place: dict[str, Any] = {"pure": False}
         while isinstance(reply := self._client.submit(_solve, token, items, **place).result(), str):
             place |= {"workers": [reply], "allow_other_workers": True}
-            holder = self._client.submit(_hold, token, work, version("mace-causal"), **place)
-            self._holders.append(holder)
-            if error := holder.exception():
+            assignment = self._client.submit(_assign, token, work, version("mace-causal"), **place)
+            self._assignments.append(assignment)
+            if error := assignment.exception():
                 raise error
         timed: Timed = pickle.loads(reply)
         return timed

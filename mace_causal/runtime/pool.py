@@ -12,6 +12,7 @@ from mace_causal.spec.errors import RecourseError
 
 # Seconds on top of an item's own, for a first and a second try. Importing a solver and compiling take some.
 _GRACE = (20.0, 60.0)
+_LOADING_TRIES = 3
 
 
 def count_jobs(jobs: object, name: str) -> int:
@@ -25,89 +26,92 @@ def count_jobs(jobs: object, name: str) -> int:
     return max(1, int(cpu_count()) + 1 + int(jobs))
 
 
-class Crew:
-    """Runs chunks for any number of threads, with a process for each."""
+class WorkerPool:
+    """Runs chunks for any number of threads. Each call blocks, and has a worker process to itself."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._all: set[Worker] = set()
         self._idle: list[Worker] = []
-        self._dismissed = False
+        self._closed = False
 
-    def start_one(self, modules: Sequence[str]) -> None:
-        self._idle.append(self._take(modules))
+    def start_worker(self, modules: Sequence[str]) -> None:
+        self._idle.append(self._acquire(modules))
 
-    def run(self, work: Work[Any, Any], as_bytes: bytes, items: list[Any]) -> Timed:
+    def run(self, work: Work[Any, Any], pickled_work: bytes, items: list[Any]) -> Timed:
         try:
-            return self._try(as_bytes, items, work.seconds + _GRACE[0])
+            return self._run_once(pickled_work, items, work.seconds + _GRACE[0])
         except WorkerLost:
             pass
         # One at a time, to find the item at fault. There may be none, if the process was killed from outside.
         answers = []
         for item in items:
             try:
-                answers += self._try(as_bytes, [item], work.seconds + _GRACE[1])[0]
+                answers += self._run_once(pickled_work, [item], work.seconds + _GRACE[1])[0]
             except WorkerLost as loss:
                 answers.append(work.failed(item, str(loss)))
         return answers, 0.0
 
-    def dismiss(self) -> None:
+    def close(self) -> None:
         with self._lock:
-            self._dismissed = True
+            self._closed = True
             for worker in self._all:
                 worker.stop()
 
-    def _try(self, work: bytes, items: list[Any], seconds: float) -> Timed:
-        worker = self._with(work)
+    def _run_once(self, pickled_work: bytes, items: list[Any], seconds: float) -> Timed:
+        worker = self._loaded_worker(pickled_work)
         try:
             timed = worker.run(items, seconds)
         except BaseException:
-            self._drop(worker)
+            self._discard(worker)
             raise
         self._idle.append(worker)
         return timed
 
-    def _with(self, work: bytes) -> Worker:
-        for _ in range(3):
-            worker = self._take()
+    def _loaded_worker(self, pickled_work: bytes) -> Worker:
+        for _ in range(_LOADING_TRIES):
+            worker = self._acquire()
             try:
-                worker.load(work)
+                worker.load(pickled_work)
             except WorkerLost as loss:
-                self._drop(worker)
+                self._discard(worker)
                 reason = loss
             else:
                 return worker
         raise RecourseError(f"{reason} while loading the problem. If memory is short, run fewer jobs.")
 
-    def _take(self, modules: Sequence[str] = ()) -> Worker:
+    def _acquire(self, modules: Sequence[str] = ()) -> Worker:
         with self._lock:
-            if self._dismissed:
+            if self._closed:
                 raise RuntimeError("The pool is closed.")
             worker = self._idle.pop() if self._idle else Worker(modules)
             self._all.add(worker)
             return worker
 
-    def _drop(self, worker: Worker) -> None:
+    def _discard(self, worker: Worker) -> None:
         with self._lock:
             worker.stop()
             self._all.remove(worker)
 
 
 class Processes:
-    """A pool of at most `width` processes. Given `modules`, the first starts now and imports them."""
+    """The `Pool` on this machine: `width` threads, each of which waits for a chunk in a `WorkerPool`.
+
+    Given `modules`, the first worker starts now and imports them.
+    """
 
     def __init__(self, width: int, modules: Sequence[str] = ()) -> None:
         self.width = width
-        self._crew, self._threads = Crew(), ThreadPoolExecutor(width)
+        self._workers, self._threads = WorkerPool(), ThreadPoolExecutor(width)
         if modules:
-            self._crew.start_one(modules)
+            self._workers.start_worker(modules)
 
     def assign(self, work: Work[Any, Any]) -> None:
         self._work = work, pickled(work)
 
     def submit(self, items: list[Any]) -> Future[Timed]:
-        return self._threads.submit(self._crew.run, *self._work, items)
+        return self._threads.submit(self._workers.run, *self._work, items)
 
     def close(self) -> None:
-        self._crew.dismiss()
+        self._workers.close()
         self._threads.shutdown(cancel_futures=True)

@@ -1,7 +1,8 @@
 """One worker process, started by joblib's loky, and its pipe.
 
-joblib's executors fail every pending task when a process dies, and cannot stop one task. With a pipe to each
-process we know which chunk was lost, and can stop that process alone.
+With a pipe to each process we know which chunk was lost, and can stop that process alone. The pools of
+libraries fall short of that. loky's executor fails every pending task when a process dies, cannot stop one
+task, and restarts a process whose memory grows. pebble's pool breaks for good when an idle process is killed.
 """
 
 import ctypes
@@ -65,12 +66,12 @@ class Worker:
             target=_serve, args=(theirs, os.getpid(), modules), daemon=True, env=_ONE_THREAD
         )
         self._loaded: bytes | None = None
-        with theirs, _deaf_to_ctrl_c():
+        with theirs, _sigint_blocked():
             self._process.start()
 
     def load(self, work: bytes) -> None:
         if work is not self._loaded:
-            if fault := self._ask("load", work, _LOADING_SECONDS):
+            if fault := self._request("load", work, _LOADING_SECONDS):
                 raise RecourseError(
                     f"A worker could not load the problem ({fault}). Every worker needs the packages, and "
                     "the versions, that are installed here."
@@ -78,7 +79,7 @@ class Worker:
             self._loaded = work
 
     def run(self, items: list[Any], seconds: float) -> Timed:
-        answers, taken = self._ask("run", pickled(items), seconds)
+        answers, taken = self._request("run", pickled(items), seconds)
         return [pickle.loads(answer) for answer in answers], taken
 
     def stop(self) -> None:
@@ -87,9 +88,9 @@ class Worker:
                 os.kill(self._process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
         self._process.join()
 
-    def _ask(self, verb: str, message: bytes, seconds: float) -> Any:
+    def _request(self, command: str, message: bytes, seconds: float) -> Any:
         try:
-            self._pipe.send((verb, message))
+            self._pipe.send((command, message))
             # Counted in short waits, so that time spent suspended is not held against the solver.
             while not self._pipe.poll(min(seconds, 1.0)):
                 seconds -= 1.0
@@ -104,7 +105,7 @@ class Worker:
 
 
 @contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
+def _sigint_blocked() -> Iterator[None]:
     """A child inherits blocked signals, so it prints no traceback if Ctrl-C comes while it starts."""
     if sys.platform == "win32":
         yield
@@ -121,7 +122,7 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-class _Pickling:
+class _WorkWithPickledAnswers:
     """Pickling is part of the work, and can fail like it: that is when a result works out its conflict."""
 
     def __init__(self, work: Work[Any, Any]) -> None:
@@ -136,15 +137,15 @@ class _Pickling:
 
 def _serve(pipe: Any, parent: int, modules: Sequence[str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    _die_with(parent)
+    _exit_with_parent(parent)
     for module in modules:
         import_module(module)
     work: Any = None
     with suppress(EOFError, ConnectionError):
         while True:
-            verb, message = pipe.recv()
-            if verb == "run":
-                pipe.send(attempt(_Pickling(work), pickle.loads(message)))
+            command, message = pipe.recv()
+            if command == "run":
+                pipe.send(attempt(_WorkWithPickledAnswers(work), pickle.loads(message)))
                 continue
             try:
                 work, fault = pickle.loads(message), None
@@ -157,7 +158,7 @@ def _serve(pipe: Any, parent: int, modules: Sequence[str]) -> None:
             pipe.send(fault)
 
 
-def _die_with(parent: int) -> None:
+def _exit_with_parent(parent: int) -> None:
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)

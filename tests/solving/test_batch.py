@@ -1,3 +1,5 @@
+import os
+import signal
 import subprocess
 import sys
 import threading
@@ -53,6 +55,27 @@ def test_a_fault_costs_one_item(pool, monkeypatch, fault, reason):
     answers = list(in_order(work, [*range(100), fault, *range(100)], pool))
     assert reason in answers.pop(100)
     assert answers == [*range(0, 200, 2)] * 2
+
+
+def test_a_worker_killed_while_idle_costs_nothing():
+    with closing(Processes(1)) as pool:
+        (pid,) = in_order(Doubling(), ["nap"], pool)
+        os.kill(pid, signal.SIGTERM)
+        eventually(lambda: is_gone(pid))
+        assert list(in_order(Doubling(), [1, 2], pool)) == [2, 4]
+
+
+def test_a_script_needs_no_main_guard_and_may_define_the_work(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "from mace_causal.runtime import chunks, pool\n"
+        "class Negating:\n"
+        "    seconds = 30\n"
+        "    def __call__(self, items): return [-item for item in items]\n"
+        "print(*chunks.in_order(Negating(), [1, 2], pool.Processes(1)))\n"
+    )
+    run = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=120)
+    assert (run.stdout, run.stderr) == ("-1 -2\n", "")
 
 
 def test_a_stuck_worker_does_not_outlive_a_killed_parent(tmp_path):
