@@ -11,7 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mace_causal.files.tables.source import reading
+from mace_causal.files.text import read_text
 from mace_causal.spec.errors import RecourseError
 
 if TYPE_CHECKING:
@@ -26,13 +26,7 @@ _DEEPEST = 8  # The time that pydot takes doubles with each level.
 def read_graph(path: str | PathLike[str]) -> nx.DiGraph:
     """Read a directed graph. Nodes are named by text, and those marked unobserved get `observed=False`."""
     file = Path(path)
-    with reading(file):
-        raw = file.read_bytes()
-    try:
-        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
-    text = re.sub(r"\r\n?", "\n", text)
+    text = re.sub(r"\r\n?", "\n", read_text(file))
     bare = re.sub(f"{_STRING}|{_COMMENT}", " ", text, flags=re.DOTALL)
     if re.match(r"\s*(strict\s+)?(di)?graph\b[^\[{]*\{", bare, re.IGNORECASE):
         graph = _read_dot(text, file)

@@ -58,6 +58,11 @@ def test_unobserved_nodes_are_marked(read, content):
     assert dict(read(content).nodes(data=True)) == {"U": {"observed": False}, "a": {}, "b": {}}
 
 
+@pytest.mark.parametrize(("name", "encoding"), [("größe", "cp1252"), ("Plzeň", "cp1250")])
+def test_a_graph_may_be_saved_in_a_code_page(read, name, encoding):
+    assert list(read(f'digraph {{ "{name}" -> credit }}'.encode(encoding))) == [name, "credit"]
+
+
 def test_odd_names_survive(read):
     graph = read('digraph { "a:b" -> "say \\"x\\"" -> "node" -> "c--d"; größe }')
     assert list(graph) == ["a:b", 'say "x"', "node", "c--d", "größe"]

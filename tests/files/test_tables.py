@@ -254,15 +254,25 @@ def test_options_override_what_is_detected(save):
 
 
 @pytest.mark.parametrize(("word", "encoding"), [("Łódź", "cp1250"), ("Москва", "cp1251"), ("東京", "cp932")])
-def test_a_known_category_reveals_the_encoding(save, word, encoding):
+def test_a_category_in_another_code_page_is_recognised(save, word, encoding):
     variables = {"city": Variable("city", "categorical", categories=(word,))}
     assert values(save(f"city,x\n{word},1\n".encode(encoding)), variables) == [{"city": word}]
 
 
 def test_another_script_is_not_read_as_western_european(save):
     city = "Москва"
-    with pytest.raises(RecourseError, match=r"line 2: .*--encoding"):
-        read_table(save(f"city,x\n{city},1\n".encode("cp1251")))
+    assert read_table(save(f"city,x\n{city},1\n".encode("cp1251"))).city.tolist() == [city]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_late_first_accent_is_read_right(save, encoding):
+    path = save(("city\n" + "none\n" * 100_000 + "Zürich\n").encode(encoding))
+    assert values(path, {"city": VARIABLES["city"]})[-1] == {"city": "Zürich"}
+
+
+def test_a_wrong_encoding_is_refused_with_the_option_that_sets_it(save):
+    with pytest.raises(RecourseError, match=r"not utf-8 text.*--encoding"):
+        read_rows(save(CLEAN.encode("cp1252")), VARIABLES, TableOptions(encoding="utf-8"))
 
 
 def test_labels_come_in_their_own_type(save):

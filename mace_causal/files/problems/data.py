@@ -59,7 +59,7 @@ def _model_columns(
 ) -> tuple[str, ...]:
     if isinstance(model, str):
         return model_columns(model, None, features, outcome)
-    header = open_table(path, options, list(inspect_model(model).names or declared), []).header
+    header = open_table(path, options, list(inspect_model(model).names or declared)).header
     spelled = {fold(name): name for name in declared if name not in header}
     titles = [title if title in declared else spelled.get(fold(title), title) for title in header if title]
     return model_columns(model, pd.DataFrame(columns=titles), features, outcome)

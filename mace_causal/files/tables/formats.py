@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from mace_causal.files.tables.delimited import open_delimited
-from mace_causal.files.tables.encoding import detect_encoding, lines, open_bytes
 from mace_causal.files.tables.header import Record
 from mace_causal.files.tables.json_lines import open_json_lines
 from mace_causal.files.tables.numbers import is_number
-from mace_causal.files.tables.options import TableOptions
+from mace_causal.files.tables.options import TableOptions, option
 from mace_causal.files.tables.parquet import open_parquet
-from mace_causal.files.tables.source import Source, reading
+from mace_causal.files.tables.source import Source, lines, open_bytes
 from mace_causal.files.tables.spellings import as_text
 from mace_causal.files.tables.workbook import open_workbook
+from mace_causal.files.text import EncodingError, detect_encoding, reading
 from mace_causal.spec.errors import RecourseError
 
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
@@ -26,18 +27,27 @@ def is_parquet(path: Path) -> bool:
     return _signature(path) == b"PAR1" and _last_bytes(path) == b"PAR1"
 
 
-def open_table(path: Path, options: TableOptions, names: Collection[str], labels: Collection[str]) -> Source:
-    """`names` and `labels` are the columns and categories to expect. They help to find the layout."""
-    with reading(path):
+def open_table(path: Path, options: TableOptions, names: Collection[str]) -> Source:
+    """`names` are the columns to expect. They help to find the layout."""
+    with _reading(path):
         if path.exists() and not path.is_file():
             raise RecourseError(f"{path} is a folder or a stream. Give the path of a saved file.")
-        source = _by_contents(path, options, names, labels)
+        source = _by_contents(path, options, names)
 
     def records() -> Iterator[Record]:
-        with reading(path):
+        with _reading(path):
             yield from _flag_totals(_blank(source.records(), options.missing))
 
     return replace(source, records=records)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        with reading(path):
+            yield
+    except EncodingError as error:
+        raise RecourseError(f"{error} Or name its encoding, as in {option('encoding', 'cp1252')}.") from None
 
 
 def _signature(path: Path) -> bytes:
@@ -51,9 +61,7 @@ def _last_bytes(path: Path) -> bytes:
         return file.read()
 
 
-def _by_contents(
-    path: Path, options: TableOptions, names: Collection[str], labels: Collection[str]
-) -> Source:
+def _by_contents(path: Path, options: TableOptions, names: Collection[str]) -> Source:
     signature = _signature(path)
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
     if is_parquet(path) or (signature == b"PAR1" and ".parquet" in suffixes):
@@ -64,7 +72,10 @@ def _by_contents(
         raise RecourseError(
             f"{path} is an old or password-protected Excel file. Save it as plain xlsx or CSV."
         )
-    encoding = options.encoding or detect_encoding(path, [*names, *labels])
+    with open_bytes(path) as file:
+        encoding = options.encoding or detect_encoding(file, path)
+    if encoding is None:
+        raise RecourseError(f"{path} is not a table. Save it as CSV, TSV, xlsx, Parquet or JSON Lines.")
     first = next((line for line in lines(path, encoding) if line.strip()), "")
     if _JSON.match(first) or path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson")):
         return open_json_lines(path, encoding)

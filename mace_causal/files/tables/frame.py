@@ -81,8 +81,7 @@ def read_table(
     import pandas as pd
 
     names = list(dict.fromkeys([*expected, *categories, *numeric, *text]))
-    labels = [label for known in categories.values() for label in known if isinstance(label, str)]
-    source = open_table(Path(path), options, names, labels)
+    source = open_table(Path(path), options, names)
     places = _places(source, names, extras_matter=not expected)
     stored = parquet_frame(Path(path)) if is_parquet(Path(path)) else None
     columns = _load(source, places)

@@ -4,9 +4,8 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from mace_causal.files.tables.encoding import lines
 from mace_causal.files.tables.header import Record
-from mace_causal.files.tables.source import Source
+from mace_causal.files.tables.source import Source, lines
 from mace_causal.files.tables.spellings import fold
 from mace_causal.spec.errors import RecourseError
 

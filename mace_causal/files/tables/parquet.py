@@ -7,10 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mace_causal.files.tables.encoding import open_bytes
 from mace_causal.files.tables.header import Record
 from mace_causal.files.tables.json_lines import plain_cell
-from mace_causal.files.tables.source import Source
+from mace_causal.files.tables.source import Source, open_bytes
 from mace_causal.spec.errors import RecourseError
 
 if TYPE_CHECKING:

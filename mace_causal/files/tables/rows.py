@@ -58,9 +58,8 @@ def read_rows(
 ) -> Rows:
     """Read rows in constant memory. A fault of the file is raised here; a row's fault is in its `error`."""
     dummies = [name for variable in variables.values() for name in variable.dummies if name is not None]
-    labels = [label for v in variables.values() for label in v.categories if isinstance(label, str)]
     names = [*variables, *dummies]
-    source = open_table(Path(path), options, names + ([id_column] if id_column else []), labels)
+    source = open_table(Path(path), options, names + ([id_column] if id_column else []))
     found = match_columns(source.header, names, source.where)
     columns = _columns(source, found, variables, optional)
     id_at = None

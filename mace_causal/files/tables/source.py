@@ -1,13 +1,13 @@
 """What every table format is read into: a header, and records that can be gone through again."""
 
-import zlib
+import gzip
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, cast
 
 from mace_causal.files.tables.header import Record
-from mace_causal.spec.errors import RecourseError
+from mace_causal.files.text import read_lines
 
 
 @dataclass(frozen=True)
@@ -24,15 +24,12 @@ class Source:
         return f"{self.where}, {self.unit} {line}" + ("" if column is None else f", column {column!r}")
 
 
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Report a file that cannot be opened or unpacked as bad input."""
-    try:
-        yield
-    except FileNotFoundError:
-        raise RecourseError(f"There is no file {path}. Check the path.") from None
-    except (OSError, EOFError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise RecourseError(
-            f"Cannot read {path}: {cause}. Check that the file is whole and readable."
-        ) from None
+def open_bytes(path: Path) -> IO[bytes]:
+    """The file's contents, unpacked if they are gzip, whatever its name says."""
+    with path.open("rb") as file:
+        packed = file.read(2) == b"\x1f\x8b"
+    return cast(IO[bytes], gzip.open(path)) if packed else path.open("rb")
+
+
+def lines(path: Path, encoding: str) -> Iterator[str]:
+    return read_lines(open_bytes(path), path, encoding)

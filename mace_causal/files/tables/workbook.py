@@ -9,10 +9,9 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any
 
-from mace_causal.files.tables.encoding import open_bytes
 from mace_causal.files.tables.header import Record, extent, find_header, opening, recognised
 from mace_causal.files.tables.options import TableOptions, option
-from mace_causal.files.tables.source import Source
+from mace_causal.files.tables.source import Source, open_bytes
 from mace_causal.files.tables.spellings import as_text, fold
 from mace_causal.spec.errors import RecourseError, listing, unknown
 
