@@ -23,8 +23,19 @@ def suggestion(given: object, known: Iterable[object]) -> str:
     folded = {str(name).casefold(): name for name in names}
     nearest = get_close_matches(str(given).casefold(), folded, n=1)
     if nearest:
-        return f"Did you mean {folded[nearest[0]]!r}?"
-    return f"Choose from {listing(names)}." if names else "There are none to choose from."
+        return f"Did you mean {folded[nearest[0]]!r}?{encoding_hint(given, names)}"
+    if not names:
+        return "There are none to choose from."
+    return f"Choose from {listing(names)}.{encoding_hint(given, names)}"
+
+
+def encoding_hint(given: object, known: Iterable[object]) -> str:
+    """A further sentence, if a wrong code page could be why a name matches none: both sides have accents."""
+    if str(given).isascii() or all(str(name).isascii() for name in known):
+        return ""
+    return (
+        " If a text file's accents were misread, give --encoding (in a problem file, encoding under [table])."
+    )
 
 
 def unknown(what: str, given: object, known: Iterable[object], where: str = "") -> RecourseError:
