@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mace_causal.predictors.columns import Column, Columns, is_gap
-from mace_causal.spec.errors import RecourseError, listing
+from mace_causal.spec.errors import RecourseError, encoding_hint, listing
 from mace_causal.spec.numbers import Bools, Floats
 
 
@@ -70,4 +70,5 @@ class ColumnUsage:
                 f"{variable.name!r} can take {strays or 'values'}, which the model's {step} has not seen "
                 "and rejects. Declare the feature as categorical or ordinal, with only the categories "
                 f"that the model knows{f': {listing(choices)}' if choices else ''}."
+                + encoding_hint(strays, choices or ())
             )
