@@ -113,6 +113,17 @@ def test_a_bad_cell_fails_its_row_alone_but_stops_the_data(cli):
     assert (run.status, "clean.csv, line 3" in run.err) == (2, True)
 
 
+@pytest.mark.usefixtures("folder")
+def test_a_misread_category_mentions_the_option_that_mends_it(cli):
+    cli("init", "clean.csv", "--model", "model.skops")
+    Path("rows.csv").write_bytes("net income,age,savings\n1200.5,25,Dépôt\n".encode("cp850"))
+    run = cli("solve", "problem.toml", "rows.csv", "--encoding", "cp1252")
+    assert (run.status, "--encoding" in run.out) == (1, True)
+    assert cli("solve", "problem.toml", "rows.csv", "--encoding", "cp850").status == 0
+    run = cli("init", "rows.csv", "--model", "model.skops", "--encoding", "cp1252", "--overwrite")
+    assert (run.status, "--encoding" in run.err) == (2, True), run.err
+
+
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
 def test_a_boosters_own_file_works_with_spaces_and_native_categories(cli, tmp_path, monkeypatch, library):
     booster = pytest.importorskip(library)

@@ -275,6 +275,12 @@ def test_a_wrong_encoding_is_refused_with_the_option_that_sets_it(save):
         read_rows(save(CLEAN.encode("cp1252")), VARIABLES, TableOptions(encoding="utf-8"))
 
 
+@pytest.mark.parametrize("name", ["größe", "年"])
+def test_an_absent_column_with_accents_mentions_the_encoding(save, name):
+    with pytest.raises(RecourseError, match=rf"no column '{name}'.*--encoding"):
+        read_rows(save(f"x,{name}\n1,2\n"), real("x", name), TableOptions(encoding="cp1252"))
+
+
 def test_labels_come_in_their_own_type(save):
     variables = {
         "owner": Variable("owner", "categorical", categories=(False, True)),

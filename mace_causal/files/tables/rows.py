@@ -20,7 +20,7 @@ from mace_causal.files.tables.numbers import (
 from mace_causal.files.tables.options import TableOptions, option
 from mace_causal.files.tables.source import Source
 from mace_causal.files.tables.spellings import Spellings, as_text, is_textual, truth
-from mace_causal.spec.errors import RecourseError, listing, suggestion
+from mace_causal.spec.errors import RecourseError, encoding_hint, listing, suggestion
 from mace_causal.spec.variable import Variable
 
 _DETECT = TableOptions()
@@ -118,6 +118,7 @@ def _absent(source: Source, name: str, found: Mapping[str, int]) -> RecourseErro
     advice = suggestion(name, spare) if spare else ""
     if not advice.startswith("Did you mean"):
         advice = f"Its columns are {listing(title for title in source.header if title)}."
+        advice += encoding_hint(name, spare)
     advice += " Rename or add the column."
     if not found and source.unit == "line":
         advice += (
