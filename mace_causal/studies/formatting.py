@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from mace_causal.files.tables import csv_cell
+from mace_causal.files.results.escaping import csv_cell
 
 Cell: TypeAlias = str | int | float | None
 

@@ -1,4 +1,3 @@
-import csv
 import gzip
 import io
 import json
@@ -10,7 +9,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from mace_causal.files.tables import TableOptions, csv_cell, read_rows, read_table
+from mace_causal.files.tables import TableOptions, read_rows, read_table
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.variable import Variable
 
@@ -398,16 +397,3 @@ def test_memory_does_not_grow_with_the_rows(save):
 
     small = peak(1_000)
     assert peak(10_000) < small + 50_000
-
-
-@pytest.mark.parametrize("text", ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", "\r=1", "  =1", "\uff1d1"])
-def test_text_never_becomes_a_formula(text):
-    file = io.StringIO(newline="")
-    csv.writer(file).writerow([csv_cell(text)])
-    file.seek(0)
-    assert next(csv.reader(file)) == ["'" + text]
-
-
-@pytest.mark.parametrize("text", ["", "own", "a=b", "-1.5", "007"])
-def test_harmless_text_is_left_alone(text):
-    assert csv_cell(text) == text

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from mace_causal.files.checkpoint.log import checkpoint_of, is_unfinished
+from mace_causal.files.results.escaping import csv_cell
 from mace_causal.files.results.flat import Columns, flatten, from_text, unflatten
 from mace_causal.files.results.parquet import arrow, parquet_cells, write_parquet
-from mace_causal.files.tables import csv_cell
 from mace_causal.files.text import reading
 from mace_causal.results.result import Result
 from mace_causal.spec.errors import RecourseError
