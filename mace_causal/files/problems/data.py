@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from mace_causal.files.tables import TableOptions, read_table
-from mace_causal.files.tables.formats import open_table
+from mace_causal.files.tables.matching import fold, truth
 from mace_causal.files.tables.numbers import is_number, means_missing
-from mace_causal.files.tables.spellings import fold, truth
+from mace_causal.files.tables.read import open_table
 from mace_causal.predictors.reading import inspect_model
 from mace_causal.solving.compiling import model_columns
 from mace_causal.spec.feature import Feature, as_label

@@ -1,7 +1,7 @@
 """Reading tables as people save them: CSV, TSV, gzip, xlsx, Parquet and JSON Lines."""
 
-from mace_causal.files.tables.frame import read_table
+from mace_causal.files.tables.applicants import Row, Rows, read_rows
 from mace_causal.files.tables.options import TableOptions
-from mace_causal.files.tables.rows import Row, Rows, read_rows
+from mace_causal.files.tables.training import read_table
 
 __all__ = ["Row", "Rows", "TableOptions", "read_rows", "read_table"]

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from mace_causal.files.tables.header import Record, extent, find_header, opening, recognised
+from mace_causal.files.tables.matching import as_text
 from mace_causal.files.tables.numbers import is_number
 from mace_causal.files.tables.options import TableOptions, option
-from mace_causal.files.tables.source import Source, lines
-from mace_causal.files.tables.spellings import as_text
+from mace_causal.files.tables.records import Source, lines
 from mace_causal.spec.errors import RecourseError
 
 # In a tie the comma comes last, as it also turns up inside names and numbers.

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from mace_causal.files.tables.matching import as_text, fold
 from mace_causal.files.tables.numbers import is_number, means_missing
 from mace_causal.files.tables.options import option
-from mace_causal.files.tables.spellings import as_text, fold
 from mace_causal.spec.errors import RecourseError
 
 _SAMPLE = 100

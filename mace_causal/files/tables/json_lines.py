@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mace_causal.files.tables.header import Record
-from mace_causal.files.tables.source import Source, lines
-from mace_causal.files.tables.spellings import fold
+from mace_causal.files.tables.matching import fold
+from mace_causal.files.tables.records import Source, lines
 from mace_causal.spec.errors import RecourseError
 
 _MEND = 'Write one object on each line, such as {"age": 32}.'

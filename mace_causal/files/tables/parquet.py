@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from mace_causal.files.tables.header import Record
 from mace_causal.files.tables.json_lines import plain_cell
-from mace_causal.files.tables.source import Source, open_bytes
+from mace_causal.files.tables.records import Source, open_bytes
 from mace_causal.spec.errors import RecourseError
 
 if TYPE_CHECKING:

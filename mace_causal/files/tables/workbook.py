@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from mace_causal.files.tables.header import Record, extent, find_header, opening, recognised
+from mace_causal.files.tables.matching import as_text, fold
 from mace_causal.files.tables.options import TableOptions, option
-from mace_causal.files.tables.source import Source, open_bytes
-from mace_causal.files.tables.spellings import as_text, fold
+from mace_causal.files.tables.records import Source, open_bytes
 from mace_causal.spec.errors import RecourseError, listing, unknown
 
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >]")

@@ -9,11 +9,11 @@ from pathlib import Path
 from mace_causal.files.tables.delimited import open_delimited
 from mace_causal.files.tables.header import Record
 from mace_causal.files.tables.json_lines import open_json_lines
+from mace_causal.files.tables.matching import as_text
 from mace_causal.files.tables.numbers import is_number
 from mace_causal.files.tables.options import TableOptions, option
 from mace_causal.files.tables.parquet import open_parquet
-from mace_causal.files.tables.source import Source, lines, open_bytes
-from mace_causal.files.tables.spellings import as_text
+from mace_causal.files.tables.records import Source, lines, open_bytes
 from mace_causal.files.tables.workbook import open_workbook
 from mace_causal.files.text import EncodingError, detect_encoding, reading
 from mace_causal.spec.errors import RecourseError

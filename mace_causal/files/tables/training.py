@@ -14,8 +14,8 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from mace_causal.files.tables.formats import is_parquet, open_table
 from mace_causal.files.tables.header import match_columns
+from mace_causal.files.tables.matching import Spellings, as_text, is_textual, truth
 from mace_causal.files.tables.numbers import (
     Marks,
     NumberFormat,
@@ -27,8 +27,8 @@ from mace_causal.files.tables.numbers import (
 )
 from mace_causal.files.tables.options import TableOptions
 from mace_causal.files.tables.parquet import parquet_frame
-from mace_causal.files.tables.source import Source
-from mace_causal.files.tables.spellings import Spellings, as_text, is_textual, truth
+from mace_causal.files.tables.read import is_parquet, open_table
+from mace_causal.files.tables.records import Source
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.variable import Label
 

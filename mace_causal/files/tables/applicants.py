@@ -7,8 +7,8 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
-from mace_causal.files.tables.formats import open_table
 from mace_causal.files.tables.header import Record, match_columns
+from mace_causal.files.tables.matching import Spellings, as_text, is_textual, truth
 from mace_causal.files.tables.numbers import (
     Marks,
     NumberFormat,
@@ -18,8 +18,8 @@ from mace_causal.files.tables.numbers import (
     settle,
 )
 from mace_causal.files.tables.options import TableOptions, option
-from mace_causal.files.tables.source import Source
-from mace_causal.files.tables.spellings import Spellings, as_text, is_textual, truth
+from mace_causal.files.tables.read import open_table
+from mace_causal.files.tables.records import Source
 from mace_causal.spec.errors import RecourseError, encoding_hint, listing, suggestion
 from mace_causal.spec.variable import Variable
 
