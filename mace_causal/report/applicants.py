@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from mace_causal.files.tables import Row, TableOptions, read_rows
+from mace_causal.files.tables.matching import Spellings, fold
 from mace_causal.files.tables.numbers import NumberFormat
-from mace_causal.files.tables.spellings import Spellings, fold
 from mace_causal.problem import Problem, compiled_of
 from mace_causal.results.result import Result
 from mace_causal.solving.batch import solve_all

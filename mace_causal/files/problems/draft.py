@@ -16,7 +16,7 @@ from mace_causal.files.problems.draft_hints import dummy_groups, proposal
 from mace_causal.files.problems.schema import FORMAT
 from mace_causal.files.problems.toml import toml_key, toml_value
 from mace_causal.files.tables import TableOptions, read_table
-from mace_causal.files.tables.spellings import fold
+from mace_causal.files.tables.matching import fold
 from mace_causal.predictors.reading import inspect_model, read_checked
 from mace_causal.semantics.replay import as_point
 from mace_causal.solving.compiling import infer_variables, model_columns

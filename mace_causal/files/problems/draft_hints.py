@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import pandas as pd
 
-from mace_causal.files.tables.spellings import fold
+from mace_causal.files.tables.matching import fold
 from mace_causal.spec.feature import Feature
 from mace_causal.spec.variable import Label, Variable
 
