@@ -1,4 +1,8 @@
-"""Reading tables as people save them: CSV, TSV, gzip, xlsx, Parquet and JSON Lines."""
+"""Reading tables as people save them: CSV, TSV, gzip, xlsx, Parquet and JSON Lines.
+
+`read` opens a file of any format as a `Table` of records. `training` makes a DataFrame of those, and
+`applicants` streams them as rows. Both match names by `matching`, and parse cells by `numbers`.
+"""
 
 from mace_causal.files.tables.applicants import Row, Rows, read_rows
 from mace_causal.files.tables.options import TableOptions

@@ -7,19 +7,17 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
-from mace_causal.files.tables.header import Record, match_columns
-from mace_causal.files.tables.matching import Spellings, as_text, is_textual, truth
+from mace_causal.files.tables.matching import Spellings, as_text, is_textual, match_columns, truth
 from mace_causal.files.tables.numbers import (
-    Marks,
+    DecimalEvidence,
     NumberFormat,
-    Undecided,
     means_missing,
     not_a_number,
-    settle,
+    number_format,
 )
 from mace_causal.files.tables.options import TableOptions, option
 from mace_causal.files.tables.read import open_table
-from mace_causal.files.tables.records import Source
+from mace_causal.files.tables.records import Record, Table
 from mace_causal.spec.errors import RecourseError, encoding_hint, listing, suggestion
 from mace_causal.spec.variable import Variable
 
@@ -59,43 +57,42 @@ def read_rows(
     """Read rows in constant memory. A fault of the file is raised here; a row's fault is in its `error`."""
     dummies = [name for variable in variables.values() for name in variable.dummies if name is not None]
     names = [*variables, *dummies]
-    source = open_table(Path(path), options, names + ([id_column] if id_column else []))
-    found = match_columns(source.header, names, source.where)
-    columns = _columns(source, found, variables, optional)
+    table = open_table(Path(path), options, names + ([id_column] if id_column else []))
+    found = match_columns(table.header, names, table.where)
+    columns = _columns(table, found, variables, optional)
     id_at = None
     if id_column is not None:
-        id_at = match_columns(source.header, [id_column], source.where).get(id_column)
+        id_at = match_columns(table.header, [id_column], table.where).get(id_column)
         if id_at is None:
-            raise _absent(source, id_column, found)
+            raise _absent(table, id_column, found)
 
     textual = {found[name] for name, v in columns.items() if v is not None and is_textual(v.categories)}
     if id_at is not None and id_at not in found.values():
         textual.add(id_at)
-    marks = {at: Marks(options.thousands) for at in range(len(source.header)) if at not in textual}
+    # A first pass counts the rows and finds each column's decimal mark, which its last cell may decide.
+    evidence = {
+        at: DecimalEvidence(options.thousands) for at in range(len(table.header)) if at not in textual
+    }
     count = 0
-    for record in source.records():
+    for record in table.records():
         count += 1
         if not record.fault:
-            for at, column in marks.items():
+            for at, column in evidence.items():
                 column.see(record.cells[at], record.line)
 
     readers: dict[str, tuple[int, Callable[[object], object]]] = {}
     for name, variable in columns.items():
-        at, form = found[name], NumberFormat(options.decimal or ".")
-        try:
-            if at in marks:
-                form = settle(marks[at], marks.values(), options, source.comma_separated)
-        except Undecided as doubt:
-            raise doubt.refusal(source.place(doubt.line, source.header[at])) from None
+        at = found[name]
+        form = number_format(table, at, evidence, options)
         if variable is not None and variable.has_categories:
             readers[name] = at, Spellings(variable.categories, form).label
         else:
             readers[name] = at, partial(_number, form, variable)
-    return Rows((_row(source, record, readers, id_at) for record in source.records()), count)
+    return Rows((_row(table, record, readers, id_at) for record in table.records()), count)
 
 
 def _columns(
-    source: Source, found: Mapping[str, int], variables: Mapping[str, Variable], optional: Collection[str]
+    table: Table, found: Mapping[str, int], variables: Mapping[str, Variable], optional: Collection[str]
 ) -> dict[str, Variable | None]:
     """The columns to read, each with its variable, or with None if it is a dummy."""
     columns: dict[str, Variable | None] = {}
@@ -106,26 +103,26 @@ def _columns(
         elif any(dummy in found for dummy in dummies):
             for dummy in dummies:
                 if dummy not in found:
-                    raise _absent(source, dummy, found)
+                    raise _absent(table, dummy, found)
                 columns[dummy] = None
         elif name not in optional:
-            raise _absent(source, name, found)
+            raise _absent(table, name, found)
     return columns
 
 
-def _absent(source: Source, name: str, found: Mapping[str, int]) -> RecourseError:
-    spare = [title for at, title in enumerate(source.header) if title and at not in found.values()]
+def _absent(table: Table, name: str, found: Mapping[str, int]) -> RecourseError:
+    spare = [title for at, title in enumerate(table.header) if title and at not in found.values()]
     advice = suggestion(name, spare) if spare else ""
     if not advice.startswith("Did you mean"):
-        advice = f"Its columns are {listing(title for title in source.header if title)}."
+        advice = f"Its columns are {listing(title for title in table.header if title)}."
         advice += encoding_hint(name, spare)
     advice += " Rename or add the column."
-    if not found and source.unit == "line":
+    if not found and table.unit == "line":
         advice += (
             f" If the file was misread, give its layout, as in {option('separator', ';')} "
             f"or {option('header_row', 3)}."
         )
-    return RecourseError(f"{source.where} has no column {name!r}. {advice}")
+    return RecourseError(f"{table.where} has no column {name!r}. {advice}")
 
 
 def _number(form: NumberFormat, variable: Variable | None, cell: object) -> int | float | None:
@@ -144,7 +141,7 @@ def _number(form: NumberFormat, variable: Variable | None, cell: object) -> int 
 
 
 def _row(
-    source: Source,
+    table: Table,
     record: Record,
     readers: Mapping[str, tuple[int, Callable[[object], object]]],
     id_at: int | None,
@@ -153,13 +150,11 @@ def _row(
     if id_at is not None and id_at < len(record.cells):
         identifier = as_text(record.cells[id_at]) or None
     if record.fault:
-        return Row({}, identifier, record.line, f"{source.place(record.line)}: {record.fault}")
+        return Row({}, identifier, record.line, f"{table.place(record.line)}: {record.fault}")
     values = {}
     for name, (at, read) in readers.items():
         try:
             values[name] = read(record.cells[at])
         except RecourseError as error:
-            return Row(
-                {}, identifier, record.line, f"{source.place(record.line, source.header[at])}: {error}"
-            )
+            return Row({}, identifier, record.line, f"{table.place(record.line, at)}: {error}")
     return Row(values, identifier, record.line)

@@ -1,4 +1,7 @@
-"""CSV and its relatives: the separator, the header line, and rows that do not fit."""
+"""CSV and its relatives: the separator, the header line, and rows that do not fit.
+
+pandas.read_csv gives no line numbers, and loses the rows after a stray quotation mark.
+"""
 
 import csv
 import re
@@ -6,11 +9,11 @@ from collections import Counter, deque
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from mace_causal.files.tables.header import Record, extent, find_header, opening, recognised
+from mace_causal.files.tables.header import find_header, opening, recognised
 from mace_causal.files.tables.matching import as_text
 from mace_causal.files.tables.numbers import is_number
 from mace_causal.files.tables.options import TableOptions, option
-from mace_causal.files.tables.records import Source, lines
+from mace_causal.files.tables.records import Record, Table, lines
 from mace_causal.spec.errors import RecourseError
 
 # In a tie the comma comes last, as it also turns up inside names and numbers.
@@ -20,7 +23,7 @@ _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*\s*', re.IGNORECASE)
 _OPEN_QUOTE = 'a quotation mark is never closed, or a cell is too long. Close it, or double it ("") in text.'
 
 
-def open_delimited(path: Path, encoding: str, options: TableOptions, names: Collection[str]) -> Source:
+def open_delimited(path: Path, encoding: str, options: TableOptions, names: Collection[str]) -> Table:
     declared = _SEP_LINE.fullmatch(next(lines(path, encoding), ""))
     given = options.separator or (declared[1] if declared else None)
 
@@ -34,7 +37,7 @@ def open_delimited(path: Path, encoding: str, options: TableOptions, names: Coll
     if header.fault:
         raise RecourseError(f"{path}, line {header.line}: {header.fault}")
     body = Counter(len(record.cells) for record in sample if record.line > header.line)
-    named, width = extent(header), len(header.cells)
+    named, width = header.width, len(header.cells)
     # Empty cells past the header are harmless only if they are the file's habit: else the row has slipped.
     fitting = {named, width, *(length for length, _ in body.most_common(1) if length >= named)}
     shown = "," if separator == _ONE_COLUMN else separator
@@ -44,7 +47,7 @@ def open_delimited(path: Path, encoding: str, options: TableOptions, names: Coll
             if record.line <= header.line:
                 continue
             length = len(record.cells)
-            if record.fault or length == width or (length in fitting and extent(record) <= named):
+            if record.fault or length == width or (length in fitting and record.width <= named):
                 yield record
                 continue
             mend = (
@@ -59,7 +62,7 @@ def open_delimited(path: Path, encoding: str, options: TableOptions, names: Coll
             )
 
     titles = [as_text(cell) for cell in header.cells[:named]]
-    return Source(str(path), titles, records, comma_separated=shown == ",")
+    return Table(str(path), titles, records, comma_separated=shown == ",")
 
 
 def _choose_separator(samples: dict[str, list[Record]], names: Collection[str]) -> str:
@@ -72,7 +75,7 @@ def _choose_separator(samples: dict[str, list[Record]], names: Collection[str]) 
         if separator == _ONE_COLUMN:
             return known, 0.0
         widths = Counter(len(record.cells) for record in sample if len(record.cells) > 1)
-        if not widths or max(map(extent, sample)) < 1:
+        if not widths or not any(record.filled for record in sample):
             return known, -1.0
         rows = widths.most_common(1)[0][1]
         # A lone column of 1,5 and 2,5 splits evenly too, but leaves no line of names.

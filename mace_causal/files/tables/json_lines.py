@@ -1,18 +1,20 @@
-"""JSON Lines: one object per line, whose keys are the columns."""
+"""JSON Lines: one object per line, whose keys are the columns.
+
+pandas.read_json stops at the first bad line, and rounds long integers in a column with gaps.
+"""
 
 import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from mace_causal.files.tables.header import Record
 from mace_causal.files.tables.matching import fold
-from mace_causal.files.tables.records import Source, lines
+from mace_causal.files.tables.records import Record, Table, lines, plain_cell
 from mace_causal.spec.errors import RecourseError
 
 _MEND = 'Write one object on each line, such as {"age": 32}.'
 
 
-def open_json_lines(path: Path, encoding: str) -> Source:
+def open_json_lines(path: Path, encoding: str) -> Table:
     header: list[str] = []
     columns: dict[str, int] = {}
     first_fault = f"{path} is empty. {_MEND}"
@@ -40,16 +42,7 @@ def open_json_lines(path: Path, encoding: str) -> Source:
             yield Record(line, cells, fault)
 
     # Numbers that JSON holds as text follow the same custom as those of a comma-separated file.
-    return Source(str(path), header, records, comma_separated=True)
-
-
-def plain_cell(value: object) -> object:
-    """A typed value as a cell: None for blanks and NaN, and text for anything nested."""
-    if isinstance(value, str):
-        return value if value.strip() else None
-    if isinstance(value, list | dict):
-        return str(value)
-    return None if value != value else value
+    return Table(str(path), header, records, comma_separated=True)
 
 
 def _objects(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, object], str | None]]:

@@ -1,4 +1,4 @@
-"""Recognising a name or a category whatever its spaces, underscores and letter case."""
+"""Recognising a column or a category whatever its spaces, underscores and letter case."""
 
 import re
 import unicodedata
@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from mace_causal.files.tables.numbers import NumberFormat, means_missing
+from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.variable import Label
 
 TRUTH = {"true": True, "false": False}
@@ -69,3 +70,33 @@ class Spellings:
             if not self._exact and means_missing(cell):
                 return None
         return text
+
+
+def match_columns(header: Sequence[str], names: Iterable[str], where: str) -> dict[str, int]:
+    """The position of each name that the header has. An exact spelling wins over a loose one."""
+    wanted = list(dict.fromkeys(names))
+    exact: dict[str, list[int]] = {}
+    loose: dict[str, list[int]] = {}
+    taken = {name.strip() for name in wanted}
+    for at, title in enumerate(header):
+        exact.setdefault(title, []).append(at)
+        if title and title not in taken:
+            loose.setdefault(fold(title), []).append(at)
+    found: dict[str, int] = {}
+    for name in wanted:
+        places = exact.get(name.strip()) or loose.get(fold(name), [])
+        if len(places) > 1:
+            first, second = places[:2]
+            raise RecourseError(
+                f"{where}: the column {name!r} appears twice, as column {first + 1} ({header[first]!r}) and "
+                f"column {second + 1} ({header[second]!r}). Rename or remove one."
+            )
+        if places:
+            rival = next((other for other, at in found.items() if at == places[0]), None)
+            if rival is not None:
+                raise RecourseError(
+                    f"{where}: the column {header[places[0]]!r} could be {rival!r} or {name!r}. "
+                    "Spell it exactly as one of them."
+                )
+            found[name] = places[0]
+    return found

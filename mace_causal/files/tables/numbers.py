@@ -4,12 +4,13 @@ import math
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cache
 
 from mace_causal.files.tables.options import TableOptions, option
+from mace_causal.files.tables.records import Table
 from mace_causal.spec.errors import RecourseError
 
 _NO_NUMBER = frozenset(
@@ -87,7 +88,7 @@ def is_number(cell: object) -> bool:
 
 
 @dataclass
-class Marks:
+class DecimalEvidence:
     """What the cells of one column say about its decimal mark."""
 
     thousands: str | None
@@ -115,42 +116,41 @@ class Marks:
             self.doubts.setdefault("." if "." in cell else ",", (line, cell))
 
 
-class Undecided(Exception):
-    """A cell whose value depends on a decimal mark that nothing settles."""
-
-    def __init__(self, line: int, text: str) -> None:
-        self.line, self.text = line, text
-
-    def refusal(self, place: str) -> RecourseError:
-        return RecourseError(
-            f"{place}: {self.text.strip()!r} is ambiguous, as the file does not settle whether its "
-            f"decimal mark is a point or a comma. Give {option('decimal', '.')} "
-            "if one and a half is written 1.5, or "
-            f"{option('decimal', ',')} if it is written 1,5."
-        )
-
-
-def settle(own: Marks, others: Iterable[Marks], options: TableOptions, comma_separated: bool) -> NumberFormat:
+def number_format(
+    table: Table, column: int, evidence: Mapping[int, DecimalEvidence], options: TableOptions
+) -> NumberFormat:
     """A column's format: from the options, else its own cells, else the file's other numeric columns."""
+    if column not in evidence:  # It holds text.
+        return NumberFormat(options.decimal or ".")
+    own = evidence[column]
     given = options.decimal or _OTHER_MARK.get(options.thousands or "")
-    if given:
-        return NumberFormat(given, options.thousands)
+    marks = {given} if given else _possible_marks(own, evidence.values(), table.comma_separated)
+    if len(marks) == 1:
+        return NumberFormat(marks.pop(), options.thousands)
+    line, text = min(own.doubts.values()) if own.doubts else own.examples[","]
+    raise RecourseError(
+        f"{table.place(line, column)}: {text.strip()!r} is ambiguous, as the file does not settle whether "
+        f"its decimal mark is a point or a comma. Give {option('decimal', '.')} if one and a half is written "
+        f"1.5, or {option('decimal', ',')} if it is written 1,5."
+    )
+
+
+def _possible_marks(
+    own: DecimalEvidence, others: Iterable[DecimalEvidence], comma_separated: bool
+) -> set[str]:
+    points, commas = own.votes["."], own.votes[","]
     if not own.doubts:
         # Every cell reads one way only, so the minority can be reported cell by cell.
-        if own.votes[","] and own.votes[","] == own.votes["."]:
-            raise Undecided(*own.examples[","])
-        return NumberFormat("," if own.votes[","] > own.votes["."] else ".", options.thousands)
-    witnesses = [own, *(marks for marks in others if not marks.has_text)]
-    seen = set(own.votes) or {mark for marks in witnesses for mark in marks.votes}
+        return {".", ","} if commas and commas == points else {"," if commas > points else "."}
+    witnesses = [own, *(other for other in others if not other.has_text)]
+    seen = set(own.votes) or {mark for witness in witnesses for mark in witness.votes}
     if comma_separated and set(own.doubts) == {"."}:
         # Here 1.234 is a decimal by custom, and one stray "1,5" must not multiply a column by a thousand.
-        if own.votes["."] > own.votes[","] or "," not in seen:
-            seen = {"."}
-        elif not any(marks.points_group for marks in witnesses):
-            seen = set()
-    if len(seen) != 1:
-        raise Undecided(*min(own.doubts.values()))
-    return NumberFormat(seen.pop(), options.thousands)
+        if points > commas or "," not in seen:
+            return {"."}
+        if not any(witness.points_group for witness in witnesses):
+            return {".", ","}
+    return seen
 
 
 def not_a_number(cell: object, form: NumberFormat) -> str:

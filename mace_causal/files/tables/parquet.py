@@ -7,9 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mace_causal.files.tables.header import Record
-from mace_causal.files.tables.json_lines import plain_cell
-from mace_causal.files.tables.records import Source, open_bytes
+from mace_causal.files.tables.records import Record, Table, open_bytes, plain_cell
 from mace_causal.spec.errors import RecourseError
 
 if TYPE_CHECKING:
@@ -18,9 +16,11 @@ if TYPE_CHECKING:
 _BATCH = 1024
 
 
-def open_parquet(path: Path) -> Source:
+def open_parquet(path: Path) -> Table:
     with _parquet(path) as file:
-        header = [_title(name) for name in file.schema_arrow.names]
+        header = [
+            "" if name.startswith("__index_level_") else name.strip() for name in file.schema_arrow.names
+        ]
 
     def records() -> Iterator[Record]:
         line = 0
@@ -30,19 +30,14 @@ def open_parquet(path: Path) -> Source:
                     line += 1
                     yield Record(line, [plain_cell(value) for value in values])
 
-    return Source(str(path), header, records, unit="row", comma_separated=True)
+    def typed_columns() -> dict[str, pd.Series[Any]]:
+        with _parquet(path) as file:
+            frame = file.read().to_pandas()
+        named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+        frame = frame.reset_index(named).reset_index(drop=True)  # A named index becomes a column.
+        return {str(title).strip(): series for title, series in frame.items()}
 
-
-def parquet_frame(path: Path) -> pd.DataFrame:
-    """The whole file with its stored dtypes. A named index becomes a column."""
-    with _parquet(path) as file:
-        frame: pd.DataFrame = file.read().to_pandas()
-    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    return (frame.reset_index(named) if named else frame).reset_index(drop=True)
-
-
-def _title(name: str) -> str:
-    return "" if name.startswith("__index_level_") else name.strip()
+    return Table(str(path), header, records, unit="row", comma_separated=True, typed_columns=typed_columns)
 
 
 @contextmanager

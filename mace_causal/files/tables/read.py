@@ -7,13 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from mace_causal.files.tables.delimited import open_delimited
-from mace_causal.files.tables.header import Record
 from mace_causal.files.tables.json_lines import open_json_lines
 from mace_causal.files.tables.matching import as_text
 from mace_causal.files.tables.numbers import is_number
 from mace_causal.files.tables.options import TableOptions, option
 from mace_causal.files.tables.parquet import open_parquet
-from mace_causal.files.tables.records import Source, lines, open_bytes
+from mace_causal.files.tables.records import Record, Table, lines, open_bytes
 from mace_causal.files.tables.workbook import open_workbook
 from mace_causal.files.text import EncodingError, detect_encoding, reading
 from mace_causal.spec.errors import RecourseError
@@ -23,22 +22,18 @@ _NEEDLESS_ZEROS = re.compile(r"(?<=\d)[.,](0{1,2}|0{4,})$")  # Three of them may
 _JSON = re.compile(r'\s*(\{\s*("|$)|\[\s*(\{|$))')
 
 
-def is_parquet(path: Path) -> bool:
-    return _signature(path) == b"PAR1" and _last_bytes(path) == b"PAR1"
-
-
-def open_table(path: Path, options: TableOptions, names: Collection[str]) -> Source:
+def open_table(path: Path, options: TableOptions, names: Collection[str]) -> Table:
     """`names` are the columns to expect. They help to find the layout."""
     with _reading(path):
         if path.exists() and not path.is_file():
             raise RecourseError(f"{path} is a folder or a stream. Give the path of a saved file.")
-        source = _by_contents(path, options, names)
+        table = _by_contents(path, options, names)
 
     def records() -> Iterator[Record]:
         with _reading(path):
-            yield from _flag_totals(_blank(source.records(), options.missing))
+            yield from _flag_totals(_without_missing_codes(table.records(), options.missing))
 
-    return replace(source, records=records)
+    return replace(table, records=records)
 
 
 @contextmanager
@@ -50,22 +45,13 @@ def _reading(path: Path) -> Iterator[None]:
         raise RecourseError(f"{error} Or name its encoding, as in {option('encoding', 'cp1252')}.") from None
 
 
-def _signature(path: Path) -> bytes:
+def _by_contents(path: Path, options: TableOptions, names: Collection[str]) -> Table:
     with open_bytes(path) as file:
-        return file.read(4)
-
-
-def _last_bytes(path: Path) -> bytes:
-    with open_bytes(path) as file:
-        file.seek(file.seek(0, 2) - 4)
-        return file.read()
-
-
-def _by_contents(path: Path, options: TableOptions, names: Collection[str]) -> Source:
-    signature = _signature(path)
-    suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
-    if is_parquet(path) or (signature == b"PAR1" and ".parquet" in suffixes):
-        return open_parquet(path)
+        signature = file.read(4)
+        if signature == b"PAR1":  # Parquet ends as it starts, unless it is cut short.
+            file.seek(file.seek(0, 2) - 4)
+            if file.read() == signature or ".parquet" in map(str.lower, path.suffixes[-2:]):
+                return open_parquet(path)
     if signature == b"PK\x03\x04":
         return open_workbook(path, options, names)
     if signature == b"\xd0\xcf\x11\xe0":
@@ -82,7 +68,7 @@ def _by_contents(path: Path, options: TableOptions, names: Collection[str]) -> S
     return open_delimited(path, encoding, options, names)
 
 
-def _blank(records: Iterator[Record], missing: Collection[str]) -> Iterator[Record]:
+def _without_missing_codes(records: Iterator[Record], missing: Collection[str]) -> Iterator[Record]:
     spellings = {as_text(spelling).casefold() for spelling in missing}
     if not spellings:
         return records

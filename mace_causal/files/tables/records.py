@@ -1,17 +1,36 @@
-"""What every table format is read into: a header, and records that can be gone through again."""
+"""What every format is read into: a header, and records that can be gone through again."""
 
 import gzip
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, TYPE_CHECKING, NamedTuple, cast
 
-from mace_causal.files.tables.header import Record
 from mace_causal.files.text import read_lines
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Record(NamedTuple):
+    """One row of a file. An empty cell is None; any other is text, or whatever type the format stores."""
+
+    line: int
+    cells: Sequence[object]
+    fault: str | None = None
+
+    @property
+    def width(self) -> int:
+        """The number of cells up to the last that is filled."""
+        return max((at for at, cell in enumerate(self.cells, 1) if cell is not None), default=0)
+
+    @property
+    def filled(self) -> int:
+        return sum(cell is not None for cell in self.cells)
 
 
 @dataclass(frozen=True)
-class Source:
+class Table:
     where: str
     """The file, and the sheet if it has several, for messages."""
     header: Sequence[str]
@@ -19,9 +38,21 @@ class Source:
     """Starts a pass over the rows. A record without a fault has a cell for each column."""
     unit: str = "line"
     comma_separated: bool = False
+    typed_columns: "Callable[[], dict[str, pd.Series]]" = dict
+    """Reads whole columns with their dtypes, by title, if the format stores any."""
 
-    def place(self, line: int, column: str | None = None) -> str:
-        return f"{self.where}, {self.unit} {line}" + ("" if column is None else f", column {column!r}")
+    def place(self, line: int, column: int | None = None) -> str:
+        row = f"{self.where}, {self.unit} {line}"
+        return row if column is None else f"{row}, column {self.header[column]!r}"
+
+
+def plain_cell(value: object) -> object:
+    """A typed value as a cell: None for blanks and NaN, and text for anything nested."""
+    if isinstance(value, str):
+        return value if value.strip() else None
+    if isinstance(value, list | dict):
+        return str(value)
+    return None if value != value else value
 
 
 def open_bytes(path: Path) -> IO[bytes]:

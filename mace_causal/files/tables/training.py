@@ -8,27 +8,24 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-from mace_causal.files.tables.header import match_columns
-from mace_causal.files.tables.matching import Spellings, as_text, is_textual, truth
+from mace_causal.files.tables.matching import Spellings, as_text, is_textual, match_columns, truth
 from mace_causal.files.tables.numbers import (
-    Marks,
+    DecimalEvidence,
     NumberFormat,
-    Undecided,
     is_number,
     means_missing,
     not_a_number,
-    settle,
+    number_format,
 )
 from mace_causal.files.tables.options import TableOptions
-from mace_causal.files.tables.parquet import parquet_frame
-from mace_causal.files.tables.read import is_parquet, open_table
-from mace_causal.files.tables.records import Source
+from mace_causal.files.tables.read import open_table
+from mace_causal.files.tables.records import Table
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.variable import Label
 
@@ -43,7 +40,8 @@ _MOST_LEVELS = 20
 
 @dataclass
 class _Column:
-    title: str
+    table: Table
+    at: int
     cells: Sequence[object]
     lines: Sequence[int]
 
@@ -56,11 +54,11 @@ class _Column:
     def first_lines(self) -> dict[object, int]:
         return dict(zip(reversed(self.cells), reversed(self.lines), strict=True))
 
-    def marks(self, options: TableOptions) -> Marks:
-        marks = Marks(options.thousands)
+    def decimal_evidence(self, options: TableOptions) -> DecimalEvidence:
+        evidence = DecimalEvidence(options.thousands)
         for cell, times in self.counts.items():
-            marks.see(cell, self.first_lines[cell], times)
-        return marks
+            evidence.see(cell, self.first_lines[cell], times)
+        return evidence
 
 
 def read_table(
@@ -81,39 +79,31 @@ def read_table(
     import pandas as pd
 
     names = list(dict.fromkeys([*expected, *categories, *numeric, *text]))
-    source = open_table(Path(path), options, names)
-    places = _places(source, names, extras_matter=not expected)
-    stored = parquet_frame(Path(path)) if is_parquet(Path(path)) else None
-    columns = _load(source, places)
-    marks = {
-        name: column.marks(options)
+    table = open_table(Path(path), options, names)
+    places = _places(table, names, extras_matter=not expected)
+    typed = table.typed_columns()
+    columns = _load(table, places)
+    evidence = {
+        column.at: column.decimal_evidence(options)
         for name, column in columns.items()
         if name not in text and not is_textual(categories.get(name, ()))
     }
-    typed = {} if stored is None else {str(title).strip(): series for title, series in stored.items()}
     frame = {}
     for name, column in columns.items():
-
-        def form(name: str = name) -> NumberFormat:
-            if name not in marks:
-                return NumberFormat(options.decimal or ".")
-            try:
-                return settle(marks[name], marks.values(), options, source.comma_separated)
-            except Undecided as doubt:
-                raise doubt.refusal(source.place(doubt.line, columns[name].title)) from None
-
-        kept = typed.get(column.title)
+        # Only asked for where it matters, since it refuses an ambiguous number.
+        form = partial(number_format, table, column.at, evidence, options)
+        stored = typed.get(table.header[column.at])
         try:
             if categories.get(name):
-                frame[name] = _known(column, Spellings(categories[name], form()), kept)
-            elif kept is not None and _keeps_dtype(kept, column, name in numeric, name in text):
-                frame[name] = _with_gaps(kept, column) if options.missing else kept
+                frame[name] = _known(column, Spellings(categories[name], form()), stored)
+            elif stored is not None and _keeps_dtype(stored, column, name in numeric, name in text):
+                frame[name] = _with_gaps(stored, column) if options.missing else stored
             elif name in text:
                 frame[name] = _series(column, _merged(column))
-            elif (flags := _flags(column, as_numbers=name in numeric)) is not None:
+            elif (flags := _booleans(column, as_numbers=name in numeric)) is not None:
                 frame[name] = _series(column, flags)
             elif name in numeric or _looks_numeric(column):
-                frame[name] = _series(column, _numbers(source, column, form(), declared=name in numeric))
+                frame[name] = _series(column, _numbers(column, form(), declared=name in numeric))
             else:
                 frame[name] = _series(column, _merged(column))
         except RecourseError:
@@ -122,29 +112,27 @@ def read_table(
     return pd.DataFrame(frame)
 
 
-def _places(source: Source, names: Sequence[str], extras_matter: bool) -> dict[str, int]:
+def _places(table: Table, names: Sequence[str], extras_matter: bool) -> dict[str, int]:
     """The position of each column, by the name that it will have, in the file's order."""
-    found = match_columns(source.header, names, source.where)
-    extras = Counter(title for at, title in enumerate(source.header) if title and at not in found.values())
+    found = match_columns(table.header, names, table.where)
+    extras = Counter(title for at, title in enumerate(table.header) if title and at not in found.values())
     kept = [title for title, times in extras.items() if times == 1 or extras_matter]
-    found |= match_columns(source.header, kept, source.where)
+    found |= match_columns(table.header, kept, table.where)
     return dict(sorted(found.items(), key=lambda item: item[1]))
 
 
-def _load(source: Source, places: Mapping[str, int]) -> dict[str, _Column]:
+def _load(table: Table, places: Mapping[str, int]) -> dict[str, _Column]:
     rows, lines = [], []
-    for record in source.records():
+    for record in table.records():
         if record.fault:
-            raise RecourseError(f"{source.place(record.line)}: {record.fault}")
+            raise RecourseError(f"{table.place(record.line)}: {record.fault}")
         rows.append(record.cells)
         lines.append(record.line)
     if not rows:
-        raise RecourseError(f"{source.where} has a header but no rows. Add the rows below it.")
+        raise RecourseError(f"{table.where} has a header but no rows. Add the rows below it.")
     # As text, True cannot be mistaken for the 1 that it equals.
     return {
-        name: _Column(
-            source.header[at], [str(r[at]) if isinstance(r[at], bool) else r[at] for r in rows], lines
-        )
+        name: _Column(table, at, [str(r[at]) if isinstance(r[at], bool) else r[at] for r in rows], lines)
         for name, at in places.items()
     }
 
@@ -179,7 +167,7 @@ def _known(column: _Column, spellings: Spellings, stored: pd.Series[Any] | None)
     return series
 
 
-def _flags(column: _Column, as_numbers: bool) -> dict[object, object] | None:
+def _booleans(column: _Column, as_numbers: bool) -> dict[object, object] | None:
     """The column as booleans, if that is all it holds."""
     flags = {cell: truth(cell) for cell in column.counts if not means_missing(cell)}
     if not flags or None in flags.values():
@@ -204,25 +192,20 @@ def _looks_numeric(column: _Column) -> bool:
     return others.total() <= numbers.total() and others.total() <= max(3, numbers.total() / 10)
 
 
-def _numbers(source: Source, column: _Column, form: NumberFormat, declared: bool) -> dict[object, object]:
+def _numbers(column: _Column, form: NumberFormat, declared: bool) -> dict[object, object]:
     numbers: dict[object, object] = {}
     for cell in column.counts:
         numbers[cell] = form.read(cell)
         if numbers[cell] is None and not means_missing(cell):
             advice = "" if declared else ' If the column holds categories, give it kind = "categorical".'
-            place = source.place(column.first_lines[cell], column.title)
+            place = column.table.place(column.first_lines[cell], column.at)
             raise RecourseError(f"{place}: {not_a_number(cell, form)}{advice}")
-    if any(isinstance(number, int) and abs(number) >= 2**63 for number in numbers.values()):
-        if not declared:  # Account numbers, which a float would garble.
-            return _merged(column)
-        return {
-            cell: float(number) if isinstance(number, int) else number for cell, number in numbers.items()
-        }
+    huge = any(isinstance(number, int) and abs(number) >= 2**63 for number in numbers.values())
+    if huge and not declared:  # Account numbers, which a float would garble.
+        return _merged(column)
     # 1 and 1.0 share a key, but a single float makes the column real.
-    if any(isinstance(cell, float) for cell in column.cells):
-        return {
-            cell: float(number) if isinstance(number, int) else number for cell, number in numbers.items()
-        }
+    if huge or any(isinstance(cell, float) for cell in column.cells):
+        return {cell: float(n) if isinstance(n, int) else n for cell, n in numbers.items()}
     return numbers
 
 

@@ -1,4 +1,7 @@
-"""Excel workbooks: choosing the sheet, and reading its cells."""
+"""Excel workbooks: choosing the sheet, and reading its cells.
+
+pandas.read_excel cannot stream, and gives an empty cell for a formula with no saved value.
+"""
 
 import re
 import warnings
@@ -9,16 +12,16 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any
 
-from mace_causal.files.tables.header import Record, extent, find_header, opening, recognised
+from mace_causal.files.tables.header import find_header, opening, recognised
 from mace_causal.files.tables.matching import as_text, fold
 from mace_causal.files.tables.options import TableOptions, option
-from mace_causal.files.tables.records import Source, open_bytes
+from mace_causal.files.tables.records import Record, Table, open_bytes, plain_cell
 from mace_causal.spec.errors import RecourseError, listing, unknown
 
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >]")
 
 
-def open_workbook(path: Path, options: TableOptions, names: Collection[str]) -> Source:
+def open_workbook(path: Path, options: TableOptions, names: Collection[str]) -> Table:
     with _workbook(path) as book:
         visible = {sheet.title: sheet.sheet_state == "visible" for sheet in book.worksheets}
         formulas = _has_formulas(path)
@@ -33,7 +36,7 @@ def open_workbook(path: Path, options: TableOptions, names: Collection[str]) -> 
     title = _choose_sheet(path, samples, names)
     where = f"{path}, sheet {title!r}" if len(visible) > 1 else str(path)
     header = find_header(samples[title], names, options.header_row, where)
-    width = extent(header)
+    width = header.width
 
     def records() -> Iterator[Record]:
         for record in _cells(path, title, formulas):
@@ -41,14 +44,14 @@ def open_workbook(path: Path, options: TableOptions, names: Collection[str]) -> 
             if record.line > header.line and any(cell is not None for cell in cells):
                 yield record._replace(cells=cells)
 
-    return Source(where, [as_text(cell) for cell in header.cells[:width]], records, unit="row")
+    return Table(where, [as_text(cell) for cell in header.cells[:width]], records, unit="row")
 
 
 def _choose_sheet(path: Path, samples: dict[str, list[Record]], names: Collection[str]) -> str:
     def merit(title: str) -> tuple[int, bool, bool]:
         sample = samples[title]
         known = max((recognised(record, names) for record in sample), default=0)
-        return known, sum(extent(record) > 1 for record in sample) > 1, bool(sample)
+        return known, sum(record.width > 1 for record in sample) > 1, bool(sample)
 
     if not samples:
         raise RecourseError(f"{path} has no visible sheet. Name one, as in {option('sheet', 'Sheet1')}.")
@@ -103,7 +106,7 @@ def _cells(path: Path, title: str, formulas: bool) -> Iterator[Record]:
 
         both = zip(rows(True), rows(False) if formulas else repeat(()), strict=False)
         for line, (row, written) in enumerate(both, 1):
-            cells = [_value(cell) for cell in row]
+            cells = [plain_cell(cell.value) for cell in row]
             fault = None
             # A formula that no spreadsheet has worked out yet would pass for a missing value.
             for cell, source in zip(row, written, strict=False):
@@ -114,10 +117,3 @@ def _cells(path: Path, title: str, formulas: bool) -> Iterator[Record]:
                     )
             if fault or any(cell is not None for cell in cells):
                 yield Record(line, cells, fault)
-
-
-def _value(cell: Any) -> object:
-    value = cell.value
-    if isinstance(value, str):
-        return value if value.strip() else None
-    return value
