@@ -2,11 +2,11 @@
 
 import io
 import logging
-import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
@@ -18,8 +18,8 @@ _CODE_PAGES = [
     *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
     *("cp932", "gb18030", "cp949", "mac_roman", "cp850"),
 ]
-_BLOCK = 16
-_SAMPLE = 16_384  # chardet scores no more than this.
+_SAMPLE_LINES = 1000
+_SAMPLE_BYTES = 16_384  # chardet scores no more than this.
 
 
 class EncodingError(RecourseError):
@@ -65,7 +65,7 @@ def detect_encoding(file: IO[bytes], path: Path) -> str | None:
     import chardet
 
     found = chardet.detect(
-        _sample(file), max_bytes=_SAMPLE, include_encodings=_UNICODE + _CODE_PAGES, compat_names=False
+        _sample(file), max_bytes=_SAMPLE_BYTES, include_encodings=_UNICODE + _CODE_PAGES, compat_names=False
     )
     encoding = found["encoding"]
     if encoding is not None and encoding not in _UNICODE:
@@ -76,24 +76,10 @@ def detect_encoding(file: IO[bytes], path: Path) -> str | None:
 
 
 def _sample(file: IO[bytes]) -> bytes:
-    """The file's start and the surroundings of its accents, however late they come, in bounded memory."""
-    sample = bytearray(file.read(_BLOCK))
-    for block in iter(partial(file.read, _BLOCK), b""):
-        # A character of two bytes may begin in the sample's last block and end in this one.
-        if not block.isascii() or sample[-1] > 127:
-            sample += block
-        if len(sample) > _SAMPLE:
-            break
-    return _as_prose(bytes(sample))
-
-
-def _as_prose(sample: bytes) -> bytes:
-    """chardet is made for prose. This masks the ASCII in a table that would mislead it."""
-    sample = sample[:1].lower() + sample[1:]  # A header that starts with BMI would be a bitmap,
-    sample = re.sub(rb"[\x1a\x1b\r]", b"\n", sample)  # Ctrl-Z and Escape binary, a lone CR Mac Roman,
-    if 0 in sample[:_BLOCK]:  # and digits in UTF-16 Chinese with its bytes swapped.
-        sample = re.sub(rb"[\t -@]", b"x", sample)
-    return sample
+    """The first line, and the next that are not plain ASCII, however late they come."""
+    telling = (line for line in file if not line.isascii() or 0 in line)
+    sample = file.readline() + b"".join(islice(telling, _SAMPLE_LINES))
+    return sample[:1].lower() + sample[1:]  # Text that starts with "BM" would be taken for a bitmap.
 
 
 def _refuse_mixed(file: IO[bytes], path: Path) -> None:
