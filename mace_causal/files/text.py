@@ -79,7 +79,8 @@ def _sample(file: IO[bytes]) -> bytes:
     """The first line, and the next that are not plain ASCII, however late they come."""
     telling = (line for line in file if not line.isascii() or 0 in line)
     sample = file.readline() + b"".join(islice(telling, _SAMPLE_LINES))
-    return sample[:1].lower() + sample[1:]  # Text that starts with "BM" would be taken for a bitmap.
+    # chardet takes text that starts with "BM" for a bitmap, and a lone CR for a sign of Mac Roman.
+    return (sample[:1].lower() + sample[1:]).replace(b"\r", b"\n")
 
 
 def _refuse_mixed(file: IO[bytes], path: Path) -> None:

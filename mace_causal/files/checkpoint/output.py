@@ -149,8 +149,8 @@ class Output:
                 f"Cannot resume {self.path} without its checkpoint, {checkpoint_of(self.path).name}. Start "
                 "again with --overwrite, or choose another name."
             )
-        for path in () if resume or overwrite else (self.path, self._growing):
-            if path.exists():
+        for path in (self.path, self._growing):
+            if path.exists() and not (resume or overwrite):
                 advice = "go on with it by --resume, " if checkpoint_of(self.path).exists() else ""
                 raise RecourseError(
                     f"{path} exists. Replace it with --overwrite, {advice}or choose another name."

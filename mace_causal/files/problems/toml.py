@@ -8,6 +8,7 @@ from typing import Any
 
 import tomlkit
 
+from mace_causal.files.text import read_text
 from mace_causal.spec.errors import RecourseError
 
 
@@ -25,22 +26,11 @@ def toml_value(value: Any) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        text = re.sub(r"\r\n?", "\n", _read_text(path))
-    except OSError as error:
-        raise RecourseError(f"Cannot open the problem file {path}: {error.strerror}.") from None
+    text = re.sub(r"\r\n?", "\n", read_text(path))
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise RecourseError(f"{path} is not valid TOML: {error}.{_pointer(text, str(error))}") from None
-
-
-def _read_text(path: Path) -> str:
-    raw = path.read_bytes()
-    try:
-        return raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", errors="replace")
 
 
 def _pointer(text: str, message: str) -> str:
