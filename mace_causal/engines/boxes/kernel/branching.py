@@ -16,6 +16,7 @@ from mace_causal.engines.boxes.kernel.arrays import (
     STUCK,
     SUM,
     VARIABLE,
+    Floats,
     Forest,
     Leaves,
     Program,
@@ -27,7 +28,6 @@ from mace_causal.engines.boxes.kernel.jit import compiled, entry
 from mace_causal.engines.boxes.kernel.knapsack_bound import HOPELESS, MOVED, share_budget
 from mace_causal.engines.boxes.kernel.leaves import EMPTY, NARROWED, SIFTED, gather, sift, survey
 from mace_causal.engines.boxes.kernel.propagation import least_cost
-from mace_causal.spec.numbers import Floats
 
 _LOOSE = 0.6
 """Past this share of the spare budget, the cost's bound is worth a split before the trees are."""

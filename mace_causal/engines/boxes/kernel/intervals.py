@@ -17,11 +17,11 @@ from mace_causal.engines.boxes.kernel.arrays import (
     SUM,
     TANH,
     TIMES,
+    Floats,
     Program,
     Record,
 )
 from mace_causal.engines.boxes.kernel.jit import compiled, inlined
-from mace_causal.spec.numbers import Floats
 
 _CURVE_PAD = 1e-12
 

@@ -9,10 +9,9 @@ import math
 
 import numpy as np
 
-from mace_causal.engines.boxes.kernel.arrays import SHARES, Leaves, Program, Scratch, Stack
+from mace_causal.engines.boxes.kernel.arrays import SHARES, Floats, Leaves, Program, Scratch, Stack
 from mace_causal.engines.boxes.kernel.jit import compiled, inlined
 from mace_causal.engines.boxes.kernel.leaves import price
-from mace_causal.spec.numbers import Floats
 
 HOPELESS, MOVED = -1, -2
 

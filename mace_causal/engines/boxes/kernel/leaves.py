@@ -4,11 +4,19 @@ import math
 
 import numpy as np
 
-from mace_causal.engines.boxes.kernel.arrays import PAD, Forest, Leaves, Program, Record, Scratch, Stack
+from mace_causal.engines.boxes.kernel.arrays import (
+    PAD,
+    Floats,
+    Forest,
+    Leaves,
+    Program,
+    Record,
+    Scratch,
+    Stack,
+)
 from mace_causal.engines.boxes.kernel.intervals import ends
 from mace_causal.engines.boxes.kernel.jit import compiled, inlined
 from mace_causal.engines.boxes.kernel.propagation import is_open, pick, settle, shift_cost
-from mace_causal.spec.numbers import Floats
 
 EMPTY, NARROWED, LOST, SIFTED = range(4)
 

@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from mace_causal.engines.boxes.kernel.arrays import PAD, VARIABLE, Program, Record
+from mace_causal.engines.boxes.kernel.arrays import PAD, VARIABLE, Floats, Program, Record
 from mace_causal.engines.boxes.kernel.intervals import backward, ends, forward, narrow
 from mace_causal.engines.boxes.kernel.jit import compiled, inlined
-from mace_causal.spec.numbers import Floats
 
 _ROUNDS = 6
 
