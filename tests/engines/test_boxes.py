@@ -156,7 +156,7 @@ def test_real_features_agree_with_z3(world):
 
 
 def test_a_linear_scm_needs_no_exact_solve(monkeypatch):
-    monkeypatch.setattr(box_search.BoxSearch, "_turn_careful", lambda _: pytest.fail("took the slow path"))
+    monkeypatch.setattr(box_search.BoxSearch, "_start_verifying", lambda _: pytest.fail("took the slow path"))
     for intervention, kind in product(("hard", "soft"), (int, float)):
         problem = mc.Problem(
             forest(),
@@ -182,7 +182,7 @@ def test_one_float_past_a_cut_is_enough_and_the_cut_itself_is_not(past):
 def test_a_search_cut_short_keeps_its_plan_and_a_true_bound(monkeypatch):
     class Expiring(Deadline):
         def check(self):
-            if search.run.status["best"] < math.inf:
+            if search.workspace.status["best"] < math.inf:
                 raise OutOfTime
 
     accepted = forest().predict(GRID)

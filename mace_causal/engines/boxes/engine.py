@@ -6,7 +6,7 @@ from fractions import Fraction
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.kernel.branching import explore
 from mace_causal.engines.boxes.lowering import Layout, forest_of
-from mace_causal.engines.boxes.workspace import Run
+from mace_causal.engines.boxes.workspace import Workspace
 from mace_causal.engines.protocol import Answer, Engine
 from mace_causal.predictors.forms import Decision, Trees
 from mace_causal.runtime.deadline import Deadline, OutOfTime
@@ -25,7 +25,8 @@ class BoxSearch:
     """It grows a cutoff of its own and returns the optimum, so one probe is mostly enough.
 
     At first the compiled loop trusts its own candidates, and only the last is replayed: its bound holds
-    whether they work or not. If that one fails, or splitting stalls, the search turns careful.
+    whether they work or not. If that one fails, or splitting stalls, the search starts verifying:
+    each candidate is replayed, and each box that splitting cannot decide is solved exactly.
     """
 
     first_threshold: Bound = math.inf
@@ -35,20 +36,20 @@ class BoxSearch:
         assert isinstance(decision.form, Trees)
         self.query, self.deadline, self.epsilon = query, deadline, float(query.epsilon)
         self.layout = Layout(query, decision.form)
-        self.run = Run(self.layout, forest_of(decision), 0.3 * self.epsilon)
+        self.workspace = Workspace(self.layout, forest_of(decision), 0.3 * self.epsilon)
         self.found: Replayed | None = None
         self.proved = 0.0
         self._undecided = math.inf
         """The least bound of a box that no solve could close."""
         self._failed: set[bytes] = set()
         self._reference: Engine | None = None
-        self._is_barred = False
+        self._is_infeasible = False
 
     def warm_up(self) -> bool:
         """Compile the search, or load it from disk. False if this process already has it."""
         if explore.signatures:  # type: ignore[attr-defined]
             return False
-        self.run.advance(0)
+        self.workspace.advance(0)
         return True
 
     def probe(self, threshold: Bound) -> Answer:
@@ -71,24 +72,24 @@ class BoxSearch:
         return self._reference.probe(threshold)
 
     def _optimise(self, threshold: float) -> None:
-        status, dearest = self.run.status, self._dearest()
+        status, dearest = self.workspace.status, self._dearest()
         cutoff, threshold = max(_FIRST_CUTOFF * min(dearest, 1.0), 2 * self.proved), threshold / _SAFE**2
         growth, effort = 2.0, 1
         while True:
             before, earlier = int(status["effort"]), effort
             cutoff = min(cutoff if cutoff < dearest else math.inf, threshold)
             if not self._search(cutoff, 8 * _SLICE, unless_found=True):
-                self._scout(cutoff, dearest, 2 * _SLICE)
+                self._seek_incumbent(cutoff, dearest, 2 * _SLICE)
                 self._search(cutoff, math.inf)
             reached, effort = float(status["cutoff"]), int(status["effort"]) - before
             self.proved = max(self.proved, min(reached * _SAFE, self._undecided))
             if reached >= min(status["best"] - status["gap"], threshold):
                 if self._confirm():
                     return
-                self._turn_careful()
+                self._start_verifying()
                 continue
             if effort > _SLICE:
-                self._scout(cutoff, dearest, effort / 4)
+                self._seek_incumbent(cutoff, dearest, effort / 4)
             if effort > _SLICE / 100:
                 # Effort grows like a power of the cutoff. Let the next pass take a few times this one.
                 power = math.log(max(effort / earlier, 2.0)) / math.log(growth)
@@ -99,66 +100,66 @@ class BoxSearch:
         """Roughly what the dearest plan costs."""
         cost, variables = self.query.cost, self.layout.program.variables
         weights = sum(float(lever.variable.weight) for lever in self.query.levers.values())
-        return float(variables["fee"].sum()) + weights * float(
+        return float(variables["fixed_cost"].sum()) + weights * float(
             cost.l1 + cost.l2 + cost.linf + cost.percentile
         )
 
-    def _scout(self, cutoff: float, dearest: float, effort: float) -> None:
+    def _seek_incumbent(self, cutoff: float, dearest: float, effort: float) -> None:
         """The proof is hard, so look further out for a plan to fall back on, or for a better one."""
         while cutoff < math.inf:
             cutoff = 2 * cutoff if 0 < cutoff < dearest else math.inf
-            before = self.run.status["best"]
+            before = self.workspace.status["best"]
             self._search(cutoff, effort)
-            if self.run.status["best"] < before or cutoff >= before:
+            if self.workspace.status["best"] < before or cutoff >= before:
                 return
 
     def _search(self, cutoff: float, effort: float, *, unless_found: bool = False) -> bool:
         """Search all boxes within the cutoff, which falls as plans are found. False if the effort ran out."""
-        run, status = self.run, self.run.status
+        workspace, status = self.workspace, self.workspace.status
         self._begin(cutoff)
         until = status["effort"] + effort
-        while (stop := run.advance(int(min(_SLICE, effort)) + 1)) != arrays.FINISHED:
+        while (stop := workspace.advance(int(min(_SLICE, effort)) + 1)) != arrays.FINISHED:
             self.deadline.check()
-            if stop == arrays.STUCK:
-                self._turn_careful()
+            if stop == arrays.STALLED:
+                self._start_verifying()
                 self._begin(cutoff)
             elif stop == arrays.CANDIDATE:
-                self._keep(self._replayed(run.scratch.point, status["cost"]))
+                self._keep(self._replayed(workspace.scratch.point, status["cost"]))
             elif stop != arrays.PAUSED:
-                if stop == arrays.ACCEPTED_BOX or not self._is_cell_rejected():
+                if stop == arrays.ACCEPTED_BOX or not self._is_tie_rejected():
                     self._solve_box()
-                run.drop_box()
+                workspace.drop_box()
             if status["effort"] >= until and not (unless_found and status["best"] < math.inf):
                 return False
         return True
 
-    def _turn_careful(self) -> None:
+    def _start_verifying(self) -> None:
         self._confirm()
-        self.run.status["careful"], self.run.status["best"] = True, math.inf
-        self.run.status["gap"] = self.epsilon / 2
+        self.workspace.status["verifying"], self.workspace.status["best"] = True, math.inf
+        self.workspace.status["gap"] = self.epsilon / 2
         self._keep(self.found)
         if self.found is None:
-            from mace_causal.engines.boxes.exact_box import is_barred
+            from mace_causal.engines.boxes.exact_box import restrictions_are_infeasible
 
-            self._is_barred = is_barred(self.query, self.deadline)
+            self._is_infeasible = restrictions_are_infeasible(self.query, self.deadline)
 
     def _begin(self, cutoff: float) -> None:
-        self.run.begin(min(cutoff, self.run.status["best"] - self.run.status["gap"]))
-        if self._is_barred:
-            self.run.drop_box()
+        self.workspace.begin(min(cutoff, self.workspace.status["best"] - self.workspace.status["gap"]))
+        if self._is_infeasible:
+            self.workspace.drop_box()
 
     def _confirm(self) -> bool:
         """Replay the best candidate. False if it does not work at about the cost that was taken on trust."""
-        best = float(self.run.status["best"])
-        if best == math.inf or self.run.status["careful"]:
+        best = float(self.workspace.status["best"])
+        if best == math.inf or self.workspace.status["verifying"]:
             return True
-        found = self._replayed(self.run.scratch.best, best)
+        found = self._replayed(self.workspace.scratch.best, best)
         if found and (self.found is None or found.cost < self.found.cost):
             self.found = found
         return found is not None and found.cost <= best + self.epsilon / 4
 
     def _keep(self, found: Replayed | None) -> None:
-        status = self.run.status
+        status = self.workspace.status
         if found and float(found.cost) < status["best"]:
             self.found, status["best"] = found, float(found.cost)
             status["cutoff"] = min(status["cutoff"], status["best"] - status["gap"])
@@ -175,11 +176,11 @@ class BoxSearch:
             self._failed.add(key)
         return found
 
-    def _is_cell_rejected(self) -> bool:
+    def _is_tie_rejected(self) -> bool:
         """All of the box reaches the same leaves, so the model's word on one point holds for all."""
         if not all(isinstance(axis, str) for axis in self.layout.trees.axes):
             return False
-        point = self.run.scratch.point
+        point = self.workspace.scratch.point
         moved = {str(name): exact(point[2 * row["value"]]) for name, row in self.layout.rows.items()}
         return not accepted(self.query.model, [{**self.query.old, **moved}])[0]
 
@@ -187,8 +188,8 @@ class BoxSearch:
         """Find the cheapest plan in the box in hand, if there is one within the cutoff."""
         from mace_causal.engines.boxes.exact_box import InBox
 
-        status = self.run.status
-        solver, low = InBox(self.layout, self.run.box, self.deadline), float(status["bound"]) * _SAFE
+        status = self.workspace.status
+        solver, low = InBox(self.layout, self.workspace.box, self.deadline), float(status["bound"]) * _SAFE
         closing, ceiling = True, math.inf
         while low < (high := float(status["cutoff"])):
             if ceiling - low < self.epsilon / 8:

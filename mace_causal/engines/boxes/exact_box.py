@@ -17,7 +17,7 @@ from mace_causal.semantics.query import Query
 from mace_causal.spec.numbers import Bound, Floats
 
 
-def is_barred(query: Query, deadline: Deadline) -> bool:
+def restrictions_are_infeasible(query: Query, deadline: Deadline) -> bool:
     """Whether the restrictions alone leave no plan. Ranges cannot always show that."""
     encoding = Encoding(query, math.inf, Refinements(), deadline, with_model=False)
     try:
@@ -38,10 +38,10 @@ class InBox(Smt):
             self._solver = None
             self.encoding = Encoding(self.query, threshold, self.refinements, self.deadline, with_model=False)
             with self.encoding.formulas.group("the box"):
-                self.encoding.formulas.require(*self._walls(self.encoding))
+                self.encoding.formulas.require(*self._box_constraints(self.encoding))
         return self.encoding
 
-    def _walls(self, encoding: Encoding) -> Iterator[Formula]:
+    def _box_constraints(self, encoding: Encoding) -> Iterator[Formula]:
         encoded, formulas = encoding.scenarios[0], encoding.formulas
         for key, row in self.layout.rows.items():
             side = 2 * row["value"]

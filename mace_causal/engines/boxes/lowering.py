@@ -69,7 +69,7 @@ class Layout:
         self._limits: list[tuple[int, float, float]] = []
         self._quantiles: list[Floats] = []
         self._count = 0
-        # What a leaf can ask about comes first, so that the tables by side stay short.
+        # What a leaf can test comes first, so that the tables by side stay short.
         for name in query.joint_actions:
             self.joints[name] = self._declare(Fraction(0), whole=True)
         read = [axis for axis in trees.axes if isinstance(axis, str) and query.old[axis] is not None]
@@ -84,7 +84,7 @@ class Layout:
         for row in (*self.joints.values(), *self.rows.values()):
             row.update(change=tape.register(), acts=tape.register(0.0, 1.0, whole=True))
         for name, row in self.joints.items():
-            row.update(unit=1, least=1, fee=float(query.world.joint_actions[name].cost))
+            row.update(unit=1, min_change=1, fixed_cost=float(query.world.joint_actions[name].cost))
             self._define(row, Sum(), (0.0, 1.0))
         for key in self.rows:
             if isinstance(key, str):
@@ -122,7 +122,7 @@ class Layout:
         row["natural"] = tape.stored(natural)
         self._limits.append((row["change"], *changes) if changes else (row["acts"], 0.0, 0.0))
         for register in range(row["value"], row["value"] + row["levels"] + 1):
-            tape.maker[register] = len(tape.steps)
+            tape.defined_by[register] = len(tape.steps)
         tape.steps.append((arrays.VARIABLE, row["value"], self._count, row["levels"], 0.0, 0.0))
         self._count += 1
 
@@ -151,15 +151,15 @@ class Layout:
         norms = float(cost.l1 + cost.l2 + cost.linf + cost.percentile)
         row.update(
             unit=float(lever.unit or 0),
-            least=0.0 if lever.can_hold else float(max(variable.min_change, lever.unit or 0)),
-            nudge=float(self.query.epsilon)
+            min_change=0.0 if lever.can_hold else float(max(variable.min_change, lever.unit or 0)),
+            negligible=float(self.query.epsilon)
             / 1000
             / (max(norms, 1.0) * (rate or float(variable.rate) or 1.0)),
             rate=rate,
-            fee=float(cost.l0 + variable.fixed_cost),
+            fixed_cost=float(cost.l0 + variable.fixed_cost),
             slope=float(cost.l1 if distribution else cost.l1 + cost.percentile),
             soft=lever.is_soft and row["driven"],
-            holds=lever.can_hold,
+            can_hold=lever.can_hold,
         )
         if distribution:
             first, counts = sum(map(len, self._quantiles)), np.array(distribution.counts)
@@ -267,12 +267,12 @@ class Layout:
             root[2 * register + 1] = max(root[2 * register + 1], -high)
         read = set(tape.args) | {row["natural"] for row in self.rows.values()}
         for row in self.rows.values():
-            row["entangled"] = mixes or row["soft"] or row["value"] in read
+            row["coupled"] = mixes or row["soft"] or row["value"] in read
         order = {key: index for index, key in enumerate(self.rows, len(self.joints))}
         axes = [
             order.get(axis if isinstance(axis, str) else at, -1) for at, axis in enumerate(self.trees.axes)
         ]
-        quantiles, shares = np.concatenate([np.zeros((0, 2)), *self._quantiles]).T
+        quantiles, cdf = np.concatenate([np.zeros((0, 2)), *self._quantiles]).T
         return Program(
             np.array(tape.steps, arrays.STEP),
             np.array(tape.args, np.int64),
@@ -281,11 +281,11 @@ class Layout:
                 [tuple(r.values()) for r in (*self.joints.values(), *self.rows.values())], arrays.VARIABLES
             ),
             np.array(tape.whole, bool),
-            np.array(tape.maker, np.int64),
+            np.array(tape.defined_by, np.int64),
             np.array(tape.blank, float),
             np.array(root, float),
             quantiles.copy(),
-            shares.copy(),
+            cdf.copy(),
             np.array(axes, np.int64),
             float(query.cost.l2),
             float(query.cost.linf),

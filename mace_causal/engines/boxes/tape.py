@@ -51,7 +51,7 @@ class Tape:
         self.moving: dict[str, int] = {}
         self.blank: list[float] = []
         self.whole: list[bool] = []
-        self.maker: list[int] = []
+        self.defined_by: list[int] = []
         self.steps: list[tuple[int, int, int, int, float, float]] = []
         self.args: list[int] = []
         self.weights: list[float] = []
@@ -59,7 +59,7 @@ class Tape:
     def register(self, low: float = -math.inf, high: float = math.inf, *, whole: bool = False) -> int:
         self.blank += low, -high
         self.whole.append(whole)
-        self.maker.append(-1)
+        self.defined_by.append(-1)
         return len(self.whole) - 1
 
     def step(
@@ -73,7 +73,7 @@ class Tape:
         denominator: int = 0,
     ) -> Sum:
         out = self.register(whole=whole)
-        self.maker[out] = len(self.steps)
+        self.defined_by[out] = len(self.steps)
         self.steps.append((code, out, len(self.args), len(self.args) + len(args), constant, denominator))
         self.args += args
         self.weights += weights or [0.0] * len(args)
@@ -190,11 +190,11 @@ class Tape:
         return self._look_up(node, self.stored(first))
 
     def _look_up(self, node: Expr, position: int) -> Sum:
-        if self.maker[position] < 0:  # a missing value
+        if self.defined_by[position] < 0:  # a missing value
             return Sum.of(
                 self.register(*((0.0, 1.0) if node.op == "among" else ()), whole=node.op == "among")
             )
-        levels = range(self.steps[self.maker[position]][3])
+        levels = range(self.steps[self.defined_by[position]][3])
         table = [Fraction(at in node.value) for at in levels] if node.op == "among" else node.value
         whole = all(entry.denominator == 1 for entry in table)
         return self.step(

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from mace_causal.engines.boxes.kernel import arrays
-from mace_causal.engines.boxes.kernel.arrays import SHARES, Forest, Leaves, Scratch, Stack
+from mace_causal.engines.boxes.kernel.arrays import PARTS, Forest, Leaves, Scratch, Stack
 from mace_causal.engines.boxes.kernel.branching import explore
 from mace_causal.engines.boxes.lowering import Layout
 from mace_causal.predictors.forms import Trees
@@ -16,7 +16,7 @@ _FIRST_DEPTH = 64
 _DEPTHS: WeakKeyDictionary[Trees, int] = WeakKeyDictionary()
 
 
-class Run:
+class Workspace:
     def __init__(self, layout: Layout, forest: Forest, gap: float) -> None:
         self.program, self.forest = layout.program, forest
         sides, registers = layout.sides, len(self.program.root)
@@ -26,12 +26,12 @@ class Run:
             point=np.zeros(registers),
             best=np.zeros(registers),
             paid=np.zeros((2, len(self.program.variables), 2)),
-            tolls=np.zeros(sides, arrays.TOLL),
+            move_costs=np.zeros(sides, arrays.MOVE_COST),
             sums=np.zeros((3, outputs)),
-            floors=np.zeros((trees, outputs)),
-            stairs=np.zeros((sides, SHARES)),
-            gains=np.zeros((sides, SHARES)),
-            packed=np.zeros((sides + 2, SHARES)),
+            point_scores=np.zeros((trees, outputs)),
+            tree_gains=np.zeros((sides, PARTS)),
+            gains=np.zeros((sides, PARTS)),
+            combined=np.zeros((sides + 2, PARTS)),
             marks=np.zeros((2, sides), np.int64),
             path=np.zeros(sides),
             trail=np.empty(2 * depth + sides, arrays.TRAIL),
@@ -54,17 +54,17 @@ class Run:
     def begin(self, cutoff: float) -> None:
         status = self.status
         status["cutoff"], status["depth"], status["stalls"] = cutoff, 0, 0
-        status["gathered"] = status["judged"] = False
-        self.stack.boxes[0], self.stack.settled[0] = self.program.root, 0.0
+        status["collected"] = status["replayed"] = False
+        self.stack.boxes[0], self.stack.fixed_scores[0] = self.program.root, 0.0
 
     def advance(self, effort: int) -> int:
         """Search on for about this much effort, and say why it stopped."""
         until = int(self.status["effort"]) + effort
         while True:
             stop = explore(self.program, self.forest, self.leaves, self.stack, self.scratch, until)
-            if stop == arrays.FULL:
+            if stop == arrays.STACK_FULL:
                 self.stack = Stack._make(np.concatenate([table, table]) for table in self.stack)
-            elif stop == arrays.CROWDED:
+            elif stop == arrays.LEAVES_FULL:
                 self.leaves = self._leaves(2 * len(self.leaves.sides) + 1)
             else:
                 return stop
@@ -72,17 +72,17 @@ class Run:
     def drop_box(self) -> None:
         self.status["depth"] -= 1
 
-    def _leaves(self, asks: int) -> Leaves:
+    def _leaves(self, room: int) -> Leaves:
         count = (len(self.forest.nodes) + len(self.forest.roots)) // 2 + 1
         return Leaves(
             order=np.empty(count, np.uint32),
             starts=np.empty(len(self.forest.roots), np.int64),
             scores=np.empty((count, len(self.forest.needed))),
-            asks=np.empty(count + 1, np.uint32),
-            sides=np.empty(asks, np.uint32),
-            edges=np.empty(asks),
+            conditions=np.empty(count + 1, np.uint32),
+            sides=np.empty(room, np.uint32),
+            edges=np.empty(room),
             unmet=np.empty(count, np.int64),
-            needs=np.empty(asks, arrays.NEED),
+            credits=np.empty(room, arrays.CREDIT),
         )
 
 

@@ -20,19 +20,19 @@ Indices: TypeAlias = NDArray[np.uint32]
 """Unsigned, so that compiled code need not allow for counting from the end."""
 
 PAD = 2.0**-50  # relative; a few times the rounding of one operation
-SHARES = 32  # the parts into which the budget is cut, to be shared among the variables
+PARTS = 32  # how finely the knapsack cuts the budget
 
 VARIABLE, SUM, MIN, AT_LEAST_0, FLOOR, IF, LOOKUP, TIMES, INVERSE, EXP, LOG, TANH, POWER = range(13)
 
 # Why the compiled search came back to Python.
 FINISHED = 0
 PAUSED = 1
-FULL = 2  # the stack needs more room
-CROWDED = 3  # the leaves do
+STACK_FULL = 2  # the stack needs more room
+LEAVES_FULL = 3  # the leaves' conditions do
 CANDIDATE = 4  # the point of the box in hand should be replayed
 ACCEPTED_BOX = 5  # the trees accept all of the box in hand
-CELL = 6  # all of it reaches the same leaves, and rounding blurs their verdict
-STUCK = 7  # splitting does not lead to a plan at the box's bound
+NEAR_TIE = 6  # all of it reaches the same leaves, and their verdict is within rounding error
+STALLED = 7  # splitting does not lead to a plan at the box's bound
 
 
 def _record(**fields: type) -> np.dtype[Any]:
@@ -56,34 +56,36 @@ VARIABLES = _record(
     levels=int,  # how many categories; after `value` comes a true-or-false register for each
     old=float,
     unit=float,  # 0 if changes are continuous
-    least=float,  # no action is smaller
-    nudge=float,  # a change too small to matter to the cost
+    min_change=float,  # no action is smaller
+    negligible=float,  # a change too small to matter to the cost
     rate=float,
-    fee=float,
+    fixed_cost=float,
     slope=float,  # the cost per unit of size, under the norms that add up
     weight=float,  # the cost per unit of percentile shift
     first=int,  # its distribution is `quantiles[first:last]`
     last=int,
     driven=bool,  # whether it can move with no action of its own
     soft=bool,  # whether it is driven, and its action adds to that
-    holds=bool,
+    can_hold=bool,  # whether an action may keep the value as it is
     nominal=bool,
-    entangled=bool,  # whether it shares an equation or a rule
+    coupled=bool,  # whether it shares an equation or a rule
 )
 
 NODE = _record(cut=float, axis=np.int32, left=np.int32, right=np.int32, left_set=np.int32, missing_left=bool)
 
-TOLL = _record(
+# What it costs to move one side away from the box's own point.
+MOVE_COST = _record(
     start=float,  # where the box's own point lies on this side
     free=float,  # how far the side can go at no further cost
     base=float,  # where its action is counted from
-    jump=float,  # an action of length d costs jump + slope * d + curve * d * d more than the box's bound
+    fixed=float,  # an action of length d adds fixed + slope * d + curvature * d * d to the box's bound
     slope=float,
-    curve=float,
-    ranked=int,  # the variable, if a percentile shift comes on top; else -1
+    curvature=float,
+    percentile_of=int,  # the variable, if a percentile shift comes on top; else -1
 )
 
-NEED = _record(side=int, share=int, edge=float, gain=float)
+# The part of a leaf's gain that is credited to one of its conditions, and the part of the budget that costs.
+CREDIT = _record(side=int, part=int, edge=float, gain=float)
 
 STATUS = _record(
     depth=int,
@@ -94,9 +96,9 @@ STATUS = _record(
     cost=float,  # of its point
     effort=int,  # a count of leaves and steps visited, which stands in for time
     stalls=int,  # splits of boxes whose point the trees accept, less twice the other splits
-    gathered=bool,
-    careful=bool,  # whether each candidate, and each box that needs an exact solve, goes back to Python
-    judged=bool,  # whether Python has seen the candidate of the box in hand
+    collected=bool,
+    verifying=bool,  # whether each candidate, and each box that needs an exact solve, goes back to Python
+    replayed=bool,  # whether Python has seen the candidate of the box in hand
 )
 
 
@@ -109,13 +111,13 @@ class Program(NamedTuple):
     variables: Records
     whole: Bools
     """By register."""
-    maker: Ints
+    defined_by: Ints
     """By register: the step that gives its value, or -1."""
     blank: Floats
     """A box that knows the constants and nothing else."""
     root: Floats
     quantiles: Floats
-    shares: Floats
+    cdf: Floats
     """The share of rows at or below each quantile."""
     axes: Ints
     """By axis of the trees: its variable, or -1 where the value is missing."""
@@ -132,7 +134,7 @@ class Forest(NamedTuple):
     scores: Floats
     needed: Floats
     """By output: no lower sum is accepted."""
-    doubt: Floats
+    error: Floats
     """By output: how far the library's own sum may be below ours."""
     scale: Floats
     odds: float
@@ -140,19 +142,19 @@ class Forest(NamedTuple):
 
 
 class Leaves(NamedTuple):
-    """The leaves within reach, and what each asks of the box."""
+    """The leaves within reach, and the conditions on the path to each."""
 
     order: Indices
     """Tree t's live leaves are the first `counts[depth, t]` from `starts[t]` on."""
     starts: Ints
     scores: Floats
-    asks: Indices
-    """Leaf l's sides and edges are those from `asks[l]` up to `asks[l + 1]`."""
+    conditions: Indices
+    """Leaf l's path conditions are the sides and edges from `conditions[l]` up to `conditions[l + 1]`."""
     sides: Indices
     edges: Floats
     unmet: Ints
     """By leaf: how many of them the box's own point fails."""
-    needs: Records
+    credits: Records
 
 
 class Stack(NamedTuple):
@@ -161,7 +163,7 @@ class Stack(NamedTuple):
     boxes: Floats
     counts: Ints
     """0 for a tree that is down to one leaf."""
-    settled: Floats
+    fixed_scores: Floats
     """The summed scores of such trees."""
 
 
@@ -172,16 +174,16 @@ class Scratch(NamedTuple):
     best: Floats
     paid: Floats
     """For the box and for its point, by variable: the cost under the norms that add up, and the size."""
-    tolls: Records
+    move_costs: Records
     sums: Floats
     """By output: the least, the point's own and the greatest sum of scores."""
-    floors: Floats
+    point_scores: Floats
     """By tree and output: the score at the point."""
-    stairs: Floats
-    """By side and share of the budget: what one tree can gain."""
+    tree_gains: Floats
+    """By side and part of the budget: what one tree can gain."""
     gains: Floats
     """The same for all trees."""
-    packed: Floats
+    combined: Floats
     marks: Ints
     path: Floats
     trail: Records

@@ -7,13 +7,13 @@ import numpy as np
 from mace_causal.engines.boxes.kernel.arrays import (
     ACCEPTED_BOX,
     CANDIDATE,
-    CELL,
-    CROWDED,
     FINISHED,
-    FULL,
     IF,
+    LEAVES_FULL,
+    NEAR_TIE,
     PAUSED,
-    STUCK,
+    STACK_FULL,
+    STALLED,
     SUM,
     VARIABLE,
     Floats,
@@ -25,21 +25,28 @@ from mace_causal.engines.boxes.kernel.arrays import (
 )
 from mace_causal.engines.boxes.kernel.intervals import ends
 from mace_causal.engines.boxes.kernel.jit import compiled, entry
-from mace_causal.engines.boxes.kernel.knapsack_bound import HOPELESS, MOVED, share_budget
-from mace_causal.engines.boxes.kernel.leaves import EMPTY, NARROWED, SIFTED, gather, sift, survey
+from mace_causal.engines.boxes.kernel.knapsack_bound import HOPELESS, MOVED, knapsack_bound
+from mace_causal.engines.boxes.kernel.leaves import (
+    EMPTY,
+    KEPT,
+    NARROWED,
+    collect_leaves,
+    prune_leaves,
+    survey,
+)
 from mace_causal.engines.boxes.kernel.propagation import least_cost
 
 _LOOSE = 0.6
-"""Past this share of the spare budget, the cost's bound is worth a split before the trees are."""
+"""Past this share of the slack budget, the cost's bound is worth a split before the trees are."""
 _MOST_STALLS = 20_000
 
 
 @compiled
-def _worst_output(forest: Forest, sums: Floats, doubt: float) -> int:
+def _worst_output(forest: Forest, sums: Floats, errors: float) -> int:
     """The output that most keeps these sums from being accepted, or -1."""
     worst, least, odds = -1, math.inf, 0.0
     for output in range(len(sums)):
-        margin = (sums[output] - doubt * forest.doubt[output] - forest.needed[output]) / forest.scale[output]
+        margin = (sums[output] - errors * forest.error[output] - forest.needed[output]) / forest.scale[output]
         if margin < least:
             worst, least = output, margin
         if forest.odds < math.inf:
@@ -64,7 +71,7 @@ def _width(box: Floats, register: int) -> float:
 
 
 @compiled
-def _culprit(program: Program, box: Floats, index: int) -> tuple[int, float]:
+def _branching_register(program: Program, box: Floats, index: int) -> tuple[int, float]:
     """Follow a step back to a register whose range leaves it open, and say what that range costs; or -1."""
     while index >= 0:
         step, register = program.steps[index], -1
@@ -75,8 +82,11 @@ def _culprit(program: Program, box: Floats, index: int) -> tuple[int, float]:
                 return variable.acts, math.inf
             own = _width(box, variable.value)
             if may and not (variable.soft and _width(box, variable.natural) > own / 4):
-                if own > (0.0 if program.whole[variable.value] else 4 * variable.nudge) and own < math.inf:
-                    return variable.value, own * variable.rate if variable.rate else variable.fee
+                if (
+                    own > (0.0 if program.whole[variable.value] else 4 * variable.negligible)
+                    and own < math.inf
+                ):
+                    return variable.value, own * variable.rate if variable.rate else variable.fixed_cost
                 if must < may:
                     return variable.acts, math.inf
                 if not variable.soft:
@@ -98,19 +108,19 @@ def _culprit(program: Program, box: Floats, index: int) -> tuple[int, float]:
             break
         if program.whole[register] and _width(box, register) == 1 and abs(box[2 * register]) < 2**52:
             return register, math.inf
-        index = program.maker[register]
+        index = program.defined_by[register]
     return -1, 0.0
 
 
 @compiled
-def _dearest_step(program: Program, paid: Floats) -> int:
+def _most_underestimated(program: Program, paid: Floats) -> int:
     """The step of the variable on which the box's point most overspends the bound."""
     step, most = -1, 0.0
     for index in range(len(program.variables)):
         excess = paid[1, index, 0] - paid[0, index, 0]
         excess += (program.l2 + program.linf) * (paid[1, index, 1] - paid[0, index, 1])
         if excess > most:
-            step, most = program.maker[program.variables[index].value], excess
+            step, most = program.defined_by[program.variables[index].value], excess
     return step
 
 
@@ -133,13 +143,15 @@ def _any_edge(leaves: Leaves, stack: Stack, scratch: Scratch) -> tuple[int, floa
         for at in range(leaves.starts[tree], leaves.starts[tree] + counts[tree]):
             leaf, distance = leaves.order[at], 0.0
             for output in range(leaves.scores.shape[1]):
-                distance = max(distance, abs(leaves.scores[leaf, output] - scratch.floors[tree, output]))
+                distance = max(
+                    distance, abs(leaves.scores[leaf, output] - scratch.point_scores[tree, output])
+                )
             if leaves.unmet[leaf] and distance > most:
                 chosen, most = leaf, distance
     if chosen >= 0:
-        for ask in range(leaves.asks[chosen], leaves.asks[chosen + 1]):
-            if leaves.edges[ask] > scratch.tolls[leaves.sides[ask]].start:
-                return np.int64(leaves.sides[ask]), leaves.edges[ask]  # type: ignore[return-value]
+        for condition in range(leaves.conditions[chosen], leaves.conditions[chosen + 1]):
+            if leaves.edges[condition] > scratch.move_costs[leaves.sides[condition]].start:
+                return np.int64(leaves.sides[condition]), leaves.edges[condition]  # type: ignore[return-value]
     return -1, 0.0
 
 
@@ -150,8 +162,8 @@ def _split(program: Program, stack: Stack, depth: int, side: int, edge: float) -
         stack.boxes[depth + 1, at] = stack.boxes[depth, at]
     for at in range(stack.counts.shape[1]):
         stack.counts[depth + 1, at] = stack.counts[depth, at]
-    for at in range(stack.settled.shape[1]):
-        stack.settled[depth + 1, at] = stack.settled[depth, at]
+    for at in range(stack.fixed_scores.shape[1]):
+        stack.fixed_scores[depth + 1, at] = stack.fixed_scores[depth, at]
     short = min(np.nextafter(edge, -math.inf), edge - 1 if program.whole[side // 2] else edge)
     stack.boxes[depth + 1, side] = max(stack.boxes[depth, side], edge)
     stack.boxes[depth, side ^ 1] = max(stack.boxes[depth, side ^ 1], -short)
@@ -167,61 +179,67 @@ def explore(
         if status.effort >= until:
             return PAUSED
         if status.depth + 1 == len(stack.boxes):
-            return FULL
+            return STACK_FULL
         status.effort += 4 * len(program.steps) + len(forest.roots) + 1
         box = stack.boxes[status.depth]
-        fault = survey(program, scratch, box)
-        spare = status.cutoff * (1 + 1e-12) - status.bound
-        if not status.gathered and status.bound < math.inf:
-            if not gather(program, forest, leaves, stack, scratch, spare):
-                return CROWDED
-            status.gathered = True
+        violated = survey(program, scratch, box)
+        slack = status.cutoff * (1 + 1e-12) - status.bound
+        if not status.collected and status.bound < math.inf:
+            if not collect_leaves(program, forest, leaves, stack, scratch, slack):
+                return LEAVES_FULL
+            status.collected = True
             if status.depth < 0:
                 break
-        outcome = sift(program, leaves, stack, scratch, spare) if status.bound < math.inf else EMPTY
+        outcome = prune_leaves(program, leaves, stack, scratch, slack) if status.bound < math.inf else EMPTY
         if outcome == EMPTY or _worst_output(forest, sums[2], 0.0) >= 0:
-            status.depth, status.judged = status.depth - 1, False
+            status.depth, status.replayed = status.depth - 1, False
             continue
         if outcome == NARROWED:
             continue
         output = _worst_output(forest, sums[1], 0.0)
         status.cost = least_cost(program, point, scratch.paid[1])[0]
-        if output < 0 and fault < 0 and outcome == SIFTED and status.cost < status.best and not status.judged:
-            if status.careful:
-                status.judged = True
+        if (
+            output < 0
+            and violated < 0
+            and outcome == KEPT
+            and status.cost < status.best
+            and not status.replayed
+        ):
+            if status.verifying:
+                status.replayed = True
                 return CANDIDATE
             status.best, status.cutoff = status.cost, min(status.cutoff, status.cost - status.gap)
             for at in range(len(point)):
                 scratch.best[at] = point[at]
             continue
-        status.judged = False
+        status.replayed = False
 
         side, edge = -1, 0.0
-        lack = _needed(forest, sums[2], output) - sums[1, output] if output >= 0 else 0.0
-        if lack > 0:
-            side, edge = share_budget(program, leaves, stack, scratch, output, lack, spare)
+        shortfall = _needed(forest, sums[2], output) - sums[1, output] if output >= 0 else 0.0
+        if shortfall > 0:
+            side, edge = knapsack_bound(program, leaves, stack, scratch, output, shortfall, slack)
             if side in (HOPELESS, MOVED):
                 status.depth -= side == HOPELESS
                 continue
-        loose = max(_LOOSE * spare, status.gap)
-        if not status.careful and (output < 0 or fault >= 0 or status.cost - status.bound > loose):
-            register, worth = _culprit(
-                program, box, fault if fault >= 0 else _dearest_step(program, scratch.paid)
+        loose = max(_LOOSE * slack, status.gap)
+        if not status.verifying and (output < 0 or violated >= 0 or status.cost - status.bound > loose):
+            register, worth = _branching_register(
+                program, box, violated if violated >= 0 else _most_underestimated(program, scratch.paid)
             )
             if register >= 0 and (output < 0 or worth > loose):
                 half = _halfway(program, box, point, register)
                 side, edge = half if half[0] >= 0 else (side, edge)
         status.stalls = status.stalls + 1 if output < 0 else max(status.stalls - 2, 0)
-        if not status.careful and (
-            status.stalls > _MOST_STALLS or (side < 0 and output < 0 and outcome == SIFTED)
+        if not status.verifying and (
+            status.stalls > _MOST_STALLS or (side < 0 and output < 0 and outcome == KEPT)
         ):
-            return STUCK
+            return STALLED
         if side < 0:
-            if status.careful and _worst_output(forest, sums[0], 1.0) < 0:
+            if status.verifying and _worst_output(forest, sums[0], 1.0) < 0:
                 return ACCEPTED_BOX
             side, edge = _any_edge(leaves, stack, scratch)
             if side < 0:
-                return CELL if status.careful else STUCK
+                return NEAR_TIE if status.verifying else STALLED
         _split(program, stack, status.depth, side, edge)
         status.depth += 1
     return FINISHED

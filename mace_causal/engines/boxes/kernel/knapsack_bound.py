@@ -1,33 +1,38 @@
 """A bound on the score in which all trees must share one budget.
 
-A leaf's gain over the box's own point is laid on the sides along which the point must move to reach it. That
-gives each side a staircase of gain by cost, and no point gains more than its sides' stairs add up to. The
-best way to share the budget among the sides is a small knapsack.
+A leaf's gain over the box's own point is credited to the sides along which the point must move to reach it.
+That gives each side a gain as a step function of cost, and no point gains more than its sides' gains add up
+to. The best way to share the budget among the sides is a small knapsack.
 """
 
 import math
 
 import numpy as np
 
-from mace_causal.engines.boxes.kernel.arrays import SHARES, Floats, Leaves, Program, Scratch, Stack
+from mace_causal.engines.boxes.kernel.arrays import PARTS, Floats, Leaves, Program, Scratch, Stack
 from mace_causal.engines.boxes.kernel.jit import compiled, inlined
-from mace_causal.engines.boxes.kernel.leaves import price
+from mace_causal.engines.boxes.kernel.leaves import extra_cost
 
 HOPELESS, MOVED = -1, -2
 
 
 @compiled
-def _build_stairs(
+def _tabulate_gains(
     program: Program, leaves: Leaves, stack: Stack, scratch: Scratch, output: int, scale: float
 ) -> tuple[int, int]:
-    """Fill in `gains`. Returns how many needs were noted, and how many sides are listed in `marks[0]`."""
-    stairs, gains, needs, tolls = scratch.stairs, scratch.gains, leaves.needs, scratch.tolls
+    """Fill in `gains`. Returns how many credits were noted, and how many sides are listed in `marks[0]`."""
+    tree_gains, gains, credits, move_costs = (
+        scratch.tree_gains,
+        scratch.gains,
+        leaves.credits,
+        scratch.move_costs,
+    )
     counts, marks = stack.counts[scratch.status[0].depth], scratch.marks
     noted = listed = 0
     marks[1, :] = -1
     for tree in range(len(counts)):
-        first, floor, before = leaves.starts[tree], scratch.floors[tree, output], noted
-        # Leaves that need few moves come first, as their stairs often cover the others.
+        first, floor, before = leaves.starts[tree], scratch.point_scores[tree, output], noted
+        # Leaves that need few moves come first, as their gains often cover the others.
         for moves in range(1, 4):
             for at in range(first, first + counts[tree]):
                 leaf = leaves.order[at]
@@ -35,113 +40,121 @@ def _build_stairs(
                 if gain <= 0 or min(leaves.unmet[leaf], 3) != moves:
                     continue
                 end, spent = noted, 0.0
-                for ask in range(leaves.asks[leaf], leaves.asks[leaf + 1]):
-                    side, edge = leaves.sides[ask], leaves.edges[ask]
-                    if edge > tolls[side].start:
-                        need, cost = needs[end], price(program, tolls[side], side, edge) * scale
-                        need.side, need.edge, need.share = side, edge, min(int(cost), SHARES - 1)
-                        need.gain = cost + 0.01
-                        gain, spent, end = gain - stairs[side, need.share], spent + need.gain, end + 1
+                for condition in range(leaves.conditions[leaf], leaves.conditions[leaf + 1]):
+                    side, edge = leaves.sides[condition], leaves.edges[condition]
+                    if edge > move_costs[side].start:
+                        credit, cost = credits[end], extra_cost(program, move_costs[side], side, edge) * scale
+                        credit.side, credit.edge, credit.part = side, edge, min(int(cost), PARTS - 1)
+                        credit.gain = cost + 0.01
+                        gain, spent, end = gain - tree_gains[side, credit.part], spent + credit.gain, end + 1
                 if gain > 0:
                     for index in range(noted, end):
-                        need = needs[index]
-                        need.gain *= gain / spent
-                        row, start = stairs[need.side], need.share
-                        height = row[start] + need.gain
-                        for share in range(SHARES):
-                            row[share] = max(row[share], height if share >= start else 0.0)
+                        credit = credits[index]
+                        credit.gain *= gain / spent
+                        row, start = tree_gains[credit.side], credit.part
+                        height = row[start] + credit.gain
+                        for part in range(PARTS):
+                            row[part] = max(row[part], height if part >= start else 0.0)
                     noted = end
         for index in range(before, noted):
-            side = needs[index].side
+            side = credits[index].side
             if marks[1, side] < 0:
                 marks[0, listed], listed = side, listed + 1
                 gains[side, :] = 0.0
             if marks[1, side] != tree:
                 marks[1, side] = tree
-                for share in range(SHARES):
-                    gains[side, share] += stairs[side, share]
-                    stairs[side, share] = 0.0
+                for part in range(PARTS):
+                    gains[side, part] += tree_gains[side, part]
+                    tree_gains[side, part] = 0.0
     return noted, listed
 
 
 @inlined
-def _pack(stairs: Floats, others: Floats, both: Floats) -> None:
-    """The most that two staircases gain together, for each budget."""
-    for share in range(SHARES):
-        both[share] = stairs[0] + others[share]
-    for own in range(1, SHARES):
-        if stairs[own] > stairs[own - 1]:
-            for rest in range(SHARES - own):
-                both[own + rest] = max(both[own + rest], stairs[own] + others[rest])
+def _combine(tree_gains: Floats, others: Floats, both: Floats) -> None:
+    """The most that two step functions gain together, for each budget: their max-plus convolution."""
+    for part in range(PARTS):
+        both[part] = tree_gains[0] + others[part]
+    for own in range(1, PARTS):
+        if tree_gains[own] > tree_gains[own - 1]:
+            for rest in range(PARTS - own):
+                both[own + rest] = max(both[own + rest], tree_gains[own] + others[rest])
 
 
 @inlined
-def _confine(program: Program, scratch: Scratch, box: Floats, side: int, least: float, most: float) -> bool:
-    """Keep a side to where its price lies in a range. True if that moves the box's own point."""
-    toll = scratch.tolls[side]
-    if toll.free == math.inf or not toll.slope:
+def _narrow_side(
+    program: Program, scratch: Scratch, box: Floats, side: int, least: float, most: float
+) -> bool:
+    """Keep a side to where its cost lies in a range. True if that moves the box's own point."""
+    move = scratch.move_costs[side]
+    if move.free == math.inf or not move.slope:
         return False
     whole = program.whole[side // 2]
-    far = toll.base + max(most - toll.jump, 0.0) / toll.slope
-    far = max(far + 1e-14 * (abs(far) + abs(toll.base)), toll.free, toll.start)
+    far = move.base + max(most - move.fixed, 0.0) / move.slope
+    far = max(far + 1e-14 * (abs(far) + abs(move.base)), move.free, move.start)
     box[side ^ 1] = max(box[side ^ 1], -(np.floor(far) if whole else far))
-    if least <= max(toll.jump, 0.0) or toll.curve or toll.ranked >= 0:
+    if least <= max(move.fixed, 0.0) or move.curvature or move.percentile_of >= 0:
         return False
-    near = toll.base + (least - toll.jump) / toll.slope
-    near -= 1e-14 * (abs(near) + abs(toll.base))
+    near = move.base + (least - move.fixed) / move.slope
+    near -= 1e-14 * (abs(near) + abs(move.base))
     box[side] = max(box[side], np.ceil(near) if whole else near)
-    return bool(toll.slope * (box[side] - toll.start) > least / 2)
+    return bool(move.slope * (box[side] - move.start) > least / 2)
 
 
 @compiled
-def share_budget(
-    program: Program, leaves: Leaves, stack: Stack, scratch: Scratch, output: int, lack: float, spare: float
+def knapsack_bound(
+    program: Program,
+    leaves: Leaves,
+    stack: Stack,
+    scratch: Scratch,
+    output: int,
+    shortfall: float,
+    slack: float,
 ) -> tuple[int, float]:
     """Where to split a box whose point lacks this much: a side and an edge. Or else HOPELESS or MOVED."""
-    scale = SHARES * (1 - 1e-9) / max(spare, 1e-100)
-    noted, listed = _build_stairs(program, leaves, stack, scratch, output, scale)
-    gains, marks, packed = scratch.gains, scratch.marks, scratch.packed
-    box, lack = stack.boxes[scratch.status[0].depth], lack - 0.5
-    packed[0, :] = 0.0
+    scale = PARTS * (1 - 1e-9) / max(slack, 1e-100)
+    noted, listed = _tabulate_gains(program, leaves, stack, scratch, output, scale)
+    gains, marks, combined = scratch.gains, scratch.marks, scratch.combined
+    box, shortfall = stack.boxes[scratch.status[0].depth], shortfall - 0.5
+    combined[0, :] = 0.0
     for at in range(listed):
-        _pack(gains[marks[0, at]], packed[at], packed[at + 1])
-    if packed[listed, SHARES - 1] < lack:
+        _combine(gains[marks[0, at]], combined[at], combined[at + 1])
+    if combined[listed, PARTS - 1] < shortfall:
         return HOPELESS, 0.0
-    later, others = packed[listed], packed[listed + 1]
+    later, others = combined[listed], combined[listed + 1]
     later[:] = 0.0
-    chosen, chosen_share, chosen_gain, moved = HOPELESS, 0, -1.0, False
+    chosen, chosen_part, chosen_gain, moved = HOPELESS, 0, -1.0, False
     for at in range(listed - 1, -1, -1):
         side = marks[0, at]
-        _pack(later, packed[at], others)
-        first, last, best, most = SHARES, 0, 0, -1.0
-        for share in range(SHARES):
-            total = gains[side, share] + others[SHARES - 1 - share]
-            if total >= lack:
-                first, last = min(first, share), share
+        _combine(later, combined[at], others)
+        first, last, best, most = PARTS, 0, 0, -1.0
+        for part in range(PARTS):
+            total = gains[side, part] + others[PARTS - 1 - part]
+            if total >= shortfall:
+                first, last = min(first, part), part
             if total > most:
-                best, most = share, total
-        if first < SHARES and scale:
-            moved |= _confine(program, scratch, box, side, first / scale * (1 - 1e-9), (last + 1) / scale)
+                best, most = part, total
+        if first < PARTS and scale:
+            moved |= _narrow_side(program, scratch, box, side, first / scale * (1 - 1e-9), (last + 1) / scale)
         if gains[side, best] > chosen_gain:
-            chosen, chosen_share, chosen_gain = side, best, gains[side, best]
-        _pack(gains[side], later, others)
+            chosen, chosen_part, chosen_gain = side, best, gains[side, best]
+        _combine(gains[side], later, others)
         later, others = others, later
     if moved:
         return MOVED, 0.0
-    return chosen, _middle_edge(leaves, noted, chosen, chosen_share if chosen_gain > 0 else SHARES)
+    return chosen, _middle_edge(leaves, noted, chosen, chosen_part if chosen_gain > 0 else PARTS)
 
 
 @compiled
-def _middle_edge(leaves: Leaves, noted: int, side: int, share: int) -> float:
-    """Of the edges needed on a side within a share of the budget, the nearest to their mean by gain."""
+def _middle_edge(leaves: Leaves, noted: int, side: int, part: int) -> float:
+    """Of the edges needed on a side within a part of the budget, the nearest to their mean by gain."""
     weight = moment = 0.0
     for index in range(noted):
-        need = leaves.needs[index]
-        if need.side == side and need.share <= share:
-            weight, moment = weight + need.gain, moment + need.gain * need.edge
+        credit = leaves.credits[index]
+        if credit.side == side and credit.part <= part:
+            weight, moment = weight + credit.gain, moment + credit.gain * credit.edge
     edge, mean = math.nan, moment / weight
     for index in range(noted):
-        need = leaves.needs[index]
-        if need.side == side and not abs(edge - mean) <= abs(need.edge - mean):
-            edge = need.edge
+        credit = leaves.credits[index]
+        if credit.side == side and not abs(edge - mean) <= abs(credit.edge - mean):
+            edge = credit.edge
     return edge

@@ -16,61 +16,70 @@ from mace_causal.engines.boxes.kernel.arrays import (
 )
 from mace_causal.engines.boxes.kernel.intervals import ends
 from mace_causal.engines.boxes.kernel.jit import compiled, inlined
-from mace_causal.engines.boxes.kernel.propagation import is_open, pick, settle, shift_cost
+from mace_causal.engines.boxes.kernel.propagation import cheapest_point, is_open, propagate, shift_cost
 
-EMPTY, NARROWED, LOST, SIFTED = range(4)
+EMPTY, NARROWED, POINT_LOST, KEPT = range(4)
 
 
 @compiled
 def survey(program: Program, scratch: Scratch, box: Floats) -> int:
-    """Bound the box's cost, choose its point and set the tolls. Returns the point's fault, as `pick` does."""
+    """Bound the box's cost, choose its point and set the costs of moves. Returns the violated step."""
     status, paid = scratch.status[0], scratch.paid[0]
-    status.bound, curve = settle(program, box, paid, status.cutoff)
+    status.bound, curvature = propagate(program, box, paid, status.cutoff)
     if status.bound == math.inf:
         return -1
-    fault = pick(program, box, scratch.point)
-    for side in range(len(scratch.tolls)):
-        scratch.tolls[side].start, scratch.tolls[side].free = scratch.point[side], math.inf
+    violated = cheapest_point(program, box, scratch.point)
+    for side in range(len(scratch.move_costs)):
+        scratch.move_costs[side].start, scratch.move_costs[side].free = scratch.point[side], math.inf
     for index in range(len(program.variables)):
         variable = program.variables[index]
         must, may = ends(box, variable.acts)
         if not may:
             continue
-        jump = variable.fee - paid[index, 0] - curve * paid[index, 1] ** 2
+        fixed = variable.fixed_cost - paid[index, 0] - curvature * paid[index, 1] ** 2
         for down in range(2):
-            toll, natural = scratch.tolls[2 * variable.value + down], -box[2 * variable.natural + 1 - down]
-            toll.free = -math.inf if must else natural
+            move, natural = (
+                scratch.move_costs[2 * variable.value + down],
+                -box[2 * variable.natural + 1 - down],
+            )
+            move.free = -math.inf if must else natural
             base = natural if variable.soft else -variable.old if down else variable.old
-            toll.base = base if program.whole[variable.value] else base + 2 * PAD * abs(base)
-            toll.jump, toll.slope, toll.curve = jump, variable.slope * variable.rate, curve * variable.rate**2
-            toll.ranked = index if variable.weight else -1
+            move.base = base if program.whole[variable.value] else base + 2 * PAD * abs(base)
+            move.fixed, move.slope, move.curvature = (
+                fixed,
+                variable.slope * variable.rate,
+                curvature * variable.rate**2,
+            )
+            move.percentile_of = index if variable.weight else -1
             if variable.nominal:
-                toll.free = math.inf
+                move.free = math.inf
         least, most = ends(box, variable.natural)
         if variable.nominal and not variable.soft and (must or least == most == variable.old):
-            # Any other category costs the same, so the toll falls on leaving the old one.
-            toll = scratch.tolls[2 * (variable.value + 1 + int(variable.old)) + 1]
-            toll.free, toll.base, toll.slope, toll.curve, toll.ranked = -1.0, 0.0, 0.0, 0.0, -1
-            toll.jump = jump + variable.rate * (variable.slope + curve * variable.rate)
-    return fault
+            # Any other category costs the same, so the cost falls on leaving the old one.
+            move = scratch.move_costs[2 * (variable.value + 1 + int(variable.old)) + 1]
+            move.free, move.base, move.slope, move.curvature, move.percentile_of = -1.0, 0.0, 0.0, 0.0, -1
+            move.fixed = fixed + variable.rate * (variable.slope + curvature * variable.rate)
+    return violated
 
 
 @inlined
-def price(program: Program, toll: Record, side: int, edge: float) -> float:
+def extra_cost(program: Program, move: Record, side: int, edge: float) -> float:
     """The least that reaching an edge adds to the box's bound. Prices of different variables add up."""
-    if edge <= toll.free:
+    if edge <= move.free:
         return 0.0
-    length = max(edge - toll.base, 0.0)
-    cost = toll.jump + length * (toll.slope + toll.curve * length)
-    if toll.ranked >= 0:
-        cost += shift_cost(program, program.variables[toll.ranked], -length if side & 1 else length)
+    length = max(edge - move.base, 0.0)
+    cost = move.fixed + length * (move.slope + move.curvature * length)
+    if move.percentile_of >= 0:
+        cost += shift_cost(program, program.variables[move.percentile_of], -length if side & 1 else length)
     return float(max(cost, 0.0))
 
 
 @inlined
-def _ask(program: Program, scratch: Scratch, count: int, side: int, edge: float) -> tuple[int, float]:
-    """Add a demand to the path. Returns the length of the trail, and the cost added: NaN if it is barred."""
-    before, toll = scratch.path[side], scratch.tolls[side]
+def _add_condition(
+    program: Program, scratch: Scratch, count: int, side: int, edge: float
+) -> tuple[int, float]:
+    """Add a condition to the path. Returns the trail's length, and the cost added: NaN if out of reach."""
+    before, move = scratch.path[side], scratch.move_costs[side]
     if edge <= before:
         return count, 0.0
     if edge > -scratch.path[side ^ 1] or edge == math.inf:
@@ -78,14 +87,14 @@ def _ask(program: Program, scratch: Scratch, count: int, side: int, edge: float)
     mark = scratch.trail[count]
     mark.side, mark.edge, mark.before = side, edge, before
     scratch.path[side] = edge
-    if edge <= toll.start:
+    if edge <= move.start:
         return count + 1, 0.0
-    paid = price(program, toll, side, before) if before > toll.start else 0.0
-    return count + 1, price(program, toll, side, edge) - paid
+    paid = extra_cost(program, move, side, before) if before > move.start else 0.0
+    return count + 1, extra_cost(program, move, side, edge) - paid
 
 
 @inlined
-def _turn(
+def _take_branch(
     program: Program, forest: Forest, scratch: Scratch, count: int, node: Record, left: bool
 ) -> tuple[int, float]:
     """Add to the path what it takes to go one way at a node."""
@@ -97,29 +106,29 @@ def _turn(
         whole = program.whole[variable.value]
         cut = np.floor(node.cut) if whole else node.cut
         above = max(np.nextafter(cut, math.inf), cut + 1 if whole else cut)
-        return _ask(program, scratch, count, side + 1 if left else side, -cut if left else above)
+        return _add_condition(program, scratch, count, side + 1 if left else side, -cut if left else above)
     first, last = variable.levels, -1
     for at in range(variable.levels):
         if forest.left_sets[node.left_set, at] == left and is_open(scratch.path, variable, at):
             first, last = min(first, at), at
-    count, rise = _ask(program, scratch, count, side, float(first))
-    count, fall = _ask(program, scratch, count, side + 1, -float(last))
+    count, rise = _add_condition(program, scratch, count, side, float(first))
+    count, fall = _add_condition(program, scratch, count, side + 1, -float(last))
     cost = rise + fall
     for at in range(variable.levels):
         matters = first < at < last or (variable.nominal and at == variable.old)
         if matters and forest.left_sets[node.left_set, at] != left:
-            count, extra = _ask(program, scratch, count, side + 2 * at + 3, 0.0)
+            count, extra = _add_condition(program, scratch, count, side + 2 * at + 3, 0.0)
             cost += extra
     return count, cost
 
 
 @compiled
-def gather(
-    program: Program, forest: Forest, leaves: Leaves, stack: Stack, scratch: Scratch, spare: float
+def collect_leaves(
+    program: Program, forest: Forest, leaves: Leaves, stack: Stack, scratch: Scratch, slack: float
 ) -> bool:
     """List the leaves that the first box reaches within the cutoff. False if there is too little room."""
     status, box, pending = scratch.status[0], stack.boxes[0], scratch.pending
-    leaf, asked, count = 0, 0, int(np.int64(0))  # a literal 0 would have `_turn` compiled twice
+    leaf, stored, count = 0, 0, int(np.int64(0))  # a literal 0 would have `_take_branch` compiled twice
     for side in range(len(scratch.path)):
         scratch.path[side] = box[side]
     for tree in range(len(forest.roots)):
@@ -138,9 +147,9 @@ def gather(
                 scratch.path[scratch.trail[count].side] = scratch.trail[count].before
             if parent >= 0:
                 fork = forest.nodes[parent]
-                count, extra = _turn(program, forest, scratch, count, fork, fork.left == index)
+                count, extra = _take_branch(program, forest, scratch, count, fork, fork.left == index)
                 spent += extra
-            if not spent <= spare:
+            if not spent <= slack:
                 continue
             node = forest.nodes[index]
             if node.axis >= 0:
@@ -149,34 +158,38 @@ def gather(
                     later.node, later.parent, later.trail, later.spent = child, index, count, spent
                     waiting += 1
                 continue
-            if asked + count > len(leaves.sides):
+            if stored + count > len(leaves.sides):
                 return False
-            leaves.order[leaf], leaves.asks[leaf] = leaf, asked
+            leaves.order[leaf], leaves.conditions[leaf] = leaf, stored
             for output in range(len(forest.needed)):
                 leaves.scores[leaf, output] = forest.scores[index, output]
             for at in range(count):
                 mark = scratch.trail[at]
                 if scratch.path[mark.side] == mark.edge:
-                    leaves.sides[asked], leaves.edges[asked] = mark.side, mark.edge
-                    asked += 1
+                    leaves.sides[stored], leaves.edges[stored] = mark.side, mark.edge
+                    stored += 1
             leaf += 1
         stack.counts[0, tree] = leaf - leaves.starts[tree]
         if leaf == leaves.starts[tree]:
             status.depth = -1
-    leaves.asks[leaf] = asked
+    leaves.conditions[leaf] = stored
     status.effort += leaf
     return True
 
 
 @compiled
-def sift(program: Program, leaves: Leaves, stack: Stack, scratch: Scratch, spare: float) -> int:
+def prune_leaves(program: Program, leaves: Leaves, stack: Stack, scratch: Scratch, slack: float) -> int:
     """Drop the leaves that the box cannot reach, and sum the scores of the rest.
 
-    LOST: the box's own point lies in a leaf that was dropped. NARROWED: the point must be chosen again.
+    POINT_LOST: the box's own point lies in a leaf that was dropped. NARROWED: the point must be chosen again.
     """
-    status, sums, tolls = scratch.status[0], scratch.sums, scratch.tolls
-    box, counts, settled = stack.boxes[status.depth], stack.counts[status.depth], stack.settled[status.depth]
-    outcome = SIFTED
+    status, sums, move_costs = scratch.status[0], scratch.sums, scratch.move_costs
+    box, counts, fixed_scores = (
+        stack.boxes[status.depth],
+        stack.counts[status.depth],
+        stack.fixed_scores[status.depth],
+    )
+    outcome = KEPT
     sums[:] = 0.0
     for tree in range(len(counts)):
         if not counts[tree]:
@@ -185,16 +198,16 @@ def sift(program: Program, leaves: Leaves, stack: Stack, scratch: Scratch, spare
         last, own = first + counts[tree], -1
         status.effort += counts[tree]
         while at < last:
-            leaf, spent, unmet, barred = leaves.order[at], 0.0, 0, False
-            for ask in range(leaves.asks[leaf], leaves.asks[leaf + 1]):
-                side, edge = leaves.sides[ask], leaves.edges[ask]
-                if edge > tolls[side].start:
+            leaf, spent, unmet, outside = leaves.order[at], 0.0, 0, False
+            for condition in range(leaves.conditions[leaf], leaves.conditions[leaf + 1]):
+                side, edge = leaves.sides[condition], leaves.edges[condition]
+                if edge > move_costs[side].start:
                     if edge > -box[side ^ 1]:
-                        barred = True
+                        outside = True
                         break
-                    spent += price(program, tolls[side], side, edge)
+                    spent += extra_cost(program, move_costs[side], side, edge)
                     unmet += 1
-            if barred or spent > spare:
+            if outside or spent > slack:
                 last -= 1
                 leaves.order[at], leaves.order[last] = leaves.order[last], leaf
             else:
@@ -204,26 +217,26 @@ def sift(program: Program, leaves: Leaves, stack: Stack, scratch: Scratch, spare
         counts[tree] = last - first
         if counts[tree] == 1:
             leaf, counts[tree] = leaves.order[first], 0
-            for ask in range(leaves.asks[leaf], leaves.asks[leaf + 1]):
-                side = leaves.sides[ask]
-                box[side] = max(box[side], leaves.edges[ask])
+            for condition in range(leaves.conditions[leaf], leaves.conditions[leaf + 1]):
+                side = leaves.sides[condition]
+                box[side] = max(box[side], leaves.edges[condition])
                 if box[side] > -box[side ^ 1]:
                     return EMPTY
-            for output in range(len(settled)):
-                settled[output] += leaves.scores[leaf, output]
+            for output in range(len(fixed_scores)):
+                fixed_scores[output] += leaves.scores[leaf, output]
             outcome = NARROWED if own < 0 else outcome
             continue
-        outcome = min(outcome, LOST) if own < 0 else outcome
-        for output in range(len(settled)):
+        outcome = min(outcome, POINT_LOST) if own < 0 else outcome
+        for output in range(len(fixed_scores)):
             least, most = math.inf, -math.inf
             for at in range(first, last):
                 score = leaves.scores[leaves.order[at], output]
                 least, most = min(least, score), max(most, score)
-            scratch.floors[tree, output] = least if own < 0 else leaves.scores[own, output]
+            scratch.point_scores[tree, output] = least if own < 0 else leaves.scores[own, output]
             sums[0, output] += least
-            sums[1, output] += scratch.floors[tree, output]
+            sums[1, output] += scratch.point_scores[tree, output]
             sums[2, output] += most
     for row in range(3):
-        for output in range(len(settled)):
-            sums[row, output] += settled[output]
+        for output in range(len(fixed_scores)):
+            sums[row, output] += fixed_scores[output]
     return outcome

@@ -38,24 +38,26 @@ def _match_levels(box: Floats, variable: Record) -> bool:
 @compiled
 def _legal(variable: Record, low: float, high: float) -> tuple[float, float]:
     """The least and the greatest change in a range that keep to the steps and the smallest size."""
-    if low > -variable.least:
-        low = max(low, variable.least)
-    if high < variable.least:
-        high = min(high, -variable.least)
+    if low > -variable.min_change:
+        low = max(low, variable.min_change)
+    if high < variable.min_change:
+        high = min(high, -variable.min_change)
     unit = variable.unit
     if unit > 0:
-        low = max(low, np.ceil((low - 4 * PAD * abs(low)) / unit) * unit * (1 - _blur(unit, low)))
-        high = min(high, np.floor((high + 4 * PAD * abs(high)) / unit) * unit * (1 + _blur(unit, high)))
+        low = max(low, np.ceil((low - 4 * PAD * abs(low)) / unit) * unit * (1 - _rounding_error(unit, low)))
+        high = min(
+            high, np.floor((high + 4 * PAD * abs(high)) / unit) * unit * (1 + _rounding_error(unit, high))
+        )
     return low, high
 
 
 @compiled
-def _blur(unit: float, change: float) -> float:
+def _rounding_error(unit: float, change: float) -> float:
     return 0.0 if unit == np.floor(unit) else math.copysign(PAD, change)
 
 
 @inlined
-def _tie(program: Program, box: Floats, variable: Record) -> bool:
+def propagate_variable(program: Program, box: Floats, variable: Record) -> bool:
     """Eq. 7 and 8 on ranges: the value is natural with no action, and a base plus the change with one."""
     if variable.levels and not _match_levels(box, variable):
         return False
@@ -74,7 +76,7 @@ def _tie(program: Program, box: Floats, variable: Record) -> bool:
         down = max(down, low - most - PAD * (abs(low) + abs(most)))
         up = min(up, high - least + PAD * (abs(high) + abs(least)))
         down, up = _legal(variable, down, up)
-        if down <= up and (variable.holds or down < 0 or up > 0):
+        if down <= up and (variable.can_hold or down < 0 or up > 0):
             narrow(box, variable.change, down, up)
         elif not narrow(box, variable.acts, 0.0, 0.0):
             return False
@@ -95,19 +97,19 @@ def _tie(program: Program, box: Floats, variable: Record) -> bool:
         return False
     if not variable.levels:
         return True
-    leaves_old = must and not variable.soft and not variable.holds
+    leaves_old = must and not variable.soft and not variable.can_hold
     if leaves_old and not narrow(box, variable.value + 1 + int(variable.old), 0.0, 0.0):
         return False
     return _match_levels(box, variable)
 
 
 @compiled
-def _share(quantiles: Floats, shares: Floats, variable: Record, value: float) -> float:
+def _cdf(quantiles: Floats, cdf: Floats, variable: Record, value: float) -> float:
     low, high = variable.first, variable.last
     while low < high:
         middle = (low + high) // 2
         low, high = (middle + 1, high) if quantiles[middle] <= value else (low, middle)
-    return float(shares[low - 1]) if low > variable.first else 0.0
+    return float(cdf[low - 1]) if low > variable.first else 0.0
 
 
 @inlined
@@ -116,11 +118,11 @@ def shift_cost(program: Program, variable: Record, change: float) -> float:
     pad = 0.0 if program.whole[variable.value] else 4 * PAD * (abs(variable.old) + abs(change))
     if abs(change) <= pad:
         return 0.0
-    reached = _share(
-        program.quantiles, program.shares, variable, variable.old + change - math.copysign(pad, change)
+    reached = _cdf(
+        program.quantiles, program.cdf, variable, variable.old + change - math.copysign(pad, change)
     )
     return float(
-        variable.weight * abs(reached - _share(program.quantiles, program.shares, variable, variable.old))
+        variable.weight * abs(reached - _cdf(program.quantiles, program.cdf, variable, variable.old))
     )
 
 
@@ -133,11 +135,11 @@ def least_cost(program: Program, box: Floats, paid: Floats) -> tuple[float, floa
         if box[2 * variable.acts] > 0:
             down, up = ends(box, variable.change)
             change = min(max(down, 0.0), up)
-            size = max(abs(change), variable.least)
+            size = max(abs(change), variable.min_change)
             if variable.levels and not variable.soft and not is_open(box, variable, int(variable.old)):
                 size = max(size, 1.0)
             size = variable.rate * (min(size, 1.0) if variable.nominal else size)
-            cost = variable.fee + variable.slope * size
+            cost = variable.fixed_cost + variable.slope * size
             if variable.weight:
                 cost += shift_cost(program, variable, change)
         paid[index, 0], paid[index, 1] = cost, size
@@ -147,16 +149,18 @@ def least_cost(program: Program, box: Floats, paid: Floats) -> tuple[float, floa
 
 
 @compiled
-def _afford(program: Program, box: Floats, paid: Floats, spare: float, curve: float, largest: float) -> bool:
+def _narrow_to_budget(
+    program: Program, box: Floats, paid: Floats, slack: float, curvature: float, largest: float
+) -> bool:
     """Cut each action down to what the rest of the budget pays for."""
     for index in range(len(program.variables)):
         variable = program.variables[index]
-        own = spare + (paid[index, 0] - variable.fee) + curve * paid[index, 1] ** 2
+        own = slack + (paid[index, 0] - variable.fixed_cost) + curvature * paid[index, 1] ** 2
         size = math.inf
         for extra in (0.0, program.linf):
             slope, funds = variable.slope + extra, max(own, 0.0) + extra * largest
-            if slope or curve:
-                size = min(size, 2 * funds / (slope + math.sqrt(slope**2 + 4 * curve * funds) + 1e-300))
+            if slope or curvature:
+                size = min(size, 2 * funds / (slope + math.sqrt(slope**2 + 4 * curvature * funds) + 1e-300))
         reach = size * (1 + 1e-12) / variable.rate if variable.rate else math.inf
         if variable.nominal:
             reach = math.inf if reach >= 1 else 0.0
@@ -169,18 +173,18 @@ def _afford(program: Program, box: Floats, paid: Floats, spare: float, curve: fl
 
 
 @compiled
-def settle(program: Program, box: Floats, paid: Floats, cutoff: float) -> tuple[float, float]:
+def propagate(program: Program, box: Floats, paid: Floats, cutoff: float) -> tuple[float, float]:
     """Narrow the box to the plans within the cutoff.
 
     Returns their least cost, infinite if there are none, and the least that the l2 norm charges for each
     unit added to the sum of squared sizes.
     """
-    bound, curve, count = -math.inf, 0.0, len(program.steps)
+    bound, curvature, count = -math.inf, 0.0, len(program.steps)
     for round_ in range(_ROUNDS):
         for turn in range(0 if count > len(program.variables) else count, 2 * count):
             step = program.steps[count - 1 - turn if turn < count else turn - count]
             if step.code == VARIABLE:
-                possible = _tie(program, box, program.variables[step.first])
+                possible = propagate_variable(program, box, program.variables[step.first])
             else:
                 possible = backward(program, box, step) if turn < count else forward(program, box, step)
             if not possible:
@@ -189,14 +193,14 @@ def settle(program: Program, box: Floats, paid: Floats, cutoff: float) -> tuple[
         bound, length, largest = least_cost(program, box, paid)
         if bound > cutoff:
             return math.inf, 0.0
-        spare = cutoff * (1 + 1e-12) - bound
+        slack = cutoff * (1 + 1e-12) - bound
         # The square root lies above its chord, up to the greatest length that the budget allows.
-        curve = program.l2 / (2 * length + spare / program.l2 + 1e-100) if program.l2 else 0.0
-        if round_ == _ROUNDS - 1 or (round_ and bound - before <= spare / 32):
+        curvature = program.l2 / (2 * length + slack / program.l2 + 1e-100) if program.l2 else 0.0
+        if round_ == _ROUNDS - 1 or (round_ and bound - before <= slack / 32):
             break
-        if spare < math.inf and not _afford(program, box, paid, spare, curve, largest):
+        if slack < math.inf and not _narrow_to_budget(program, box, paid, slack, curvature, largest):
             return math.inf, 0.0
-    return bound, curve
+    return bound, curvature
 
 
 @compiled
@@ -211,27 +215,27 @@ def _smallest_change(box: Floats, variable: Record, base: float) -> float:
             if down <= first <= last <= up and is_open(box, variable, at) and not abs(best) <= abs(first):
                 best = first
         return best
-    if variable.holds and down <= 0 <= up:
+    if variable.can_hold and down <= 0 <= up:
         return 0.0
-    blur = PAD * (abs(base) + max(down, -up, 0.0)) if variable.unit else 0.0
+    error = PAD * (abs(base) + max(down, -up, 0.0)) if variable.unit else 0.0
     for sign in (1.0, -1.0):
         start, end = (down, up) if sign > 0 else (-up, -down)
-        first, last = _legal(variable, max(start - blur, 0.0), end + blur)
-        if not variable.unit and (variable.entangled or not first):
+        first, last = _legal(variable, max(start - error, 0.0), end + error)
+        if not variable.unit and (variable.coupled or not first):
             # The box is a hair wider than what the equations and rules allow.
-            first += min(variable.nudge, max(last - first, 0.0) / 2)
+            first += min(variable.negligible, max(last - first, 0.0) / 2)
         if 0 < first <= last and not abs(best) <= first:
             best = sign * first
     return best
 
 
 @compiled
-def pick(program: Program, box: Floats, point: Floats) -> int:
+def cheapest_point(program: Program, box: Floats, point: Floats) -> int:
     """Choose a point in the box, parents first, acting no more than each variable needs.
 
     Returns the first step that no choice could keep inside the box, or -1.
     """
-    fault = -1
+    violated = -1
     for side in range(len(point)):
         point[side] = program.blank[side]
     for index in range(len(program.steps)):
@@ -240,7 +244,7 @@ def pick(program: Program, box: Floats, point: Floats) -> int:
         if step.code != VARIABLE:
             forward(program, point, step)
             start, end = ends(point, step.out)
-            fault = index if fault < 0 and (start > high or end < low) else fault
+            violated = index if violated < 0 and (start > high or end < low) else violated
             continue
         variable = program.variables[step.first]
         start, end = ends(point, variable.natural)
@@ -252,7 +256,7 @@ def pick(program: Program, box: Floats, point: Floats) -> int:
             base = value if variable.soft else variable.old
             change = _smallest_change(box, variable, base) if may else math.nan
             if math.isnan(change):
-                fault, change = index if fault < 0 else fault, 0.0
+                violated, change = index if violated < 0 else violated, 0.0
             else:
                 acts, value = 1.0, base + change
             value = min(value, high) if value >= low else low
@@ -264,4 +268,4 @@ def pick(program: Program, box: Floats, point: Floats) -> int:
         for at in range(variable.levels):
             chosen = 1.0 if at == value else 0.0
             narrow(point, variable.value + 1 + at, chosen, chosen)
-    return fault
+    return violated
