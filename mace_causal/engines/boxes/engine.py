@@ -4,6 +4,7 @@ import math
 from fractions import Fraction
 
 from mace_causal.engines.boxes.kernel import arrays
+from mace_causal.engines.boxes.kernel.box import low_end
 from mace_causal.engines.boxes.kernel.branching import explore
 from mace_causal.engines.boxes.lowering import Layout, forest_of
 from mace_causal.engines.boxes.workspace import Workspace
@@ -181,7 +182,7 @@ class BoxSearch:
         if not all(isinstance(axis, str) for axis in self.layout.trees.axes):
             return False
         point = self.workspace.scratch.point
-        moved = {str(name): exact(point[2 * row["value"]]) for name, row in self.layout.rows.items()}
+        moved = {str(name): exact(low_end(point, row["value"])) for name, row in self.layout.rows.items()}
         return not accepted(self.query.model, [{**self.query.old, **moved}])[0]
 
     def _solve_box(self) -> None:

@@ -9,6 +9,7 @@ import z3
 from mace_causal.encoders.encoding import Encoding, Refinements
 from mace_causal.encoders.linear import Formula, Linear
 from mace_causal.encoders.network import is_above, network_outputs
+from mace_causal.engines.boxes.kernel.box import allows, ends
 from mace_causal.engines.boxes.lowering import Layout
 from mace_causal.engines.smt.engine import Smt
 from mace_causal.engines.smt.z3_solver import GaveUp, Z3Solver
@@ -44,18 +45,17 @@ class InBox(Smt):
     def _box_constraints(self, encoding: Encoding) -> Iterator[Formula]:
         encoded, formulas = encoding.scenarios[0], encoding.formulas
         for key, row in self.layout.rows.items():
-            side = 2 * row["value"]
             if isinstance(key, str):
                 quantity = encoded.quantity(key)
                 value, error = quantity.number, Linear.of(Fraction(0))
                 for at, is_at in quantity.is_at.items() if row["levels"] else ():
-                    if self.box[side + 2 * at + 3] >= 0:
+                    if not allows(self.box, row, at):
                         yield formulas.negation(is_at)
             else:
                 axis = self.layout.trees.axes[key]
                 assert not isinstance(axis, str)
                 ((value, error),) = network_outputs(encoded, encoding.actions, axis)
-            low, high = float(self.box[side]), -float(self.box[side + 1])
+            low, high = ends(self.box, row["value"])
             if low > -math.inf:
                 yield is_above(encoded, value + error, math.nextafter(low, -math.inf))
             if high < math.inf:

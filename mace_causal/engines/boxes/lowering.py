@@ -10,6 +10,7 @@ import numpy as np
 
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.kernel.arrays import Forest, Program
+from mace_causal.engines.boxes.kernel.box import category, low_end, must_act, narrow
 from mace_causal.engines.boxes.tape import Sum, Tape, combined, minus, negation
 from mace_causal.predictors.forms import Above, Decision, Is, Network, Term, Trees, Value
 from mace_causal.semantics.query import Lever, Query
@@ -100,16 +101,16 @@ class Layout:
         actions = {}
         for name, lever in self.query.levers.items():
             row = self.rows[name]
-            if point[2 * row["acts"]]:
-                change = exact(point[2 * row["change"]])
+            if must_act(point, row):
+                change = exact(low_end(point, row["change"]))
                 if lever.unit:
                     change = round(change / lever.unit) * lever.unit
                 elif change and not row["soft"]:
-                    change = exact(point[2 * row["value"]]) - lever.old
+                    change = exact(low_end(point, row["value"])) - lever.old
                 if change and abs(change) < lever.variable.min_change:
                     change *= lever.variable.min_change / abs(change)
                 actions[name] = lever.action(Fraction(min(max(change, lever.low), lever.high)))
-        return Plan(actions, tuple(name for name, row in self.joints.items() if point[2 * row["acts"]]))
+        return Plan(actions, tuple(name for name, row in self.joints.items() if must_act(point, row)))
 
     def _declare(self, old: Fraction, levels: int = 0, *, whole: bool) -> dict[str, Any]:
         value = self.tape.register(*((0.0, levels - 1.0) if levels else ()), whole=whole)
@@ -121,7 +122,7 @@ class Layout:
         tape = self.tape
         row["natural"] = tape.stored(natural)
         self._limits.append((row["change"], *changes) if changes else (row["acts"], 0.0, 0.0))
-        for register in range(row["value"], row["value"] + row["levels"] + 1):
+        for register in range(row["value"], category(row["value"], row["levels"])):
             tape.defined_by[register] = len(tape.steps)
         tape.steps.append((arrays.VARIABLE, row["value"], self._count, row["levels"], 0.0, 0.0))
         self._count += 1
@@ -140,10 +141,10 @@ class Layout:
             for at in set(range(row["levels"])) - {*lever.options, int(lever.old)}:
                 if row["driven"]:
                     self._require(
-                        combined([(-1, Sum.of(r)) for r in (row["acts"], row["value"] + 1 + at)], 2)
+                        combined([(-1, Sum.of(r)) for r in (row["acts"], category(row["value"], at))], 2)
                     )
                 else:
-                    self._limits.append((row["value"] + 1 + at, 0.0, 0.0))
+                    self._limits.append((category(row["value"], at), 0.0, 0.0))
 
     def _price(self, row: dict[str, Any], lever: Lever) -> None:
         variable, cost, rate = lever.variable, self.query.cost, float(lever.rate)
@@ -227,7 +228,7 @@ class Layout:
         if term.feature in tape.moving:
             value = tape.value(term.feature)
             if isinstance(term, Is):
-                return Sum.of(tape.moving[term.feature] + 1 + term.position)
+                return Sum.of(category(tape.moving[term.feature], term.position))
             if isinstance(term, Above) and math.isfinite(term.cut):
                 return negation(tape.at_least_0(combined([(-1, value)], exact_cut(term.cut)[0])))
             if isinstance(term, Value):
@@ -261,10 +262,9 @@ class Layout:
 
     def _program(self, mixes: bool) -> Program:
         query, tape = self.query, self.tape
-        root = list(tape.blank)
+        root = np.array(tape.blank, float)
         for register, low, high in self._limits:
-            root[2 * register] = max(root[2 * register], low)
-            root[2 * register + 1] = max(root[2 * register + 1], -high)
+            narrow(root, register, low, high)
         read = set(tape.args) | {row["natural"] for row in self.rows.values()}
         for row in self.rows.values():
             row["coupled"] = mixes or row["soft"] or row["value"] in read
@@ -283,7 +283,7 @@ class Layout:
             np.array(tape.whole, bool),
             np.array(tape.defined_by, np.int64),
             np.array(tape.blank, float),
-            np.array(root, float),
+            root,
             quantiles.copy(),
             cdf.copy(),
             np.array(axes, np.int64),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from mace_causal.engines.boxes.kernel import arrays
+from mace_causal.engines.boxes.kernel.box import category
 from mace_causal.spec.expressions.curves import Curve, Undefined
 from mace_causal.spec.expressions.evaluation import evaluate
 from mace_causal.spec.expressions.tree import Expr, Visit, each, number, walk
@@ -57,7 +58,7 @@ class Tape:
         self.weights: list[float] = []
 
     def register(self, low: float = -math.inf, high: float = math.inf, *, whole: bool = False) -> int:
-        self.blank += low, -high
+        self.blank += low, -high  # its low side and its high side
         self.whole.append(whole)
         self.defined_by.append(-1)
         return len(self.whole) - 1
@@ -198,7 +199,7 @@ class Tape:
         table = [Fraction(at in node.value) for at in levels] if node.op == "among" else node.value
         whole = all(entry.denominator == 1 for entry in table)
         return self.step(
-            arrays.LOOKUP, [position + 1 + at for at in levels], [*map(float, table)], whole=whole
+            arrays.LOOKUP, [category(position, at) for at in levels], [*map(float, table)], whole=whole
         )
 
     def _curve(self, curve: Curve, value: Sum) -> Sum:

@@ -1,4 +1,4 @@
-"""One pass of the compiled search, with the memory that it works in."""
+"""The memory that the compiled search works in, grown whenever it runs out."""
 
 import math
 from weakref import WeakKeyDictionary
@@ -25,14 +25,16 @@ class Workspace:
             status=np.zeros(1, arrays.STATUS),
             point=np.zeros(registers),
             best=np.zeros(registers),
-            paid=np.zeros((2, len(self.program.variables), 2)),
+            box_paid=np.zeros(len(self.program.variables), arrays.PAID),
+            point_paid=np.zeros(len(self.program.variables), arrays.PAID),
             move_costs=np.zeros(sides, arrays.MOVE_COST),
             sums=np.zeros((3, outputs)),
             point_scores=np.zeros((trees, outputs)),
             tree_gains=np.zeros((sides, PARTS)),
             gains=np.zeros((sides, PARTS)),
             combined=np.zeros((sides + 2, PARTS)),
-            marks=np.zeros((2, sides), np.int64),
+            gaining_sides=np.zeros(sides, np.int64),
+            last_tree=np.zeros(sides, np.int64),
             path=np.zeros(sides),
             trail=np.empty(2 * depth + sides, arrays.TRAIL),
             pending=np.empty(depth + 2, arrays.PENDING),

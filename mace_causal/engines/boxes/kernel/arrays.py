@@ -1,10 +1,4 @@
-"""The arrays that the compiled search reads and writes.
-
-Every quantity has a register: a variable's new value, an action, each step of an equation or a rule. A box
-holds a range for each, in which the quantity lies once it is rounded to a float. Register r has two sides:
-`box[2 * r]` is its low end and `box[2 * r + 1]` is minus its high end. So whatever a split or a leaf asks
-for reads "this side is at least this edge", and `side ^ 1` is the opposite side.
-"""
+"""The arrays that the compiled search reads and writes. `box.py` explains registers, sides and edges."""
 
 from typing import Any, NamedTuple, TypeAlias
 
@@ -23,6 +17,14 @@ PAD = 2.0**-50  # relative; a few times the rounding of one operation
 PARTS = 32  # how finely the knapsack cuts the budget
 
 VARIABLE, SUM, MIN, AT_LEAST_0, FLOOR, IF, LOOKUP, TIMES, INVERSE, EXP, LOG, TANH, POWER = range(13)
+
+# What pruning made of a box.
+EMPTY = 0  # it holds no plan
+NARROWED = 1  # it shrank, so it must be bounded again
+POINT_LOST = 2  # it stays, but its own point lies in a leaf that was dropped
+KEPT = 3
+
+LEAST, AT_POINT, GREATEST = range(3)  # the rows of `Scratch.sums`
 
 # Why the compiled search came back to Python.
 FINISHED = 0
@@ -73,6 +75,9 @@ VARIABLES = _record(
 
 NODE = _record(cut=float, axis=np.int32, left=np.int32, right=np.int32, left_set=np.int32, missing_left=bool)
 
+# What one variable's action costs under the norms that add up, and its size for those that do not.
+PAID = _record(cost=float, size=float)
+
 # What it costs to move one side away from the box's own point.
 MOVE_COST = _record(
     start=float,  # where the box's own point lies on this side
@@ -84,7 +89,7 @@ MOVE_COST = _record(
     percentile_of=int,  # the variable, if a percentile shift comes on top; else -1
 )
 
-# The part of a leaf's gain that is credited to one of its conditions, and the part of the budget that costs.
+# How much of a leaf's gain is credited to one of its conditions, and the part of the budget that meets it.
 CREDIT = _record(side=int, part=int, edge=float, gain=float)
 
 STATUS = _record(
@@ -172,8 +177,9 @@ class Scratch(NamedTuple):
     point: Floats
     """The box's own point, a cheap one, as a box with no width."""
     best: Floats
-    paid: Floats
-    """For the box and for its point, by variable: the cost under the norms that add up, and the size."""
+    box_paid: Records
+    """By variable: the least that any plan in the box pays."""
+    point_paid: Records
     move_costs: Records
     sums: Floats
     """By output: the least, the point's own and the greatest sum of scores."""
@@ -184,10 +190,16 @@ class Scratch(NamedTuple):
     gains: Floats
     """The same for all trees."""
     combined: Floats
-    marks: Ints
+    """Row k: the most that the first k gaining sides gain together, by part of the budget."""
+    gaining_sides: Ints
+    last_tree: Ints
+    """By side: the last tree that added to its gains, or -1."""
     path: Floats
+    """The box, cut down to the path to the node in hand."""
     trail: Records
+    """What each condition of that path overwrote, for backtracking."""
     pending: Records
+    """The nodes that are still to visit."""
 
 
 TRAIL = _record(side=int, edge=float, before=float)

@@ -4,46 +4,162 @@ import math
 
 import numpy as np
 
-from mace_causal.engines.boxes.kernel.arrays import (
-    ACCEPTED_BOX,
-    CANDIDATE,
-    FINISHED,
-    IF,
-    LEAVES_FULL,
-    NEAR_TIE,
-    PAUSED,
-    STACK_FULL,
-    STALLED,
-    SUM,
-    VARIABLE,
-    Floats,
-    Forest,
-    Leaves,
-    Program,
-    Scratch,
-    Stack,
-)
-from mace_causal.engines.boxes.kernel.intervals import ends
-from mace_causal.engines.boxes.kernel.jit import compiled, entry
-from mace_causal.engines.boxes.kernel.knapsack_bound import HOPELESS, MOVED, knapsack_bound
-from mace_causal.engines.boxes.kernel.leaves import (
-    EMPTY,
-    KEPT,
-    NARROWED,
-    collect_leaves,
-    prune_leaves,
-    survey,
-)
-from mace_causal.engines.boxes.kernel.propagation import least_cost
+from . import arrays
+from .arrays import Floats, Forest, Leaves, Program, Record, Scratch, Stack
+from .jit import compiled, entry, inlined, phase
+from .knapsack_bound import knapsack_bound
+from .leaves import collect_leaves, prune_leaves, set_move_costs
+from .propagation import cheapest_point, least_cost, propagate
+from .splitting import any_leaf_edge, branching_register, far_half, most_underestimated, split
 
 _LOOSE = 0.6
-"""Past this share of the slack budget, the cost's bound is worth a split before the trees are."""
+"""Past this share of the slack, the cost's bound is worth a split before the trees are."""
 _MOST_STALLS = 20_000
 
 
+@entry
+def explore(
+    program: Program, forest: Forest, leaves: Leaves, stack: Stack, scratch: Scratch, until: int
+) -> int:
+    """Search on until the effort reaches `until`, or something needs Python."""
+    status = scratch.status[0]
+    while status.depth >= 0:
+        if status.effort >= until:
+            return arrays.PAUSED
+        if status.depth + 1 == len(stack.boxes):
+            return arrays.STACK_FULL
+        status.effort += 4 * len(program.steps) + len(forest.roots) + 1
+
+        # Bound the cost, and choose a cheap point. The first box of a pass also lists the leaves.
+        violated = _bound(program, stack, scratch)
+        if not status.collected and status.bound < math.inf:
+            if not collect_leaves(program, forest, leaves, stack, scratch, _slack(status)):
+                return arrays.LEAVES_FULL
+            if status.depth < 0:
+                break
+
+        # Prune: by what each tree can reach alone, by the point if it is a better plan, and by the knapsack.
+        outcome = _prune(program, forest, leaves, stack, scratch)
+        if outcome in (arrays.EMPTY, arrays.NARROWED):
+            continue
+        failing = _try_point(program, forest, scratch)
+        is_plan = failing < 0 and violated < 0 and outcome == arrays.KEPT
+        if is_plan and status.cost < status.best and not status.replayed:
+            if status.verifying:
+                status.replayed = True
+                return arrays.CANDIDATE
+            _keep_point(scratch)
+            continue
+        status.replayed = False
+        stays, side, edge = _prune_by_knapsack(program, forest, leaves, stack, scratch, failing)
+        if not stays:
+            continue
+
+        # Split: for a tighter bound on the cost, or else where the knapsack says, or else at any leaf.
+        if not status.verifying:
+            side, edge = _split_for_cost(program, stack, scratch, failing, violated, side, edge)
+        if _is_stalled(status, failing < 0, side < 0 and outcome == arrays.KEPT):
+            return arrays.STALLED
+        if side < 0:
+            if status.verifying and _failing_output(forest, scratch.sums[arrays.LEAST], 1.0) < 0:
+                return arrays.ACCEPTED_BOX
+            side, edge = any_leaf_edge(leaves, stack, scratch)
+        if side < 0:
+            return arrays.NEAR_TIE if status.verifying else arrays.STALLED
+        split(program, stack, status.depth, side, edge)
+        status.depth += 1
+    return arrays.FINISHED
+
+
+@inlined
+def _slack(status: Record) -> float:
+    """What the cutoff leaves to spend beyond the box's bound."""
+    return float(status.cutoff * (1 + 1e-12) - status.bound)
+
+
+@phase
+def _bound(program: Program, stack: Stack, scratch: Scratch) -> int:
+    """Bound the box's cost and choose its point. Returns the first step that the point violates, or -1."""
+    status = scratch.status[0]
+    box = stack.boxes[status.depth]
+    status.bound, curvature = propagate(program, box, scratch.box_paid, status.cutoff)
+    if status.bound == math.inf:
+        return -1
+    violated = cheapest_point(program, box, scratch.point)
+    set_move_costs(program, scratch, box, curvature)
+    return violated
+
+
+@phase
+def _prune(program: Program, forest: Forest, leaves: Leaves, stack: Stack, scratch: Scratch) -> int:
+    """Drop the leaves that are out of reach, and the box if the best of the rest are not accepted."""
+    status, outcome = scratch.status[0], arrays.EMPTY
+    if status.bound < math.inf:
+        outcome = prune_leaves(program, leaves, stack, scratch, _slack(status))
+    if outcome == arrays.EMPTY or _failing_output(forest, scratch.sums[arrays.GREATEST], 0.0) >= 0:
+        status.depth, status.replayed = status.depth - 1, False
+        return arrays.EMPTY
+    return outcome
+
+
+@phase
+def _try_point(program: Program, forest: Forest, scratch: Scratch) -> int:
+    """Note what the box's point costs. Returns the output on which the trees reject it, or -1."""
+    scratch.status[0].cost = least_cost(program, scratch.point, scratch.point_paid)[0]
+    return _failing_output(forest, scratch.sums[arrays.AT_POINT], 0.0)
+
+
+@phase
+def _keep_point(scratch: Scratch) -> None:
+    status = scratch.status[0]
+    status.best, status.cutoff = status.cost, min(status.cutoff, status.cost - status.gap)
+    for side in range(len(scratch.point)):
+        scratch.best[side] = scratch.point[side]
+
+
+@phase
+def _prune_by_knapsack(
+    program: Program, forest: Forest, leaves: Leaves, stack: Stack, scratch: Scratch, failing: int
+) -> tuple[bool, int, float]:
+    """Whether the box stays as it is, and the side and edge at which the failing output gains most, or -1."""
+    status, sums, shortfall = scratch.status[0], scratch.sums, 0.0
+    if failing >= 0:
+        shortfall = _needed(forest, sums[arrays.GREATEST], failing) - sums[arrays.AT_POINT, failing]
+    if not shortfall > 0:
+        return True, -1, 0.0
+    outcome, side, edge = knapsack_bound(program, leaves, stack, scratch, failing, shortfall, _slack(status))
+    if outcome == arrays.EMPTY:
+        status.depth -= 1
+    return outcome == arrays.KEPT, side, edge
+
+
+@phase
+def _split_for_cost(
+    program: Program, stack: Stack, scratch: Scratch, failing: int, violated: int, side: int, edge: float
+) -> tuple[int, float]:
+    """A split on a range or an action, if the cost's bound is loose enough. Otherwise the split given."""
+    status = scratch.status[0]
+    box, loose = stack.boxes[status.depth], max(_LOOSE * _slack(status), status.gap)
+    if failing < 0 or violated >= 0 or status.cost - status.bound > loose:
+        step = violated if violated >= 0 else most_underestimated(program, scratch)
+        register, worth = branching_register(program, box, step)
+        if register >= 0 and (failing < 0 or worth > loose):
+            half = far_half(program, box, scratch.point, register)
+            if half[0] >= 0:
+                return half
+    return side, edge
+
+
+@inlined
+def _is_stalled(status: Record, accepted: bool, no_split: bool) -> bool:
+    """Count this split, and say whether splitting has stopped leading to a plan at the bound."""
+    status.stalls = status.stalls + 1 if accepted else max(status.stalls - 2, 0)
+    return not status.verifying and (status.stalls > _MOST_STALLS or (accepted and no_split))
+
+
 @compiled
-def _worst_output(forest: Forest, sums: Floats, errors: float) -> int:
-    """The output that most keeps these sums from being accepted, or -1."""
+def _failing_output(forest: Forest, sums: Floats, errors: float) -> int:
+    """The output that most keeps these sums, less this many rounding errors, from being accepted; or -1."""
     worst, least, odds = -1, math.inf, 0.0
     for output in range(len(sums)):
         margin = (sums[output] - errors * forest.error[output] - forest.needed[output]) / forest.scale[output]
@@ -63,183 +179,3 @@ def _needed(forest: Forest, most: Floats, output: int) -> float:
             room -= math.exp((forest.needed[other] - most[other] - 1) / forest.scale[other]) * (1 - 1e-12)
     extra = np.floor(-math.log(room) * forest.scale[output]) - 2 if 0 < room < 1 else 0.0
     return float(forest.needed[output] + max(extra, 0.0))
-
-
-@compiled
-def _width(box: Floats, register: int) -> float:
-    return float(-box[2 * register + 1] - box[2 * register])
-
-
-@compiled
-def _branching_register(program: Program, box: Floats, index: int) -> tuple[int, float]:
-    """Follow a step back to a register whose range leaves it open, and say what that range costs; or -1."""
-    while index >= 0:
-        step, register = program.steps[index], -1
-        if step.code == VARIABLE:
-            variable = program.variables[step.first]
-            must, may = ends(box, variable.acts)
-            if must < may and variable.driven:
-                return variable.acts, math.inf
-            own = _width(box, variable.value)
-            if may and not (variable.soft and _width(box, variable.natural) > own / 4):
-                if (
-                    own > (0.0 if program.whole[variable.value] else 4 * variable.negligible)
-                    and own < math.inf
-                ):
-                    return variable.value, own * variable.rate if variable.rate else variable.fixed_cost
-                if must < may:
-                    return variable.acts, math.inf
-                if not variable.soft:
-                    break
-            register = variable.natural
-        else:
-            widest = 0.0
-            for at in range(step.first, step.last):
-                width = _width(box, program.args[at]) * (
-                    abs(program.weights[at]) if step.code == SUM else 1.0
-                )
-                if step.code == IF and at > step.first:
-                    # The condition if it is open, or else the branch that it takes.
-                    taken = at - step.first == (1 if box[2 * program.args[step.first]] > 0 else 2)
-                    width = width if taken and register < 0 else 0.0
-                if width > widest:
-                    register, widest = program.args[at], width
-        if register < 0:
-            break
-        if program.whole[register] and _width(box, register) == 1 and abs(box[2 * register]) < 2**52:
-            return register, math.inf
-        index = program.defined_by[register]
-    return -1, 0.0
-
-
-@compiled
-def _most_underestimated(program: Program, paid: Floats) -> int:
-    """The step of the variable on which the box's point most overspends the bound."""
-    step, most = -1, 0.0
-    for index in range(len(program.variables)):
-        excess = paid[1, index, 0] - paid[0, index, 0]
-        excess += (program.l2 + program.linf) * (paid[1, index, 1] - paid[0, index, 1])
-        if excess > most:
-            step, most = program.defined_by[program.variables[index].value], excess
-    return step
-
-
-@compiled
-def _halfway(program: Program, box: Floats, point: Floats, register: int) -> tuple[int, float]:
-    """The half of a register's range that lies away from the point."""
-    side = 2 * register
-    if point[side] > box[side] / 2 - box[side + 1] / 2:
-        side += 1
-    middle = box[side] / 2 - box[side ^ 1] / 2
-    edge = np.floor(middle) + 1 if program.whole[register] else middle
-    return side if box[side] < edge <= -box[side ^ 1] else -1, edge
-
-
-@compiled
-def _any_edge(leaves: Leaves, stack: Stack, scratch: Scratch) -> tuple[int, float]:
-    """An edge between the point and the leaf whose score differs most; -1 if no tree has two leaves."""
-    counts, chosen, most = stack.counts[scratch.status[0].depth], -1, -1.0
-    for tree in range(len(counts)):
-        for at in range(leaves.starts[tree], leaves.starts[tree] + counts[tree]):
-            leaf, distance = leaves.order[at], 0.0
-            for output in range(leaves.scores.shape[1]):
-                distance = max(
-                    distance, abs(leaves.scores[leaf, output] - scratch.point_scores[tree, output])
-                )
-            if leaves.unmet[leaf] and distance > most:
-                chosen, most = leaf, distance
-    if chosen >= 0:
-        for condition in range(leaves.conditions[chosen], leaves.conditions[chosen + 1]):
-            if leaves.edges[condition] > scratch.move_costs[leaves.sides[condition]].start:
-                return np.int64(leaves.sides[condition]), leaves.edges[condition]  # type: ignore[return-value]
-    return -1, 0.0
-
-
-@compiled
-def _split(program: Program, stack: Stack, depth: int, side: int, edge: float) -> None:
-    """Keep what falls short of the edge at this depth, and put the rest on top of it."""
-    for at in range(stack.boxes.shape[1]):
-        stack.boxes[depth + 1, at] = stack.boxes[depth, at]
-    for at in range(stack.counts.shape[1]):
-        stack.counts[depth + 1, at] = stack.counts[depth, at]
-    for at in range(stack.fixed_scores.shape[1]):
-        stack.fixed_scores[depth + 1, at] = stack.fixed_scores[depth, at]
-    short = min(np.nextafter(edge, -math.inf), edge - 1 if program.whole[side // 2] else edge)
-    stack.boxes[depth + 1, side] = max(stack.boxes[depth, side], edge)
-    stack.boxes[depth, side ^ 1] = max(stack.boxes[depth, side ^ 1], -short)
-
-
-@entry
-def explore(
-    program: Program, forest: Forest, leaves: Leaves, stack: Stack, scratch: Scratch, until: int
-) -> int:
-    """Search on until the effort reaches `until`, or something needs Python."""
-    status, sums, point = scratch.status[0], scratch.sums, scratch.point
-    while status.depth >= 0:
-        if status.effort >= until:
-            return PAUSED
-        if status.depth + 1 == len(stack.boxes):
-            return STACK_FULL
-        status.effort += 4 * len(program.steps) + len(forest.roots) + 1
-        box = stack.boxes[status.depth]
-        violated = survey(program, scratch, box)
-        slack = status.cutoff * (1 + 1e-12) - status.bound
-        if not status.collected and status.bound < math.inf:
-            if not collect_leaves(program, forest, leaves, stack, scratch, slack):
-                return LEAVES_FULL
-            status.collected = True
-            if status.depth < 0:
-                break
-        outcome = prune_leaves(program, leaves, stack, scratch, slack) if status.bound < math.inf else EMPTY
-        if outcome == EMPTY or _worst_output(forest, sums[2], 0.0) >= 0:
-            status.depth, status.replayed = status.depth - 1, False
-            continue
-        if outcome == NARROWED:
-            continue
-        output = _worst_output(forest, sums[1], 0.0)
-        status.cost = least_cost(program, point, scratch.paid[1])[0]
-        if (
-            output < 0
-            and violated < 0
-            and outcome == KEPT
-            and status.cost < status.best
-            and not status.replayed
-        ):
-            if status.verifying:
-                status.replayed = True
-                return CANDIDATE
-            status.best, status.cutoff = status.cost, min(status.cutoff, status.cost - status.gap)
-            for at in range(len(point)):
-                scratch.best[at] = point[at]
-            continue
-        status.replayed = False
-
-        side, edge = -1, 0.0
-        shortfall = _needed(forest, sums[2], output) - sums[1, output] if output >= 0 else 0.0
-        if shortfall > 0:
-            side, edge = knapsack_bound(program, leaves, stack, scratch, output, shortfall, slack)
-            if side in (HOPELESS, MOVED):
-                status.depth -= side == HOPELESS
-                continue
-        loose = max(_LOOSE * slack, status.gap)
-        if not status.verifying and (output < 0 or violated >= 0 or status.cost - status.bound > loose):
-            register, worth = _branching_register(
-                program, box, violated if violated >= 0 else _most_underestimated(program, scratch.paid)
-            )
-            if register >= 0 and (output < 0 or worth > loose):
-                half = _halfway(program, box, point, register)
-                side, edge = half if half[0] >= 0 else (side, edge)
-        status.stalls = status.stalls + 1 if output < 0 else max(status.stalls - 2, 0)
-        if not status.verifying and (
-            status.stalls > _MOST_STALLS or (side < 0 and output < 0 and outcome == KEPT)
-        ):
-            return STALLED
-        if side < 0:
-            if status.verifying and _worst_output(forest, sums[0], 1.0) < 0:
-                return ACCEPTED_BOX
-            side, edge = _any_edge(leaves, stack, scratch)
-            if side < 0:
-                return NEAR_TIE if status.verifying else STALLED
-        _split(program, stack, status.depth, side, edge)
-        status.depth += 1
-    return FINISHED

@@ -4,45 +4,16 @@ import math
 
 import numpy as np
 
-from mace_causal.engines.boxes.kernel.arrays import (
-    AT_LEAST_0,
-    EXP,
-    FLOOR,
-    IF,
-    INVERSE,
-    LOG,
-    LOOKUP,
-    MIN,
-    PAD,
-    SUM,
-    TANH,
-    TIMES,
-    Floats,
-    Program,
-    Record,
-)
-from mace_causal.engines.boxes.kernel.jit import compiled, inlined
+from . import arrays
+from .arrays import PAD, Floats, Program, Record
+from .box import ends, low_end, narrow
+from .jit import compiled, inlined
 
 _CURVE_PAD = 1e-12
 
 
-@compiled
-def ends(box: Floats, register: int) -> tuple[float, float]:
-    return box[2 * register], -box[2 * register + 1]
-
-
-@compiled
-def narrow(box: Floats, register: int, low: float, high: float) -> bool:
-    """Cut a register down to a range, and say whether anything is left. An end that is NaN cuts nothing."""
-    if low > box[2 * register]:
-        box[2 * register] = low
-    if -high > box[2 * register + 1]:
-        box[2 * register + 1] = -high
-    return bool(box[2 * register] <= -box[2 * register + 1])
-
-
 @inlined
-def _narrow_whole(program: Program, box: Floats, register: int, low: float, high: float) -> bool:
+def narrow_whole(program: Program, box: Floats, register: int, low: float, high: float) -> bool:
     if program.whole[register]:
         return narrow(box, register, np.ceil(low), np.floor(high))
     return narrow(box, register, low, high)
@@ -65,42 +36,42 @@ def _sum(program: Program, box: Floats, step: Record) -> tuple[float, float]:
 @compiled
 def _curve(step: Record, x: float) -> float:
     """A rising function, carried on level where it has no value."""
-    if step.code == EXP:
+    if step.code == arrays.EXP:
         return math.exp(x)
-    if step.code == LOG:
+    if step.code == arrays.LOG:
         return math.log(max(x, 0.0))
-    return math.tanh(x) if step.code == TANH else float(max(x, 0.0) ** step.constant)
+    return math.tanh(x) if step.code == arrays.TANH else float(max(x, 0.0) ** step.constant)
 
 
 @inlined
 def _image(program: Program, box: Floats, step: Record) -> tuple[float, float]:
     code = step.code
-    if code == SUM:
+    if code == arrays.SUM:
         low, high = _sum(program, box, step)
         parts = step.denominator
         if parts > 0:
             return np.ceil(low * parts) / parts, np.floor(high * parts) / parts
         return low, high
-    if code in (MIN, LOOKUP):
-        low, high = math.inf, math.inf if code == MIN else -math.inf
+    if code in (arrays.MIN, arrays.LOOKUP):
+        low, high = math.inf, math.inf if code == arrays.MIN else -math.inf
         for at in range(step.first, step.last):
             start, end = ends(box, program.args[at])
-            if code == MIN:
+            if code == arrays.MIN:
                 low, high = min(low, start), min(high, end)
             elif end > 0:
                 low, high = min(low, program.weights[at]), max(high, program.weights[at])
         return low, high
     low, high = ends(box, program.args[step.first])
-    if code == AT_LEAST_0:
+    if code == arrays.AT_LEAST_0:
         return 1.0 if low >= 0 else 0.0, 1.0 if high >= 0 else 0.0
-    if code == FLOOR:
+    if code == arrays.FLOOR:
         return np.floor(low), np.floor(high)
-    if code == IF:
+    if code == arrays.IF:
         then, otherwise = ends(box, program.args[step.first + 1]), ends(box, program.args[step.first + 2])
         if low > 0 or high < 1:
             return then if low > 0 else otherwise
         return min(then[0], otherwise[0]), max(then[1], otherwise[1])
-    if code == TIMES:
+    if code == arrays.TIMES:
         start, end = ends(box, program.args[step.first + 1])
         corners = low * start, low * end, high * start, high * end
         low, high = math.inf, -math.inf
@@ -109,7 +80,7 @@ def _image(program: Program, box: Floats, step: Record) -> tuple[float, float]:
             low, high = min(low, product), max(high, product)
         low, high = low - PAD * abs(low), high + PAD * abs(high)
         return (np.ceil(low), np.floor(high)) if program.whole[step.out] else (low, high)
-    if code == INVERSE:
+    if code == arrays.INVERSE:
         low, high = (-math.inf, math.inf) if low <= 0 <= high else (1 / high, 1 / low)
     else:
         low, high = _curve(step, low - PAD * abs(low)), _curve(step, high + PAD * abs(high))
@@ -129,13 +100,13 @@ def backward(program: Program, box: Floats, step: Record) -> bool:
     """Cut a step's arguments down to what its result allows."""
     code, first = step.code, program.args[step.first]
     low, high = ends(box, step.out)
-    if code == SUM:
+    if code == arrays.SUM:
         return _back_through_sum(program, box, step)
-    if code == AT_LEAST_0:
+    if code == arrays.AT_LEAST_0:
         return narrow(box, first, 0.0 if low > 0 else -math.inf, -step.constant if high < 1 else math.inf)
-    if code == FLOOR:
+    if code == arrays.FLOOR:
         return narrow(box, first, low, high + 1)
-    if code == IF:
+    if code == arrays.IF:
         for side in range(2):
             branch = program.args[step.first + 1 + side]
             start, end = ends(box, branch)
@@ -143,16 +114,16 @@ def backward(program: Program, box: Floats, step: Record) -> bool:
                 return False
         start, end = ends(box, first)
         return start < end or narrow(box, program.args[step.first + (1 if start > 0 else 2)], low, high)
-    if code == LOOKUP:
+    if code == arrays.LOOKUP:
         for at in range(step.first, step.last):
             if not low <= program.weights[at] <= high and not narrow(box, program.args[at], 0.0, 0.0):
                 return False
-    if code == MIN:
+    if code == arrays.MIN:
         able, last = 0, first
         for at in range(step.first, step.last):
             if not narrow(box, program.args[at], low, math.inf):
                 return False
-            if box[2 * program.args[at]] <= high:
+            if low_end(box, program.args[at]) <= high:
                 able, last = able + 1, program.args[at]
         return able > 1 or narrow(box, last, low, high)
     return True
@@ -170,6 +141,6 @@ def _back_through_sum(program: Program, box: Floats, step: Record) -> bool:
         start, end = ends(box, program.args[at])
         up, down = (rise / weight, fall / weight) if weight > 0 else (-fall / weight, -rise / weight)
         start, end = end - down - PAD * (abs(end) + abs(down)), start + up + PAD * (abs(start) + abs(up))
-        if not _narrow_whole(program, box, program.args[at], start, end):
+        if not narrow_whole(program, box, program.args[at], start, end):
             return False
     return True

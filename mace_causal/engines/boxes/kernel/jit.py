@@ -14,6 +14,11 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
 
+def accessor(function: F) -> F:
+    """For a line or two that both call: Python gets the function as it is, and compiled code inlines it."""
+    return cast(F, numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
 def compiled(function: F) -> F:
     """For a function that only compiled code calls."""
     return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
@@ -22,6 +27,11 @@ def compiled(function: F) -> F:
 def inlined(function: F) -> F:
     """For one in an inner loop, where passing the tables would cost more than the work."""
     return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
+
+
+def phase(function: F) -> F:
+    """For a named part of its one caller. Compiled apart, it would have all that it calls optimised again."""
+    return cast(F, numba.njit(inline="always", **_OPTIONS)(function))
 
 
 def entry(function: F) -> F:

@@ -9,60 +9,62 @@ import math
 
 import numpy as np
 
-from mace_causal.engines.boxes.kernel.arrays import PARTS, Floats, Leaves, Program, Scratch, Stack
-from mace_causal.engines.boxes.kernel.jit import compiled, inlined
-from mace_causal.engines.boxes.kernel.leaves import extra_cost
+from .arrays import EMPTY, KEPT, NARROWED, PARTS, Floats, Leaves, Program, Scratch, Stack
+from .box import opposite, register_of, tighten
+from .jit import compiled, inlined, phase
+from .leaves import extra_cost
 
-HOPELESS, MOVED = -1, -2
+
+@phase
+def _credit_leaf(
+    program: Program, leaves: Leaves, scratch: Scratch, leaf: int, gain: float, scale: float, noted: int
+) -> int:
+    """Raise `tree_gains` until they cover a leaf's gain. Returns how many credits are then noted."""
+    tree_gains, moves, end, spent = scratch.tree_gains, scratch.move_costs, noted, 0.0
+    for condition in range(leaves.conditions[leaf], leaves.conditions[leaf + 1]):
+        side, edge = leaves.sides[condition], leaves.edges[condition]
+        if edge > moves[side].start:
+            credit, cost = leaves.credits[end], extra_cost(program, moves[side], side, edge) * scale
+            credit.side, credit.edge, credit.part = side, edge, min(int(cost), PARTS - 1)
+            credit.gain = cost + 0.01
+            gain, spent, end = gain - tree_gains[side, credit.part], spent + credit.gain, end + 1
+    if not gain > 0:
+        return noted
+    for index in range(noted, end):
+        credit = leaves.credits[index]
+        credit.gain *= gain / spent
+        row, start = tree_gains[credit.side], credit.part
+        height = row[start] + credit.gain
+        for part in range(PARTS):
+            row[part] = max(row[part], height if part >= start else 0.0)
+    return end
 
 
 @compiled
 def _tabulate_gains(
     program: Program, leaves: Leaves, stack: Stack, scratch: Scratch, output: int, scale: float
 ) -> tuple[int, int]:
-    """Fill in `gains`. Returns how many credits were noted, and how many sides are listed in `marks[0]`."""
-    tree_gains, gains, credits, move_costs = (
-        scratch.tree_gains,
-        scratch.gains,
-        leaves.credits,
-        scratch.move_costs,
-    )
-    counts, marks = stack.counts[scratch.status[0].depth], scratch.marks
+    """Fill in `gains`. Returns how many credits were noted, and how many `gaining_sides` are listed."""
+    tree_gains, gains, last_tree = scratch.tree_gains, scratch.gains, scratch.last_tree
+    counts = stack.counts[scratch.status[0].depth]
     noted = listed = 0
-    marks[1, :] = -1
+    last_tree[:] = -1
     for tree in range(len(counts)):
-        first, floor, before = leaves.starts[tree], scratch.point_scores[tree, output], noted
+        first, at_point, before = leaves.starts[tree], scratch.point_scores[tree, output], noted
         # Leaves that need few moves come first, as their gains often cover the others.
-        for moves in range(1, 4):
+        for unmet in range(1, 4):
             for at in range(first, first + counts[tree]):
                 leaf = leaves.order[at]
-                gain = leaves.scores[leaf, output] - floor
-                if gain <= 0 or min(leaves.unmet[leaf], 3) != moves:
-                    continue
-                end, spent = noted, 0.0
-                for condition in range(leaves.conditions[leaf], leaves.conditions[leaf + 1]):
-                    side, edge = leaves.sides[condition], leaves.edges[condition]
-                    if edge > move_costs[side].start:
-                        credit, cost = credits[end], extra_cost(program, move_costs[side], side, edge) * scale
-                        credit.side, credit.edge, credit.part = side, edge, min(int(cost), PARTS - 1)
-                        credit.gain = cost + 0.01
-                        gain, spent, end = gain - tree_gains[side, credit.part], spent + credit.gain, end + 1
-                if gain > 0:
-                    for index in range(noted, end):
-                        credit = credits[index]
-                        credit.gain *= gain / spent
-                        row, start = tree_gains[credit.side], credit.part
-                        height = row[start] + credit.gain
-                        for part in range(PARTS):
-                            row[part] = max(row[part], height if part >= start else 0.0)
-                    noted = end
+                gain = leaves.scores[leaf, output] - at_point
+                if gain > 0 and min(leaves.unmet[leaf], 3) == unmet:
+                    noted = _credit_leaf(program, leaves, scratch, leaf, gain, scale, noted)
         for index in range(before, noted):
-            side = credits[index].side
-            if marks[1, side] < 0:
-                marks[0, listed], listed = side, listed + 1
+            side = leaves.credits[index].side
+            if last_tree[side] < 0:
+                scratch.gaining_sides[listed], listed = side, listed + 1
                 gains[side, :] = 0.0
-            if marks[1, side] != tree:
-                marks[1, side] = tree
+            if last_tree[side] != tree:
+                last_tree[side] = tree
                 for part in range(PARTS):
                     gains[side, part] += tree_gains[side, part]
                     tree_gains[side, part] = 0.0
@@ -70,14 +72,14 @@ def _tabulate_gains(
 
 
 @inlined
-def _combine(tree_gains: Floats, others: Floats, both: Floats) -> None:
+def _combine(gains: Floats, others: Floats, both: Floats) -> None:
     """The most that two step functions gain together, for each budget: their max-plus convolution."""
     for part in range(PARTS):
-        both[part] = tree_gains[0] + others[part]
+        both[part] = gains[0] + others[part]
     for own in range(1, PARTS):
-        if tree_gains[own] > tree_gains[own - 1]:
+        if gains[own] > gains[own - 1]:
             for rest in range(PARTS - own):
-                both[own + rest] = max(both[own + rest], tree_gains[own] + others[rest])
+                both[own + rest] = max(both[own + rest], gains[own] + others[rest])
 
 
 @inlined
@@ -88,15 +90,15 @@ def _narrow_side(
     move = scratch.move_costs[side]
     if move.free == math.inf or not move.slope:
         return False
-    whole = program.whole[side // 2]
+    whole = program.whole[register_of(side)]
     far = move.base + max(most - move.fixed, 0.0) / move.slope
     far = max(far + 1e-14 * (abs(far) + abs(move.base)), move.free, move.start)
-    box[side ^ 1] = max(box[side ^ 1], -(np.floor(far) if whole else far))
+    tighten(box, opposite(side), -(np.floor(far) if whole else far))
     if least <= max(move.fixed, 0.0) or move.curvature or move.percentile_of >= 0:
         return False
     near = move.base + (least - move.fixed) / move.slope
     near -= 1e-14 * (abs(near) + abs(move.base))
-    box[side] = max(box[side], np.ceil(near) if whole else near)
+    tighten(box, side, np.ceil(near) if whole else near)
     return bool(move.slope * (box[side] - move.start) > least / 2)
 
 
@@ -109,22 +111,23 @@ def knapsack_bound(
     output: int,
     shortfall: float,
     slack: float,
-) -> tuple[int, float]:
-    """Where to split a box whose point lacks this much: a side and an edge. Or else HOPELESS or MOVED."""
+) -> tuple[int, int, float]:
+    """What becomes of a box whose point scores too little and, if it is KEPT, a side and edge to split at."""
     scale = PARTS * (1 - 1e-9) / max(slack, 1e-100)
     noted, listed = _tabulate_gains(program, leaves, stack, scratch, output, scale)
-    gains, marks, combined = scratch.gains, scratch.marks, scratch.combined
+    gains, sides, combined = scratch.gains, scratch.gaining_sides, scratch.combined
     box, shortfall = stack.boxes[scratch.status[0].depth], shortfall - 0.5
     combined[0, :] = 0.0
     for at in range(listed):
-        _combine(gains[marks[0, at]], combined[at], combined[at + 1])
+        _combine(gains[sides[at]], combined[at], combined[at + 1])
     if combined[listed, PARTS - 1] < shortfall:
-        return HOPELESS, 0.0
+        return EMPTY, -1, 0.0
+    # Keep each side to the parts of the budget with which the others can still make up the rest.
     later, others = combined[listed], combined[listed + 1]
     later[:] = 0.0
-    chosen, chosen_part, chosen_gain, moved = HOPELESS, 0, -1.0, False
+    chosen, chosen_part, chosen_gain, moved = -1, 0, -1.0, False
     for at in range(listed - 1, -1, -1):
-        side = marks[0, at]
+        side = sides[at]
         _combine(later, combined[at], others)
         first, last, best, most = PARTS, 0, 0, -1.0
         for part in range(PARTS):
@@ -140,8 +143,9 @@ def knapsack_bound(
         _combine(gains[side], later, others)
         later, others = others, later
     if moved:
-        return MOVED, 0.0
-    return chosen, _middle_edge(leaves, noted, chosen, chosen_part if chosen_gain > 0 else PARTS)
+        return NARROWED, -1, 0.0
+    edge = _middle_edge(leaves, noted, chosen, chosen_part if chosen_gain > 0 else PARTS)
+    return KEPT if chosen >= 0 else EMPTY, chosen, edge
 
 
 @compiled

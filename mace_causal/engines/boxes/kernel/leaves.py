@@ -4,73 +4,61 @@ import math
 
 import numpy as np
 
-from mace_causal.engines.boxes.kernel.arrays import (
-    PAD,
-    Floats,
-    Forest,
-    Leaves,
-    Program,
-    Record,
-    Scratch,
-    Stack,
+from . import arrays
+from .arrays import PAD, Floats, Forest, Leaves, Program, Record, Scratch, Stack
+from .box import (
+    allows,
+    category,
+    ends,
+    farthest,
+    high_side,
+    is_high_side,
+    low_side,
+    may_act,
+    must_act,
+    tighten,
 )
-from mace_causal.engines.boxes.kernel.intervals import ends
-from mace_causal.engines.boxes.kernel.jit import compiled, inlined
-from mace_causal.engines.boxes.kernel.propagation import cheapest_point, is_open, propagate, shift_cost
-
-EMPTY, NARROWED, POINT_LOST, KEPT = range(4)
+from .jit import compiled, inlined, phase
+from .propagation import shift_cost
 
 
 @compiled
-def survey(program: Program, scratch: Scratch, box: Floats) -> int:
-    """Bound the box's cost, choose its point and set the costs of moves. Returns the violated step."""
-    status, paid = scratch.status[0], scratch.paid[0]
-    status.bound, curvature = propagate(program, box, paid, status.cutoff)
-    if status.bound == math.inf:
-        return -1
-    violated = cheapest_point(program, box, scratch.point)
-    for side in range(len(scratch.move_costs)):
-        scratch.move_costs[side].start, scratch.move_costs[side].free = scratch.point[side], math.inf
+def set_move_costs(program: Program, scratch: Scratch, box: Floats, curvature: float) -> None:
+    """Work out what it costs to move each side away from the box's own point."""
+    moves = scratch.move_costs
+    for side in range(len(moves)):
+        moves[side].start, moves[side].free = scratch.point[side], math.inf
     for index in range(len(program.variables)):
-        variable = program.variables[index]
-        must, may = ends(box, variable.acts)
-        if not may:
+        variable, paid = program.variables[index], scratch.box_paid[index]
+        if not may_act(box, variable):
             continue
-        fixed = variable.fixed_cost - paid[index, 0] - curvature * paid[index, 1] ** 2
-        for down in range(2):
-            move, natural = (
-                scratch.move_costs[2 * variable.value + down],
-                -box[2 * variable.natural + 1 - down],
-            )
-            move.free = -math.inf if must else natural
-            base = natural if variable.soft else -variable.old if down else variable.old
+        must, (least, most) = must_act(box, variable), ends(box, variable.natural)
+        fixed = variable.fixed_cost - paid.cost - curvature * paid.size**2
+        for side in (low_side(variable.value), high_side(variable.value)):
+            natural, old = (-least, -variable.old) if is_high_side(side) else (most, variable.old)
+            move, base = moves[side], natural if variable.soft else old
+            move.free = math.inf if variable.nominal else -math.inf if must else natural
             move.base = base if program.whole[variable.value] else base + 2 * PAD * abs(base)
-            move.fixed, move.slope, move.curvature = (
-                fixed,
-                variable.slope * variable.rate,
-                curvature * variable.rate**2,
-            )
+            move.fixed, move.slope = fixed, variable.slope * variable.rate
+            move.curvature = curvature * variable.rate**2
             move.percentile_of = index if variable.weight else -1
-            if variable.nominal:
-                move.free = math.inf
-        least, most = ends(box, variable.natural)
         if variable.nominal and not variable.soft and (must or least == most == variable.old):
             # Any other category costs the same, so the cost falls on leaving the old one.
-            move = scratch.move_costs[2 * (variable.value + 1 + int(variable.old)) + 1]
+            move = moves[high_side(category(variable.value, int(variable.old)))]
             move.free, move.base, move.slope, move.curvature, move.percentile_of = -1.0, 0.0, 0.0, 0.0, -1
             move.fixed = fixed + variable.rate * (variable.slope + curvature * variable.rate)
-    return violated
 
 
 @inlined
 def extra_cost(program: Program, move: Record, side: int, edge: float) -> float:
-    """The least that reaching an edge adds to the box's bound. Prices of different variables add up."""
+    """The least that reaching an edge adds to the box's bound. Those of different variables add up."""
     if edge <= move.free:
         return 0.0
     length = max(edge - move.base, 0.0)
     cost = move.fixed + length * (move.slope + move.curvature * length)
     if move.percentile_of >= 0:
-        cost += shift_cost(program, program.variables[move.percentile_of], -length if side & 1 else length)
+        change = -length if is_high_side(side) else length
+        cost += shift_cost(program, program.variables[move.percentile_of], change)
     return float(max(cost, 0.0))
 
 
@@ -82,7 +70,7 @@ def _add_condition(
     before, move = scratch.path[side], scratch.move_costs[side]
     if edge <= before:
         return count, 0.0
-    if edge > -scratch.path[side ^ 1] or edge == math.inf:
+    if edge > farthest(scratch.path, side) or edge == math.inf:
         return count, math.nan
     mark = scratch.trail[count]
     mark.side, mark.edge, mark.before = side, edge, before
@@ -101,25 +89,40 @@ def _take_branch(
     if program.axes[node.axis] < 0:
         return count, 0.0 if left == node.missing_left else math.nan
     variable = program.variables[program.axes[node.axis]]
-    side = 2 * variable.value
+    lower, upper = low_side(variable.value), high_side(variable.value)
     if node.left_set < 0:
         whole = program.whole[variable.value]
         cut = np.floor(node.cut) if whole else node.cut
         above = max(np.nextafter(cut, math.inf), cut + 1 if whole else cut)
-        return _add_condition(program, scratch, count, side + 1 if left else side, -cut if left else above)
+        return _add_condition(program, scratch, count, upper if left else lower, -cut if left else above)
     first, last = variable.levels, -1
     for at in range(variable.levels):
-        if forest.left_sets[node.left_set, at] == left and is_open(scratch.path, variable, at):
+        if forest.left_sets[node.left_set, at] == left and allows(scratch.path, variable, at):
             first, last = min(first, at), at
-    count, rise = _add_condition(program, scratch, count, side, float(first))
-    count, fall = _add_condition(program, scratch, count, side + 1, -float(last))
+    count, rise = _add_condition(program, scratch, count, lower, float(first))
+    count, fall = _add_condition(program, scratch, count, upper, -float(last))
     cost = rise + fall
     for at in range(variable.levels):
         matters = first < at < last or (variable.nominal and at == variable.old)
         if matters and forest.left_sets[node.left_set, at] != left:
-            count, extra = _add_condition(program, scratch, count, side + 2 * at + 3, 0.0)
+            side = high_side(category(variable.value, at))
+            count, extra = _add_condition(program, scratch, count, side, 0.0)
             cost += extra
     return count, cost
+
+
+@phase
+def _store_leaf(forest: Forest, leaves: Leaves, scratch: Scratch, leaf: int, node: int, count: int) -> None:
+    """List a leaf, with the tightest condition that its path puts on each side."""
+    leaves.order[leaf], stored = leaf, int(leaves.conditions[leaf])
+    for output in range(len(forest.needed)):
+        leaves.scores[leaf, output] = forest.scores[node, output]
+    for at in range(count):
+        mark = scratch.trail[at]
+        if scratch.path[mark.side] == mark.edge:
+            leaves.sides[stored], leaves.edges[stored] = mark.side, mark.edge
+            stored += 1
+    leaves.conditions[leaf + 1] = stored
 
 
 @compiled
@@ -128,21 +131,17 @@ def collect_leaves(
 ) -> bool:
     """List the leaves that the first box reaches within the cutoff. False if there is too little room."""
     status, box, pending = scratch.status[0], stack.boxes[0], scratch.pending
-    leaf, stored, count = 0, 0, int(np.int64(0))  # a literal 0 would have `_take_branch` compiled twice
+    leaf, count = 0, int(np.int64(0))  # a literal 0 would have `_take_branch` compiled twice
+    leaves.conditions[0] = 0
     for side in range(len(scratch.path)):
         scratch.path[side] = box[side]
     for tree in range(len(forest.roots)):
-        leaves.starts[tree], waiting = leaf, 1
-        pending[0].node, pending[0].parent, pending[0].trail, pending[0].spent = (
-            forest.roots[tree],
-            -1,
-            0,
-            0.0,
-        )
+        leaves.starts[tree], waiting, root = leaf, 1, pending[0]
+        root.node, root.parent, root.trail, root.spent = forest.roots[tree], -1, 0, 0.0
         while waiting:
             waiting -= 1
             index, parent, spent = pending[waiting].node, pending[waiting].parent, pending[waiting].spent
-            while count > pending[waiting].trail:
+            while count > pending[waiting].trail:  # Backtrack to the parent.
                 count -= 1
                 scratch.path[scratch.trail[count].side] = scratch.trail[count].before
             if parent >= 0:
@@ -157,86 +156,94 @@ def collect_leaves(
                     later = pending[waiting]
                     later.node, later.parent, later.trail, later.spent = child, index, count, spent
                     waiting += 1
-                continue
-            if stored + count > len(leaves.sides):
+            elif leaves.conditions[leaf] + count > len(leaves.sides):
                 return False
-            leaves.order[leaf], leaves.conditions[leaf] = leaf, stored
-            for output in range(len(forest.needed)):
-                leaves.scores[leaf, output] = forest.scores[index, output]
-            for at in range(count):
-                mark = scratch.trail[at]
-                if scratch.path[mark.side] == mark.edge:
-                    leaves.sides[stored], leaves.edges[stored] = mark.side, mark.edge
-                    stored += 1
-            leaf += 1
+            else:
+                _store_leaf(forest, leaves, scratch, leaf, index, count)
+                leaf += 1
         stack.counts[0, tree] = leaf - leaves.starts[tree]
         if leaf == leaves.starts[tree]:
             status.depth = -1
-    leaves.conditions[leaf] = stored
     status.effort += leaf
+    status.collected = True
     return True
+
+
+@phase
+def _drop_out_of_reach(
+    program: Program, leaves: Leaves, scratch: Scratch, box: Floats, first: int, last: int, slack: float
+) -> tuple[int, int]:
+    """Move one tree's live leaves to the front. Returns where they end, and the point's own leaf or -1."""
+    at, own, moves = first, -1, scratch.move_costs
+    while at < last:
+        leaf, spent, unmet, outside = leaves.order[at], 0.0, 0, False
+        for condition in range(leaves.conditions[leaf], leaves.conditions[leaf + 1]):
+            side, edge = leaves.sides[condition], leaves.edges[condition]
+            if edge > moves[side].start:
+                if edge > farthest(box, side):
+                    outside = True
+                    break
+                spent += extra_cost(program, moves[side], side, edge)
+                unmet += 1
+        if outside or spent > slack:
+            last -= 1
+            leaves.order[at], leaves.order[last] = leaves.order[last], leaf
+        else:
+            leaves.unmet[leaf], at, own = unmet, at + 1, own if unmet else leaf
+    return last, own
+
+
+@phase
+def _fix_leaf(leaves: Leaves, box: Floats, fixed_scores: Floats, leaf: int) -> bool:
+    """Cut the box down to a tree's last leaf, and say whether anything is left."""
+    for condition in range(leaves.conditions[leaf], leaves.conditions[leaf + 1]):
+        side = leaves.sides[condition]
+        tighten(box, side, leaves.edges[condition])
+        if box[side] > farthest(box, side):
+            return False
+    for output in range(len(fixed_scores)):
+        fixed_scores[output] += leaves.scores[leaf, output]
+    return True
+
+
+@phase
+def _add_scores(leaves: Leaves, scratch: Scratch, tree: int, first: int, last: int, own: int) -> None:
+    for output in range(leaves.scores.shape[1]):
+        least, most = math.inf, -math.inf
+        for at in range(first, last):
+            score = leaves.scores[leaves.order[at], output]
+            least, most = min(least, score), max(most, score)
+        scratch.point_scores[tree, output] = least if own < 0 else leaves.scores[own, output]
+        scratch.sums[arrays.LEAST, output] += least
+        scratch.sums[arrays.AT_POINT, output] += scratch.point_scores[tree, output]
+        scratch.sums[arrays.GREATEST, output] += most
 
 
 @compiled
 def prune_leaves(program: Program, leaves: Leaves, stack: Stack, scratch: Scratch, slack: float) -> int:
-    """Drop the leaves that the box cannot reach, and sum the scores of the rest.
-
-    POINT_LOST: the box's own point lies in a leaf that was dropped. NARROWED: the point must be chosen again.
-    """
-    status, sums, move_costs = scratch.status[0], scratch.sums, scratch.move_costs
-    box, counts, fixed_scores = (
-        stack.boxes[status.depth],
-        stack.counts[status.depth],
-        stack.fixed_scores[status.depth],
-    )
-    outcome = KEPT
+    """Drop the leaves that the box cannot reach, sum the scores of the rest, and say what became of it."""
+    status, sums, outcome = scratch.status[0], scratch.sums, arrays.KEPT
+    box, counts = stack.boxes[status.depth], stack.counts[status.depth]
+    fixed_scores = stack.fixed_scores[status.depth]
     sums[:] = 0.0
     for tree in range(len(counts)):
         if not counts[tree]:
             continue
-        first = at = leaves.starts[tree]
-        last, own = first + counts[tree], -1
         status.effort += counts[tree]
-        while at < last:
-            leaf, spent, unmet, outside = leaves.order[at], 0.0, 0, False
-            for condition in range(leaves.conditions[leaf], leaves.conditions[leaf + 1]):
-                side, edge = leaves.sides[condition], leaves.edges[condition]
-                if edge > move_costs[side].start:
-                    if edge > -box[side ^ 1]:
-                        outside = True
-                        break
-                    spent += extra_cost(program, move_costs[side], side, edge)
-                    unmet += 1
-            if outside or spent > slack:
-                last -= 1
-                leaves.order[at], leaves.order[last] = leaves.order[last], leaf
-            else:
-                leaves.unmet[leaf], at, own = unmet, at + 1, own if unmet else leaf
+        first = leaves.starts[tree]
+        last, own = _drop_out_of_reach(program, leaves, scratch, box, first, first + counts[tree], slack)
         if last == first:
-            return EMPTY
-        counts[tree] = last - first
-        if counts[tree] == 1:
-            leaf, counts[tree] = leaves.order[first], 0
-            for condition in range(leaves.conditions[leaf], leaves.conditions[leaf + 1]):
-                side = leaves.sides[condition]
-                box[side] = max(box[side], leaves.edges[condition])
-                if box[side] > -box[side ^ 1]:
-                    return EMPTY
-            for output in range(len(fixed_scores)):
-                fixed_scores[output] += leaves.scores[leaf, output]
-            outcome = NARROWED if own < 0 else outcome
-            continue
-        outcome = min(outcome, POINT_LOST) if own < 0 else outcome
-        for output in range(len(fixed_scores)):
-            least, most = math.inf, -math.inf
-            for at in range(first, last):
-                score = leaves.scores[leaves.order[at], output]
-                least, most = min(least, score), max(most, score)
-            scratch.point_scores[tree, output] = least if own < 0 else leaves.scores[own, output]
-            sums[0, output] += least
-            sums[1, output] += scratch.point_scores[tree, output]
-            sums[2, output] += most
-    for row in range(3):
+            return arrays.EMPTY
+        if last == first + 1:
+            counts[tree] = 0
+            if not _fix_leaf(leaves, box, fixed_scores, leaves.order[first]):
+                return arrays.EMPTY
+            outcome = arrays.NARROWED if own < 0 else outcome
+        else:
+            counts[tree] = last - first
+            _add_scores(leaves, scratch, tree, first, last, own)
+            outcome = min(outcome, arrays.POINT_LOST) if own < 0 else outcome
+    for row in range(len(sums)):
         for output in range(len(fixed_scores)):
             sums[row, output] += fixed_scores[output]
     return outcome

@@ -4,16 +4,12 @@ import math
 
 import numpy as np
 
-from mace_causal.engines.boxes.kernel.arrays import PAD, VARIABLE, Floats, Program, Record
-from mace_causal.engines.boxes.kernel.intervals import backward, ends, forward, narrow
-from mace_causal.engines.boxes.kernel.jit import compiled, inlined
+from .arrays import PAD, VARIABLE, Floats, Program, Record, Records
+from .box import allows, category, ends, low_end, low_side, may_act, must_act, narrow
+from .intervals import backward, forward, narrow_whole
+from .jit import compiled, inlined
 
 _ROUNDS = 6
-
-
-@compiled
-def is_open(box: Floats, variable: Record, position: int) -> bool:
-    return bool(box[2 * (variable.value + 1 + position) + 1] < 0)
 
 
 @compiled
@@ -22,16 +18,16 @@ def _match_levels(box: Floats, variable: Record) -> bool:
     low, high = ends(box, variable.value)
     first, last = math.inf, -math.inf
     for at in range(variable.levels):
-        if box[2 * (variable.value + 1 + at)] > 0:
+        if low_end(box, category(variable.value, at)) > 0:
             low, high = max(low, float(at)), min(high, float(at))
     for at in range(variable.levels):
         if not low <= at <= high:
-            if not narrow(box, variable.value + 1 + at, 0.0, 0.0):
+            if not narrow(box, category(variable.value, at), 0.0, 0.0):
                 return False
-        elif is_open(box, variable, at):
+        elif allows(box, variable, at):
             first, last = min(first, float(at)), float(at)
     if first == last:
-        box[2 * (variable.value + 1 + int(first))] = 1.0
+        box[low_side(category(variable.value, int(first)))] = 1.0
     return narrow(box, variable.value, first, last)
 
 
@@ -44,16 +40,33 @@ def _legal(variable: Record, low: float, high: float) -> tuple[float, float]:
         high = min(high, -variable.min_change)
     unit = variable.unit
     if unit > 0:
-        low = max(low, np.ceil((low - 4 * PAD * abs(low)) / unit) * unit * (1 - _rounding_error(unit, low)))
-        high = min(
-            high, np.floor((high + 4 * PAD * abs(high)) / unit) * unit * (1 + _rounding_error(unit, high))
-        )
+        low = max(low, np.ceil((low - 4 * PAD * abs(low)) / unit) * unit * (1 - _step_error(unit, low)))
+        high = min(high, np.floor((high + 4 * PAD * abs(high)) / unit) * unit * (1 + _step_error(unit, high)))
     return low, high
 
 
 @compiled
-def _rounding_error(unit: float, change: float) -> float:
+def _step_error(unit: float, change: float) -> float:
+    """The relative rounding error of a multiple of the unit, with the sign of the change."""
     return 0.0 if unit == np.floor(unit) else math.copysign(PAD, change)
+
+
+@inlined
+def _add(low: float, high: float, down: float, up: float) -> tuple[float, float]:
+    """The sum of two ranges, rounded outward."""
+    return low + down - PAD * (abs(low) + abs(down)), high + up + PAD * (abs(high) + abs(up))
+
+
+@inlined
+def _values_without_action(box: Floats, variable: Record) -> tuple[float, float]:
+    """The part of the variable's range that its parents can lead to."""
+    low, high = ends(box, variable.value)
+    least, most = ends(box, variable.natural)
+    start, end = max(low, least), min(high, most)
+    start = np.ceil(start) if variable.levels else start
+    while variable.levels and start <= end and not allows(box, variable, int(start)):
+        start += 1
+    return start, end
 
 
 @inlined
@@ -62,43 +75,42 @@ def propagate_variable(program: Program, box: Floats, variable: Record) -> bool:
     if variable.levels and not _match_levels(box, variable):
         return False
     low, high = ends(box, variable.value)
-    least, most = ends(box, variable.natural)
-    start, end = max(low, least), min(high, most)
-    start = np.ceil(start) if variable.levels else start
-    while variable.levels and start <= end and not is_open(box, variable, int(start)):
-        start += 1
+    base_low, base_high = ends(box, variable.natural) if variable.soft else (variable.old, variable.old)
+
+    # The action: it is a must if no natural value is in range, and ruled out if no legal change is.
+    start, end = _values_without_action(box, variable)
     if start > end and not narrow(box, variable.acts, 1.0, 1.0):
         return False
-    if not variable.soft:
-        least = most = variable.old
     down, up = ends(box, variable.change)
-    if box[2 * variable.acts + 1] < 0:
-        down = max(down, low - most - PAD * (abs(low) + abs(most)))
-        up = min(up, high - least + PAD * (abs(high) + abs(least)))
-        down, up = _legal(variable, down, up)
+    if may_act(box, variable):
+        least, most = _add(low, high, -base_high, -base_low)
+        down, up = _legal(variable, max(down, least), min(up, most))
         if down <= up and (variable.can_hold or down < 0 or up > 0):
             narrow(box, variable.change, down, up)
         elif not narrow(box, variable.acts, 0.0, 0.0):
             return False
-    must, may = ends(box, variable.acts)
+    must, may = must_act(box, variable), may_act(box, variable)
+
+    # Forward, to the value.
     if may:
-        first, last = least + down - PAD * (abs(least) + abs(down)), most + up + PAD * (abs(most) + abs(up))
-        start, end = (first, last) if must else (min(start, first), max(end, last))
-    if program.whole[variable.value]:
-        start, end = np.ceil(start), np.floor(end)
-    if not narrow(box, variable.value, start, end):
+        least, most = _add(base_low, base_high, down, up)
+        start, end = (least, most) if must else (min(start, least), max(end, most))
+    if not narrow_whole(program, box, variable.value, start, end):
         return False
+
+    # Backward, to the natural value. A hard action cuts that link.
     if may and variable.soft:
         down, up = (down, up) if must else (min(down, 0.0), max(up, 0.0))
-        low, high = low - up - PAD * (abs(low) + abs(up)), high - down + PAD * (abs(high) + abs(down))
-        if program.whole[variable.natural]:
-            low, high = np.ceil(low), np.floor(high)
-    if (variable.soft or not may) and not narrow(box, variable.natural, low, high):
+        low, high = _add(low, high, -up, -down)
+        if not narrow_whole(program, box, variable.natural, low, high):
+            return False
+    elif not may and not narrow(box, variable.natural, low, high):
         return False
+
     if not variable.levels:
         return True
     leaves_old = must and not variable.soft and not variable.can_hold
-    if leaves_old and not narrow(box, variable.value + 1 + int(variable.old), 0.0, 0.0):
+    if leaves_old and not narrow(box, category(variable.value, int(variable.old)), 0.0, 0.0):
         return False
     return _match_levels(box, variable)
 
@@ -127,22 +139,22 @@ def shift_cost(program: Program, variable: Record, change: float) -> float:
 
 
 @compiled
-def least_cost(program: Program, box: Floats, paid: Floats) -> tuple[float, float, float]:
+def least_cost(program: Program, box: Floats, paid: Records) -> tuple[float, float, float]:
     """The least cost of a plan in the box, and the l2 and largest of its sizes. Fills in `paid`."""
     total = squares = largest = 0.0
     for index in range(len(program.variables)):
         variable, cost, size = program.variables[index], 0.0, 0.0
-        if box[2 * variable.acts] > 0:
+        if must_act(box, variable):
             down, up = ends(box, variable.change)
             change = min(max(down, 0.0), up)
             size = max(abs(change), variable.min_change)
-            if variable.levels and not variable.soft and not is_open(box, variable, int(variable.old)):
+            if variable.levels and not variable.soft and not allows(box, variable, int(variable.old)):
                 size = max(size, 1.0)
             size = variable.rate * (min(size, 1.0) if variable.nominal else size)
             cost = variable.fixed_cost + variable.slope * size
             if variable.weight:
                 cost += shift_cost(program, variable, change)
-        paid[index, 0], paid[index, 1] = cost, size
+        paid[index].cost, paid[index].size = cost, size
         total, squares, largest = total + cost, squares + size * size, max(largest, size)
     length = math.sqrt(squares)
     return total + program.l2 * length + program.linf * largest, length, largest
@@ -150,12 +162,12 @@ def least_cost(program: Program, box: Floats, paid: Floats) -> tuple[float, floa
 
 @compiled
 def _narrow_to_budget(
-    program: Program, box: Floats, paid: Floats, slack: float, curvature: float, largest: float
+    program: Program, box: Floats, paid: Records, slack: float, curvature: float, largest: float
 ) -> bool:
     """Cut each action down to what the rest of the budget pays for."""
     for index in range(len(program.variables)):
         variable = program.variables[index]
-        own = slack + (paid[index, 0] - variable.fixed_cost) + curvature * paid[index, 1] ** 2
+        own = slack + (paid[index].cost - variable.fixed_cost) + curvature * paid[index].size ** 2
         size = math.inf
         for extra in (0.0, program.linf):
             slope, funds = variable.slope + extra, max(own, 0.0) + extra * largest
@@ -173,7 +185,7 @@ def _narrow_to_budget(
 
 
 @compiled
-def propagate(program: Program, box: Floats, paid: Floats, cutoff: float) -> tuple[float, float]:
+def propagate(program: Program, box: Floats, paid: Records, cutoff: float) -> tuple[float, float]:
     """Narrow the box to the plans within the cutoff.
 
     Returns their least cost, infinite if there are none, and the least that the l2 norm charges for each
@@ -212,7 +224,7 @@ def _smallest_change(box: Floats, variable: Record, base: float) -> float:
     if variable.levels:
         for at in range(variable.levels):
             first, last = _legal(variable, at - base, at - base)
-            if down <= first <= last <= up and is_open(box, variable, at) and not abs(best) <= abs(first):
+            if down <= first <= last <= up and allows(box, variable, at) and not abs(best) <= abs(first):
                 best = first
         return best
     if variable.can_hold and down <= 0 <= up:
@@ -250,22 +262,22 @@ def cheapest_point(program: Program, box: Floats, point: Floats) -> int:
         start, end = ends(point, variable.natural)
         value = variable.old if start <= variable.old <= end else start / 2 + end / 2
         value = np.ceil(value) if program.whole[step.out] else value
-        must, may = ends(box, variable.acts)
         acts = change = 0.0
-        if must or not low <= value <= high or (variable.levels and not is_open(box, variable, int(value))):
+        inside = low <= value <= high and (not variable.levels or allows(box, variable, int(value)))
+        if must_act(box, variable) or not inside:
             base = value if variable.soft else variable.old
-            change = _smallest_change(box, variable, base) if may else math.nan
+            change = _smallest_change(box, variable, base) if may_act(box, variable) else math.nan
             if math.isnan(change):
                 violated, change = index if violated < 0 else violated, 0.0
             else:
                 acts, value = 1.0, base + change
             value = min(value, high) if value >= low else low
-            while variable.levels and not is_open(box, variable, int(value)):
+            while variable.levels and not allows(box, variable, int(value)):
                 value += 1
         narrow(point, variable.value, value, value)
         narrow(point, variable.acts, acts, acts)
         narrow(point, variable.change, change, change)
         for at in range(variable.levels):
             chosen = 1.0 if at == value else 0.0
-            narrow(point, variable.value + 1 + at, chosen, chosen)
+            narrow(point, category(variable.value, at), chosen, chosen)
     return violated

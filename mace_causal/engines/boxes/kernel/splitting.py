@@ -1,0 +1,108 @@
+"""Where to split a box that pruning leaves open."""
+
+import math
+
+import numpy as np
+
+from .arrays import IF, SUM, VARIABLE, Floats, Leaves, Program, Record, Scratch, Stack
+from .box import ends, farthest, high_side, low_end, low_side, may_act, opposite, register_of, tighten, width
+from .jit import compiled, phase
+
+
+@phase
+def _widest_argument(program: Program, box: Floats, step: Record) -> int:
+    """The argument that leaves a step's result most open, or -1."""
+    register, widest = -1, 0.0
+    for at in range(step.first, step.last):
+        spread = width(box, program.args[at]) * (abs(program.weights[at]) if step.code == SUM else 1.0)
+        if step.code == IF and at > step.first:
+            # The condition if it is open, or else the branch that it takes.
+            taken = at - step.first == (1 if low_end(box, program.args[step.first]) > 0 else 2)
+            spread = spread if taken and register < 0 else 0.0
+        if spread > widest:
+            register, widest = program.args[at], spread
+    return register
+
+
+@compiled
+def branching_register(program: Program, box: Floats, index: int) -> tuple[int, float]:
+    """Follow a step back to a register whose range leaves it open, and say what that range costs; or -1."""
+    while index >= 0:
+        step = program.steps[index]
+        if step.code == VARIABLE:
+            variable = program.variables[step.first]
+            undecided, own = width(box, variable.acts) > 0, width(box, variable.value)
+            if undecided and variable.driven:
+                return variable.acts, math.inf
+            if may_act(box, variable) and not (variable.soft and width(box, variable.natural) > own / 4):
+                if (0.0 if program.whole[variable.value] else 4 * variable.negligible) < own < math.inf:
+                    return variable.value, own * variable.rate if variable.rate else variable.fixed_cost
+                if undecided:
+                    return variable.acts, math.inf
+                if not variable.soft:
+                    break
+            register = variable.natural
+        else:
+            register = _widest_argument(program, box, step)
+        if register < 0:
+            break
+        if program.whole[register] and width(box, register) == 1 and abs(low_end(box, register)) < 2**52:
+            return register, math.inf
+        index = program.defined_by[register]
+    return -1, 0.0
+
+
+@compiled
+def most_underestimated(program: Program, scratch: Scratch) -> int:
+    """The step of the variable on which the box's point most overspends the bound."""
+    step, most = -1, 0.0
+    for index in range(len(program.variables)):
+        paid, least = scratch.point_paid[index], scratch.box_paid[index]
+        excess = paid.cost - least.cost + (program.l2 + program.linf) * (paid.size - least.size)
+        if excess > most:
+            step, most = program.defined_by[program.variables[index].value], excess
+    return step
+
+
+@compiled
+def far_half(program: Program, box: Floats, point: Floats, register: int) -> tuple[int, float]:
+    """The half of a register's range that lies away from the point."""
+    low, high = ends(box, register)
+    side = high_side(register) if low_end(point, register) > low / 2 + high / 2 else low_side(register)
+    middle = box[side] / 2 + farthest(box, side) / 2
+    edge = np.floor(middle) + 1 if program.whole[register] else middle
+    return side if box[side] < edge <= farthest(box, side) else -1, edge
+
+
+@compiled
+def any_leaf_edge(leaves: Leaves, stack: Stack, scratch: Scratch) -> tuple[int, float]:
+    """An edge between the point and the leaf whose score differs most; -1 if no tree has two leaves."""
+    counts, chosen, most = stack.counts[scratch.status[0].depth], -1, -1.0
+    for tree in range(len(counts)):
+        for at in range(leaves.starts[tree], leaves.starts[tree] + counts[tree]):
+            leaf, distance = leaves.order[at], 0.0
+            for output in range(leaves.scores.shape[1]):
+                distance = max(
+                    distance, abs(leaves.scores[leaf, output] - scratch.point_scores[tree, output])
+                )
+            if leaves.unmet[leaf] and distance > most:
+                chosen, most = leaf, distance
+    if chosen >= 0:
+        for condition in range(leaves.conditions[chosen], leaves.conditions[chosen + 1]):
+            if leaves.edges[condition] > scratch.move_costs[leaves.sides[condition]].start:
+                return np.int64(leaves.sides[condition]), leaves.edges[condition]  # type: ignore[return-value]
+    return -1, 0.0
+
+
+@compiled
+def split(program: Program, stack: Stack, depth: int, side: int, edge: float) -> None:
+    """Keep what falls short of the edge at this depth, and put the rest on top of it."""
+    for at in range(stack.boxes.shape[1]):
+        stack.boxes[depth + 1, at] = stack.boxes[depth, at]
+    for at in range(stack.counts.shape[1]):
+        stack.counts[depth + 1, at] = stack.counts[depth, at]
+    for at in range(stack.fixed_scores.shape[1]):
+        stack.fixed_scores[depth + 1, at] = stack.fixed_scores[depth, at]
+    short = min(np.nextafter(edge, -math.inf), edge - 1 if program.whole[register_of(side)] else edge)
+    tighten(stack.boxes[depth + 1], side, edge)
+    tighten(stack.boxes[depth], opposite(side), -short)
