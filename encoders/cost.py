@@ -15,34 +15,24 @@ _STEPS_AT_ONCE = 16
 
 
 def encode_cost(actions: Actions) -> Linear:
-    formulas, cost, world = actions.formulas, actions.query.cost, actions.query.world
+    formulas, objective = actions.formulas, actions.query.objective
+    prices = {name: move.lever.price for name, move in actions.moves.items()}
     with formulas.group(GROUP):
-        sizes = {name: _distance(formulas, move) * move.lever.rate for name, move in actions.moves.items()}
-        parts = [(cost.l1, size) for size in sizes.values()]
+        sizes = {name: _distance(formulas, move) * prices[name].rate for name, move in actions.moves.items()}
+        parts = [(prices[name].per_size, size) for name, size in sizes.items()]
         for name, taken in actions.taken().items():
-            fee = (
-                world.joint_actions[name].cost
-                if name in actions.joints
-                else cost.l0 + world.variables[name].fixed_cost
-            )
+            fee = prices[name].fee if name in prices else objective.joint_fee(name)
             parts.append((fee, formulas.indicator(taken)))
         moving = {name: size for name, size in sizes.items() if size.terms}
-        if cost.linf and moving:
+        if objective.largest and moving:
             largest = formulas.number("the largest size", ZERO, max(size.high for size in moving.values()))
             formulas.require(*(formulas.at_least_0(largest - size) for size in moving.values()))
-            parts.append((cost.linf, largest))
-        if cost.l2 and moving:
-            parts.append((cost.l2, _length(formulas, moving)))
-        for name, move in actions.moves.items() if cost.percentile else ():
-            if name in world.distributions:
-                parts.append(
-                    (
-                        cost.percentile * move.lever.variable.weight,
-                        _shift(formulas, move, world.distributions[name]),
-                    )
-                )
-            else:
-                parts.append((cost.percentile, sizes[name]))
+            parts.append((objective.largest, largest))
+        if objective.euclidean and moving:
+            parts.append((objective.euclidean, _length(formulas, moving)))
+        for name, price in prices.items():
+            if price.distribution:
+                parts.append((price.per_share, _shift(formulas, actions.moves[name], price.distribution)))
         return Linear.sum(parts)
 
 
@@ -75,7 +65,7 @@ def _length(formulas: Formulas, sizes: dict[str, Linear]) -> Linear:
     shares = {name: formulas.number(f"l2 share of {name}", ZERO, size.high) for name, size in sizes.items()}
     formulas.require(formulas.at_least_0(length - Linear.sum((ONE, share) for share in shares.values())))
     first = [Fraction(step, _FIRST_RATIOS) for step in range(1, _FIRST_RATIOS + 1)]
-    ratios = {name: formulas.learned.setdefault(("l2", name), list(first)) for name in sizes}
+    ratios = {name: formulas.knots.setdefault(("l2", name), list(first)) for name in sizes}
 
     def cut(name: str, ratio: Fraction) -> None:
         formulas.require(formulas.at_least_0(shares[name] - sizes[name] * (2 * ratio) + length * ratio**2))
@@ -111,7 +101,7 @@ def _shift(formulas: Formulas, move: EncodedAction, distribution: Distribution) 
     first, last = bisect_right(points, value.low), bisect_right(points, value.high)
     here = bisect_right(points, lever.old)
     shift = formulas.number(f"percentile shift of {lever.variable.name}", ZERO, Fraction(first < last))
-    learned, made = formulas.learned.setdefault(("percentile", lever.variable.name), []), set()
+    learned, made = formulas.knots.setdefault(("percentile", lever.variable.name), []), set()
 
     def step(index: int) -> None:
         if first <= index < last and index not in made:

@@ -41,7 +41,7 @@ def curve(formulas: Formulas, key: Hashable, function: Curve, x: Linear) -> tupl
             return Linear.of(0), formulas.false
     enclosure = _Curve(formulas, function, x)
     if enclosure.defined is not formulas.false:
-        knots = formulas.learned.setdefault(key, [])
+        knots = formulas.knots.setdefault(key, [])
         for knot in knots:
             enclosure.add(knot)
 
@@ -254,7 +254,7 @@ class _Product:
     ) -> None:
         x, y = (Linear(f.terms, f.constant, *_widened(f.low, f.high)) for f in (x, y))
         self.formulas, self.x, self.y, self.z, self.holds = formulas, x, y, z, holds
-        self.points: list[tuple[Fraction, Fraction]] = formulas.learned.setdefault(key, [])
+        self.points: list[tuple[Fraction, Fraction]] = formulas.knots.setdefault(key, [])
         self.planes: set[tuple[Bound, Bound]] = set()
         self.scales = _scale(x), _scale(y)
         with formulas.group(GROUP):

@@ -1,6 +1,6 @@
-"""Ruling out a candidate that the formulas allow but the replay rejects, and all that must fail with it."""
+"""The new values that a fitted model's own `predict` must treat as it treated a given state."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 from fractions import Fraction
 
 import numpy as np
@@ -8,40 +8,37 @@ import numpy as np
 from mace_causal.encoders.expression import EncodedScenario
 from mace_causal.encoders.linear import Formula
 from mace_causal.encoders.network import is_above
-from mace_causal.predictors.forms import Form, Network, Trees, Value
-from mace_causal.semantics.replay import as_point
+from mace_causal.predictors.forms import Network, Trees, as_point
+from mace_causal.predictors.terms import Value
 from mace_causal.spec.variable import State
-from mace_causal.spec.world import World
 
 
-@dataclass(frozen=True)
-class Rejected:
-    """New values that the model's own `predict` turned down, in the scene with this index."""
-
-    encoded: int
-    state: State
-
-
-def elsewhere(encoded: EncodedScenario, world: World, form: Form, state: State) -> Formula:
-    """That the new values are not among those which `predict` must treat as it did this state."""
-    known = {name: value for name in sorted(world.inputs) if (value := state[name]) is not None}
-    if isinstance(form, Trees) and all(isinstance(axis, str) for axis in form.axes):
-        same = _same_leaves(encoded, form, state)
-    else:
-        weights = _monotone_weights(form)
-        same = [_no_better(encoded, name, value, weights.get(name)) for name, value in known.items()]
-    return encoded.formulas.negation(encoded.formulas.all(same))
+def alike_to_network(
+    encoded: EncodedScenario, network: Network, state: State, accepted: bool
+) -> list[Formula]:
+    """If the model is monotone, all that is worse than a rejected state, or better than an accepted one."""
+    sign = -1 if accepted else 1
+    return _same_floats(encoded, state, {name: sign * w for name, w in _monotone_weights(network).items()})
 
 
-def _monotone_weights(form: Form) -> dict[str, float]:
-    if not isinstance(form, Network) or not form.monotone or len(form.layers[0].bias) > 1:
+def alike_to_trees(encoded: EncodedScenario, trees: Trees, state: State, accepted: bool) -> list[Formula]:
+    return _same_leaves(encoded, trees, state) if trees.is_axis_aligned else _same_floats(encoded, state, {})
+
+
+def _monotone_weights(network: Network) -> dict[str, float]:
+    if not network.monotone or network.output_count > 1:
         return {}
-    features = [term.feature for term in form.terms]
+    features = [term.feature for term in network.terms]
     return {
         term.feature: float(weight)
-        for term, (weight,) in zip(form.terms, form.layers[0].weights, strict=True)
+        for term, (weight,) in zip(network.terms, network.layers[0].weights, strict=True)
         if term == Value(term.feature) and features.count(term.feature) == 1
     }
+
+
+def _same_floats(encoded: EncodedScenario, state: State, weights: Mapping[str, float]) -> list[Formula]:
+    known = {name: value for name, value in state.items() if value is not None}
+    return [_no_better(encoded, name, value, weights.get(name)) for name, value in known.items()]
 
 
 def _no_better(encoded: EncodedScenario, name: str, value: Fraction, weight: float | None) -> Formula:

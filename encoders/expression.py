@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 
 from mace_causal.encoders import enclosures
 from mace_causal.encoders.formulas import Formulas
-from mace_causal.encoders.linear import Formula, Linear
-from mace_causal.semantics.replay import missing_in
+from mace_causal.encoders.linear import Formula, Linear, Values
+from mace_causal.semantics.request import Scenario
 from mace_causal.spec.expressions.evaluation import MissingValue
 from mace_causal.spec.expressions.tree import Expr, Predicate, Visit, each, walk
 from mace_causal.spec.variable import State
@@ -24,7 +24,7 @@ class Quantity:
     number: Linear
     is_at: Mapping[int, Formula] = field(default_factory=dict)
     natural: Linear | None = None
-    """What it would be with no action of its own, unless it may also be set jointly, or slip."""
+    """What it would be with no action of its own, unless it may slip."""
 
 
 @dataclass
@@ -33,10 +33,19 @@ class EncodedScenario:
 
     formulas: Formulas
     name: str
-    """Empty, or what tells this scene from the others in which the same plan must work."""
-    old: State
+    """Empty, or what tells this scenario from the others in which the same plan must work."""
+    scenario: Scenario
     acts: Callable[[str], Formula]
+    takes: Callable[[str], Formula]
     moved: dict[str, Quantity] = field(default_factory=dict)
+
+    @property
+    def old(self) -> State:
+        return self.scenario.person.old
+
+    def state(self, values: Values) -> State:
+        """The new values in a solution."""
+        return self.old | {name: quantity.number.at(values) for name, quantity in self.moved.items()}
 
     def quantity(self, name: str, *, old: bool = False) -> Quantity:
         if name in self.moved and not old:
@@ -45,12 +54,12 @@ class EncodedScenario:
             raise MissingValue(name)
         return Quantity(Linear.of(value), {int(value): self.formulas.true})
 
-    def holds(self, condition: Predicate) -> Formula:
-        """That the condition has a value, and that it is true."""
+    def holds(self, predicate: Predicate) -> Formula:
+        """That the predicate has a value, and that it is true."""
         try:
-            return self.formulas.all(self.encode(condition.tree))
+            return self.formulas.all(self.encode(predicate.tree))
         except MissingValue as gap:
-            raise missing_in(condition, gap) from None
+            raise gap.in_predicate(predicate) from None
 
     def encode(self, tree: Expr) -> _Encoded:
         return walk(tree, self._visit)
@@ -76,6 +85,8 @@ class EncodedScenario:
                 return self.quantity(node.value, old=node.op == "old").number, formulas.true
             case "acts":
                 return self.acts(node.value), formulas.true
+            case "takes":
+                return self.takes(node.value), formulas.true
             case "lookup" | "among":
                 quantity = self.quantity(node.args[0].value, old=node.args[0].op == "old")
                 if node.op == "lookup":
@@ -131,6 +142,10 @@ class EncodedScenario:
                 value = enclosures.times(formulas, key, *values)
             case "sum":
                 value = Linear.sum(zip(node.value, values, strict=True))
+            case "round":
+                value = formulas.rounded("a value, rounded", values[0])
+            case "indicator":
+                value = formulas.indicator(values[0])
             case "min":
                 value = formulas.smallest("a minimum", values)
             case "max":

@@ -1,15 +1,15 @@
-"""Which actions a person may take (section 5.2): their symbols, their limits, and the rules over them."""
+"""Which actions a person may take (section 5.2): their symbols and their limits."""
 
 import math
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from mace_causal.encoders.expression import EncodedScenario
 from mace_causal.encoders.formulas import Formulas
 from mace_causal.encoders.linear import ONE, Formula, Linear, Values
 from mace_causal.encoders.reach import lever_within
-from mace_causal.semantics.query import Lever, Query
-from mace_causal.spec.actions import Action, Plan, Set
+from mace_causal.semantics.action_space import Lever
+from mace_causal.semantics.query import Query
+from mace_causal.spec.actions import Plan
 from mace_causal.spec.numbers import Bound
 
 
@@ -34,26 +34,33 @@ class Actions:
         self.joints = {
             name: formulas.boolean(f"takes {name}")
             for name in query.joint_actions
-            if query.world.joint_actions[name].cost <= threshold
+            if query.objective.joint_fee(name) <= threshold
         }
 
     def declare(self, name: str, low: Bound = -math.inf, high: Bound = math.inf) -> None:
         """Make the symbols for a feature's own action, given that only changes in this range can be legal."""
-        lever = lever_within(self.query, name, self.threshold) if name in self.query.levers else None
+        lever = lever_within(self.query.levers[name], self.threshold) if name in self.query.levers else None
         if lever and (lever := lever.between(min(low, Fraction(0)), max(high, Fraction(0)))):
             with self.formulas.group(f"actions on {name}"):
                 self.moves[name] = self._sized(lever) if lever.options is None else self._picked(lever)
 
-    def joint_effects(self, name: str) -> list[tuple[Formula, Action]]:
-        effects = ((taken, self.query.world.joint_actions[key].effects) for key, taken in self.joints.items())
-        return [(taken, effect[name]) for taken, effect in effects if name in effect]
+    def fix(self, plan: Plan) -> None:
+        """Put one plan's numbers in place of the unknowns."""
+        true = self.formulas.true
+        self.joints = dict.fromkeys(plan.joint_actions, true)
+        for name, action in plan.actions.items():
+            lever = self.query.levers[name]
+            self.moves[name] = EncodedAction(lever, Linear.of(lever.change(action)), true)
+
+    def takes(self, name: str) -> Formula:
+        """That the joint action, or the feature's own action, is taken."""
+        if name not in self.moves:
+            return self.joints.get(name, self.formulas.false)
+        assert self.moves[name].acts is not None, "Whatever a constraint asks about has a switch."
+        return self.moves[name].acts
 
     def acts(self, name: str) -> Formula:
-        """acts(name): the joint action is taken, or something intervenes on the feature."""
-        if name in self.query.world.joint_actions:
-            return self.joints.get(name, self.formulas.false)
-        own = [self.moves[name].acts] if name in self.moves else []
-        return self.formulas.any([*own, *(taken for taken, _ in self.joint_effects(name))])
+        return self.formulas.any(map(self.takes, self.query.intervening_on(name)))
 
     def taken(self) -> dict[str, Formula]:
         return {
@@ -83,17 +90,12 @@ class Actions:
         return formulas.negation(formulas.all(same))
 
     def _needs_switch(self, lever: Lever) -> bool:
-        query, variable = self.query, lever.variable
         return bool(
             lever.can_hold
-            or query.cost.l0
-            or variable.fixed_cost
-            or variable.min_change
-            or query.world.max_actions is not None
-            or variable.name in query.watched
-            or variable.name in query.world.when
-            or self.joint_effects(variable.name)
-            or (not lever.is_soft and any(variable.name in other.limits for other in query.variants))
+            or lever.price.fee
+            or lever.variable.min_change
+            or lever.variable.name in self.query.counted
+            or (not lever.is_soft and len(self.query.scenarios) > 1)
         )
 
     def _sized(self, lever: Lever) -> EncodedAction:
@@ -102,7 +104,7 @@ class Actions:
         count = formulas.number(
             f"{what} of {name}", lever.low / unit, lever.high / unit, whole=bool(lever.unit)
         )
-        formulas.prices.update(dict.fromkeys(count.terms, self.query.cost.l1 * lever.rate * unit))
+        formulas.prices.update(dict.fromkeys(count.terms, lever.price.per_unit * unit))
         change = count * unit
         if not self._needs_switch(lever):
             return EncodedAction(lever, change, None)
@@ -123,7 +125,7 @@ class Actions:
         }
         for at, pick in picks.items():
             distance = 1 if variable.kind == "categorical" else abs(at - lever.old)
-            formulas.prices[pick] = self.query.cost.l1 * lever.rate * distance
+            formulas.prices[pick] = lever.price.per_unit * distance
         acts = formulas.boolean(f"acts on {variable.name}")
         spare = formulas.indicator(acts) - Linear.sum(
             (ONE, formulas.indicator(pick)) for pick in picks.values()
@@ -131,33 +133,3 @@ class Actions:
         formulas.require(formulas.at_least_0(spare) if lever.can_hold else formulas.is_0(spare))
         change = Linear.sum((at - lever.old, formulas.indicator(pick)) for at, pick in picks.items())
         return EncodedAction(lever, change.known_within(lever.low, lever.high), acts, picks)
-
-
-def encode_compatibility(actions: Actions) -> None:
-    """The cap on the number of actions, and at most one Set, with no Add, on each variable."""
-    formulas, world = actions.formulas, actions.query.world
-    if world.max_actions is not None:
-        with formulas.group("max_actions"):
-            count = Linear.sum((ONE, formulas.indicator(taken)) for taken in actions.taken().values())
-            formulas.require(formulas.at_least_0(-count + world.max_actions))
-    with formulas.group("joint actions"):
-        for name in world.variables:
-            falling = [(taken, isinstance(effect, Set)) for taken, effect in actions.joint_effects(name)]
-            if falling and name in actions.moves:
-                falling.append((actions.moves[name].acts, not actions.moves[name].lever.is_soft))
-            for index, (first, first_sets) in enumerate(falling):
-                for second, second_sets in falling[:index]:
-                    if first_sets or second_sets:
-                        formulas.require(formulas.implies(first, formulas.negation(second)))
-
-
-def encode_rules(encoded: EncodedScenario, actions: Actions, query: Query) -> None:
-    """Each `when`, each rule, and the outcome's goal."""
-    formulas = encoded.formulas
-    for name, taken in actions.taken().items():
-        if name in query.world.when:
-            with formulas.group(f"when {name} may be acted on{encoded.name}"):
-                formulas.require(formulas.implies(taken, encoded.holds(query.world.when[name])))
-    for rule in (*query.rules, *([query.goal] if query.goal else [])):
-        with formulas.group(f"{'goal' if rule is query.goal else 'rule'} {rule.text}{encoded.name}"):
-            formulas.require(encoded.holds(rule))

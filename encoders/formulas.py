@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, Literal, TypeAlias
 
@@ -15,7 +16,7 @@ from mace_causal.runtime.deadline import Deadline
 from mace_causal.spec.numbers import Bound
 
 Relation: TypeAlias = Literal[">=", ">", "="]
-Learned: TypeAlias = dict[Hashable, list[Any]]
+Knots: TypeAlias = dict[Hashable, list[Any]]
 
 _LARGEST_WHOLE_COEFFICIENT = 2**30
 
@@ -27,16 +28,30 @@ class _Manager(FormulaManager):  # type: ignore[misc]
         pass
 
 
+@dataclass(frozen=True)
+class ReLU:
+    """Symbols with `above - below = form`, and the assertions that keep one of the two at 0."""
+
+    form: Linear
+    above: Formula
+    below: Formula
+    is_on: Formula
+    if_on: Formula
+    """That `below` is 0."""
+    if_off: Formula
+    """That `above` is 0."""
+
+
 class Formulas:
     """Assertions in named groups. Whatever the ranges already decide is folded away as it is built.
 
-    `learned` outlives one set of formulas: it holds the points at which enclosures have been refined.
+    `knots` outlives one set of formulas: it holds the points at which enclosures have been refined.
     """
 
-    def __init__(self, learned: Learned, deadline: Deadline, *, spelled_out: bool = False) -> None:
+    def __init__(self, knots: Knots, deadline: Deadline, *, spelled_out: bool = False) -> None:
         self.manager = _Manager()
         self.true, self.false = self.manager.TRUE(), self.manager.FALSE()
-        self.learned, self.deadline = learned, deadline
+        self.knots, self.deadline = knots, deadline
         self.spelled_out = spelled_out
         """For a certificate: leave comparisons for its checker to decide, even where ranges would."""
         self.assertions: list[tuple[str, Formula]] = []
@@ -52,6 +67,8 @@ class Formulas:
         """For some symbols: the cost is at least the sum of price times size over these."""
         self.refiners: list[Callable[[Values], bool]] = []
         """Each tightens an enclosure around a solver's answer, and says whether it had anything to add."""
+        self.relus: list[ReLU] = []
+        """Every `positive_part`, for an engine that has special cuts for them."""
         self._group = ""
         self._indicators: dict[Formula, Linear] = {}
 
@@ -86,6 +103,11 @@ class Formulas:
         if low >= high:
             return Linear.of(Fraction(low))
         return Linear({self._symbol(name, INT if whole else REAL, low, high): ONE}, ZERO, low, high)
+
+    def refine(self, values: Values) -> bool:
+        """Tighten every enclosure around a solution. False if none had anything to add."""
+        added = [refine(values) for refine in self.refiners]
+        return any(added)
 
     def negation(self, formula: Formula) -> Formula:
         if formula is self.true or formula is self.false:
@@ -179,8 +201,26 @@ class Formulas:
         below = self.number(f"{name}, cut off", ZERO, -form.low, whole=form.is_whole)
         is_on = self.boolean(f"{name} is on")
         self.require(self.is_0(above - below - form))
-        self.require(self.implies(is_on, self.at_least_0(-below)), self.any([is_on, self.at_least_0(-above)]))
+        if_on, if_off = (
+            self.implies(is_on, self.at_least_0(-below)),
+            self.any([is_on, self.at_least_0(-above)]),
+        )
+        self.require(if_on, if_off)
+        if above.terms and below.terms:
+            (positive,), (negative,) = above.terms, below.terms
+            self.relus.append(ReLU(form, positive, negative, is_on, if_on, if_off))
         return above
+
+    def rounded(self, name: str, form: Linear) -> Linear:
+        """The nearest whole number, halves up."""
+        if form.is_whole:
+            return form
+        raised = form + Fraction(1, 2)
+        low = Fraction(math.floor(raised.low)) if isinstance(raised.low, Fraction) else raised.low
+        whole = self.number(name, low, raised.high, whole=True)
+        self.require(self.at_least_0(raised - whole, edge=True))
+        self.require(self.at_least_0(whole - raised + 1, strict=True, edge=True))
+        return whole
 
     def largest(self, name: str, forms: Sequence[Linear]) -> Linear:
         best = forms[0]

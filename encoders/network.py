@@ -10,20 +10,35 @@ from mace_causal.encoders.expression import EncodedScenario
 from mace_causal.encoders.feasibility import Actions
 from mace_causal.encoders.linear import ZERO, Formula, Linear
 from mace_causal.encoders.reach import Region, neuron_bounds
-from mace_causal.predictors.forms import ROUNDING, Above, Is, Missing, Network, Term
+from mace_causal.predictors.forms import ROUNDING, Network
+from mace_causal.predictors.to_expression import term_expression
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.curves import Curve
-from mace_causal.spec.numbers import Floats, exact, exact_cut
+from mace_causal.spec.numbers import Floats, exact_cut
 
 _VAST = 1e12
+
+
+def highest_outputs(encoded: EncodedScenario, actions: Actions, network: Network) -> list[Linear]:
+    """The most that the library's outputs can be."""
+    outputs = network_outputs(encoded, actions, network)
+    if network.monotone:
+        encoded.formulas.nominal.extend(encoded.formulas.at_least_0(value) for value, _ in outputs)
+    return [value + error for value, error in outputs]
+
+
+def highest_deficits(encoded: EncodedScenario, actions: Actions, network: Network) -> list[Linear]:
+    """The furthest that the library's outputs can be below 0."""
+    return [error - value for value, error in network_outputs(encoded, actions, network)]
 
 
 def network_outputs(
     encoded: EncodedScenario, actions: Actions, network: Network
 ) -> list[tuple[Linear, Linear]]:
     """Each output, and how far the library's own may be from it."""
-    inputs = [_term(encoded, term) for term in network.terms]
-    if len(network.layers) == 1:
+    terms = (term_expression(term, encoded.old[term.feature] is None) for term in network.terms)
+    inputs = [encoded.encode(term)[0] for term in terms]
+    if network.is_affine:
         return _affine(encoded, network, inputs)
     for term, value in zip(network.terms, inputs, strict=True):
         if value.magnitude > 1e100:
@@ -39,21 +54,6 @@ def is_above(encoded: EncodedScenario, value: Linear, cut: float) -> Formula:
         return encoded.formulas.true if cut < 0 else encoded.formulas.false
     edge, strict = exact_cut(cut)
     return encoded.formulas.at_least_0(value - edge, strict=strict, edge=True)
-
-
-def _term(encoded: EncodedScenario, term: Term) -> Linear:
-    formulas = encoded.formulas
-    if encoded.old[term.feature] is None or isinstance(term, Missing):
-        return Linear.of(encoded.old[term.feature] is None and isinstance(term, Missing))
-    quantity = encoded.quantity(term.feature)
-    if isinstance(term, Is):
-        return formulas.indicator(quantity.is_at.get(term.position, formulas.false))
-    if isinstance(term, Above):
-        return formulas.indicator(is_above(encoded, quantity.number, term.cut))
-    value, name = quantity.number, f"{term.feature}, clipped"
-    if term.low > -math.inf:
-        value = formulas.largest(name, [value, Linear.of(exact(term.low))])
-    return formulas.smallest(name, [value, Linear.of(exact(term.high))]) if term.high < math.inf else value
 
 
 def _affine(encoded: EncodedScenario, network: Network, inputs: list[Linear]) -> list[tuple[Linear, Linear]]:

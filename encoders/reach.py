@@ -11,32 +11,30 @@ from fractions import Fraction
 
 import numpy as np
 
+from mace_causal.encoders.linear import ZERO
 from mace_causal.predictors.forms import Network, Trees, activate
-from mace_causal.semantics.query import Lever, Query
+from mace_causal.semantics.action_space import Lever
 from mace_causal.spec.cost import Distribution
 from mace_causal.spec.numbers import Bools, Bound, Floats, Ints
 
 _PAD = 1e-9  # relative; far above the rounding of any sum made here
 
 
-def lever_within(query: Query, name: str, threshold: Bound) -> Lever | None:
+def lever_within(lever: Lever, threshold: Bound) -> Lever | None:
     """The lever cut down to the actions that cost at most the threshold; None if there are none."""
-    lever, cost = query.levers[name], query.cost
     if threshold == math.inf:
         return lever
-    budget = Fraction(threshold) - cost.l0 - lever.variable.fixed_cost
+    price, low, high = lever.price, lever.low, lever.high
+    budget = Fraction(threshold) - price.fee
     if budget < 0:
         return None
-    price, low, high = (cost.l1 + cost.l2 + cost.linf) * lever.rate, lever.low, lever.high
     if lever.variable.kind == "categorical":
-        if price + cost.percentile * lever.rate > budget:
-            low = high = Fraction(0)
-    else:
-        if price:
-            low, high = max(low, -budget / price), min(high, budget / price)
-        if per_share := cost.percentile * lever.variable.weight:
-            least, most = _values_within(query.world.distributions[name], lever.old, budget / per_share)
-            low, high = max(low, least - lever.old), min(high, most - lever.old)
+        return lever.between(low, high) if price.per_unit_alone <= budget else lever.between(ZERO, ZERO)
+    if price.per_unit_alone:
+        low, high = max(low, -budget / price.per_unit_alone), min(high, budget / price.per_unit_alone)
+    if price.distribution and price.per_share:
+        least, most = _values_within(price.distribution, lever.old, budget / price.per_share)
+        low, high = max(low, least - lever.old), min(high, most - lever.old)
     return lever.between(low, high)
 
 

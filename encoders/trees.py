@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from dataclasses import replace
 from fractions import Fraction
 from itertools import pairwise
 
@@ -13,7 +14,6 @@ from mace_causal.encoders.linear import ZERO, Formula, Linear
 from mace_causal.encoders.network import is_above, network_outputs
 from mace_causal.encoders.reach import Axes, live_nodes
 from mace_causal.predictors.forms import Trees
-from mace_causal.semantics.query import Query
 from mace_causal.spec.numbers import Bools
 
 _SCORE_BITS = 29  # Z3's pseudo-Boolean sums are 32-bit
@@ -79,10 +79,10 @@ class Splits:
             formulas.require(*(formulas.implies(higher, lower) for lower, higher in pairwise(ordered)))
 
 
-def best_tree_outputs(encoded: EncodedScenario, actions: Actions, query: Query, trees: Trees) -> list[Linear]:
+def highest_outputs(encoded: EncodedScenario, actions: Actions, trees: Trees) -> list[Linear]:
     """Forms that the solver can raise to the library's outputs, and a hair above them at most."""
     splits = Splits(encoded, actions, trees)
-    live = live_nodes(trees, _axes(encoded, actions, query, splits), float(actions.threshold))
+    live = live_nodes(trees, _axes(encoded, actions, splits), float(actions.threshold))
     leaves = live & (trees.axis < 0)
     scales, scores = [], np.zeros(trees.values.shape, dtype=np.int64)
     for output in range(trees.values.shape[1]):
@@ -105,6 +105,21 @@ def best_tree_outputs(encoded: EncodedScenario, actions: Actions, query: Query, 
     totals = _ladders(encoded, splits, forests, [column.tolist() for column in scores.T])
     splits.order()
     return [total * (1 / scale) + base for total, scale, base in zip(totals, scales, bases, strict=True)]
+
+
+def highest_deficits(encoded: EncodedScenario, actions: Actions, trees: Trees) -> list[Linear]:
+    """The same for how far each output is below 0."""
+    return [highest_outputs(encoded, actions, _negated(trees, k))[0] for k in range(trees.output_count)]
+
+
+def _negated(trees: Trees, output: int) -> Trees:
+    return replace(
+        trees,
+        values=-trees.values[:, [output]],
+        errors=trees.errors[:, [output]],
+        base=-trees.base[[output]],
+        base_error=trees.base_error[[output]],
+    )
 
 
 def _paths(trees: Trees, live: Bools, root: int) -> dict[int, tuple[tuple[int, bool], ...]]:
@@ -158,7 +173,7 @@ def _ladders(
     return [Linear(t, floor, floor, floor + sum(t.values())) for t, floor in zip(terms, floors, strict=True)]
 
 
-def _axes(encoded: EncodedScenario, actions: Actions, query: Query, splits: Splits) -> Axes:
+def _axes(encoded: EncodedScenario, actions: Actions, splits: Splits) -> Axes:
     trees, count = splits.trees, len(splits.trees.axes)
     width = trees.left_sets.shape[1] if trees.left_sets.ndim == 2 else 0
     (low, high), (free_low, free_high, fee, price) = np.full((2, count), np.nan), np.zeros((4, count))
@@ -173,7 +188,7 @@ def _axes(encoded: EncodedScenario, actions: Actions, query: Query, splits: Spli
             continue
         if (old := encoded.old[name]) is None:
             continue
-        quantity, variable = encoded.quantity(name), query.world.variables[name]
+        quantity, variable = encoded.quantity(name), actions.query.world.variables[name]
         axes.low[index], axes.high[index] = _as_float(quantity.number.low), _as_float(quantity.number.high)
         if variable.has_categories:
             axes.positions[index, [at for at in quantity.is_at if at < width]] = True
@@ -183,8 +198,8 @@ def _axes(encoded: EncodedScenario, actions: Actions, query: Query, splits: Spli
                 continue
             axes.free_low[index] = _as_float(min(natural.low, old))
             axes.free_high[index] = _as_float(max(natural.high, old))
-            axes.fee[index] = actions.query.cost.l0 + variable.fixed_cost
-            axes.price[index] = actions.query.cost.l1 * actions.moves[name].lever.rate
+            axes.fee[index] = actions.moves[name].lever.price.fee
+            axes.price[index] = actions.moves[name].lever.price.per_unit
     return axes
 
 

@@ -9,23 +9,21 @@ import pandas as pd
 
 from mace_causal.assurance.alternatives import alternatives
 from mace_causal.assurance.scoring import Score, compared, judge, read_plan
-from mace_causal.outcomes.data_support import Support
 from mace_causal.outcomes.stability import Stability, stability
 from mace_causal.results.result import Result, Results
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.counterfactual import simulate
 from mace_causal.solving.batch import solve_all
-from mace_causal.solving.challengers import read_other_model, with_cases
+from mace_causal.solving.challengers import Challengers, read_other_model
 from mace_causal.solving.compiled import CompiledProblem
-from mace_causal.solving.compiling import assemble, inputs_of
-from mace_causal.solving.conflicts import Inquiry, Loosening
+from mace_causal.solving.compiling import compile_problem
+from mace_causal.solving.conflicts import Loosening, find_loosening
 from mace_causal.solving.options import Options, SolveOptions
 from mace_causal.solving.rows import solve_rows
 from mace_causal.solving.scenarios import radii_of
 from mace_causal.spec.actions import Action, JointAction
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError, listing
-from mace_causal.spec.expressions.tree import Predicate
 from mace_causal.spec.feature import Feature
 from mace_causal.spec.goals import Outcome
 from mace_causal.spec.person import Person
@@ -67,19 +65,24 @@ class Problem:
         if data is not None and data.columns.has_duplicates:
             twice = listing(data.columns[data.columns.duplicated()])
             raise RecourseError(f"The data have more than one column named {twice}. Rename or drop one.")
-        world, read, columns = assemble(
-            model, data, features or {}, scm or SCM({}), rules, joint_actions, Cost.of(cost), target, outcome
-        )
         self._data, self._target = data, target
-        support = Support.of(world, data) if outcome and data is not None else None
-        self._compiled = CompiledProblem(
-            replace(world, max_actions=max_actions), read, columns, support=support
+        self._compiled = compile_problem(
+            model,
+            data,
+            features or {},
+            scm or SCM({}),
+            rules,
+            joint_actions,
+            Cost.of(cost),
+            target,
+            outcome,
+            max_actions,
         )
+        self._challengers = Challengers(self._compiled, target, data)
 
     def __repr__(self) -> str:
         world, model = self._compiled.world, self._compiled.model
-        said = model.text if isinstance(model, Predicate) else model.describe()
-        return f"<Problem: {said}; {len(world.variables)} features, cost {world.cost}>"
+        return f"<Problem: {model.describe()}; {len(world.variables)} features, cost {world.cost}>"
 
     def solve(
         self,
@@ -144,7 +147,7 @@ class Problem:
         if (status := self.solve(row, **options).status) != "infeasible":
             raise RecourseError(f"Only an infeasible row needs a bound loosened, and this one is {status}.")
         compiled, checked = self._prepare(Options.of(options))
-        return Inquiry(compiled, compiled.read(row)[1], checked).loosening()
+        return find_loosening(compiled, compiled.read(row)[1], checked)
 
     def certificate(
         self, result: Result, *, time_limit: float | None = 60, robust: Robust | None = None
@@ -158,7 +161,8 @@ class Problem:
         _expect("result", result, Result, "a Result")
         compiled, options = self._prepare(Options(result.method, result.epsilon, time_limit, robust=robust))
         proof = Proof(compiled, result)
-        return proof.text(proof.check(Deadline.after(options.seconds)))
+        proof.check(Deadline.after(options.seconds))
+        return proof.text()
 
     def stability(self) -> Stability:
         """The outcome's causes and Markov blanket, and under which interventions the model is stable."""
@@ -169,7 +173,7 @@ class Problem:
         if options.robust is None:
             return self._compiled, options
         radii_of(self._compiled.world, options.radius)
-        compiled = with_cases(self._compiled, options.robust, self._target, self._data)
+        compiled = self._challengers.compiled_with(options.robust)
         return compiled, replace(options, robust=Robust(options.robust.radius))
 
 
@@ -191,4 +195,5 @@ def with_model(problem: Problem, model: Any) -> CompiledProblem:
     """The problem as read, with another model over the same features."""
     compiled = problem._compiled
     read = read_other_model(compiled, model, problem._target, problem._data)
-    return replace(compiled, model=read, world=replace(compiled.world, inputs=inputs_of(read)))
+    world = replace(compiled.world, inputs=frozenset(read.features))
+    return replace(compiled, acceptance=(read, *compiled.acceptance[1:]), world=world)

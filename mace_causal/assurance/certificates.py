@@ -7,25 +7,22 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Literal
 
-import z3
-
 from mace_causal.encoders.encoding import Encoding, Refinements
 from mace_causal.encoders.smtlib import Script, comment, real
+from mace_causal.engines.protocol import Undecided
+from mace_causal.engines.smt.cheaper_plan import CheaperPlan
 from mace_causal.engines.smt.engine import shrinks_with_reach
-from mace_causal.engines.smt.z3_solver import GaveUp, Z3Solver
 from mace_causal.results.result import Result
 from mace_causal.runtime.deadline import LOCK, Deadline, OutOfTime
-from mace_causal.semantics.query import Query, avoiding
-from mace_causal.semantics.rounding import round_to_working_plan, works_as_it_is
+from mace_causal.semantics.query import Query
+from mace_causal.semantics.request import avoiding
 from mace_causal.solving.compiled import CompiledProblem
-from mace_causal.solving.scenarios import Question, radii_of
+from mace_causal.solving.scenarios import ScenarioSet, radii_of
 from mace_causal.solving.search import Bracket
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.expressions.tree import Predicate
 from mace_causal.spec.numbers import Bound, exact, show
 
 FORMAT = 1
-_MOST_BLURRED = 500
 
 Verdict = Literal["confirmed", "refuted", "timed out"]
 
@@ -50,16 +47,20 @@ class Proof:
         self.bound: Bound = exact(result.lower_bound) if result.lower_bound < math.inf else math.inf
         radii = radii_of(compiled.world, exact(robust.radius if robust else 0))
         state, epsilon = compiled.read(result.factual)[1], exact(result.epsilon)
-        self.question = Question.of(compiled, state, result.method, epsilon, radii, avoiding(result.avoids))
+        self.scenarios = ScenarioSet(compiled, state, result.method, epsilon, radii, avoiding(result.avoids))
 
     def check(self, deadline: Deadline) -> Verdict:
-        """Ask Z3. What it takes to get there (knots, rejected candidates, cases) is kept for the text."""
+        """Ask Z3. What it takes to get there (knots, rejected candidates, scenarios) is kept for the text."""
+        self._verdict = self._ask(deadline)
+        return self._verdict
+
+    def _ask(self, deadline: Deadline) -> Verdict:
         if self.bound <= 0:
             return "confirmed"
         try:
             with LOCK:
-                bracket = self.question.answer(lambda query, _: self._cheaper_plan(query, deadline), deadline)
-        except (OutOfTime, GaveUp):
+                bracket = self.scenarios.solve(lambda query, _: self._cheaper_plan(query, deadline), deadline)
+        except (OutOfTime, Undecided):
             return "timed out"
         return (
             "refuted" if bracket.best else "confirmed" if bracket.lower_bound == self.bound else "timed out"
@@ -72,29 +73,12 @@ class Proof:
         return max(Fraction(self.bound), exact(self.result.cost or 0)) + query.epsilon
 
     def _cheaper_plan(self, query: Query, deadline: Deadline) -> Bracket:
-        encoding = Encoding(query, self._reach(query), self.refinements, deadline)
-        formulas, blurred = encoding.formulas, 0
-        if isinstance(self.bound, Fraction):
-            formulas.require(formulas.at_least_0(-encoding.cost + self.bound, strict=True))
-        solver = Z3Solver(formulas, z3.Context(), deadline)
-        while blurred < _MOST_BLURRED:
-            if (values := solver.solve(formulas.nominal)) is None and formulas.nominal:
-                values = solver.solve()
-            if values is None:
-                return Bracket(self.bound)
-            found = round_to_working_plan(query, encoding.actions.plan(values), self.bound)
-            if found and found.cost < self.bound:
-                return Bracket(best=found)
-            if not encoding.refine(values):
-                # One that works, and reaches the bound only by rounding, neither refutes nor may be excluded.
-                if works_as_it_is(query, encoding.actions.plan(values)):
-                    break
-                blurred += 1
-                encoding.exclude(values)
-        return Bracket()
+        found = CheaperPlan(Encoding(query, self._reach(query), self.refinements, deadline), self.bound).run()
+        return Bracket(best=found) if found else Bracket(self.bound)
 
-    def text(self, verdict: Verdict) -> str:
-        query = self.question.relaxed
+    def text(self) -> str:
+        """The certificate, once `check` has run."""
+        query = self.scenarios.relaxed
         reach = self._reach(query)
         encoding = Encoding(query, reach, self.refinements, Deadline(), spelled_out=True)
         formulas = encoding.formulas
@@ -104,7 +88,7 @@ class Proof:
         script = Script(formulas, pseudo_boolean=False)
         lines = [
             comment(line)
-            for paragraph in self._header(query, reach, verdict)
+            for paragraph in self._header(query, reach)
             for line in textwrap.wrap(paragraph, 110, subsequent_indent="  ") or [""]
         ]
         lines += ["(set-logic QF_LIRA)", *script.new_commands()]
@@ -113,7 +97,7 @@ class Proof:
             lines.append(f"(assert (< {script.names[next(iter(cost.terms))]} lower_bound))")
         return "\n".join([*lines, "(check-sat)", ""])
 
-    def _header(self, query: Query, reach: Bound, verdict: Verdict) -> Iterator[str]:
+    def _header(self, query: Query, reach: Bound) -> Iterator[str]:
         result, world, model = self.result, query.world, self.compiled.model
         claim = (
             "no plan exists" if self.bound == math.inf else f"no plan costs less than {result.lower_bound!r}"
@@ -125,17 +109,17 @@ class Proof:
             claim += f", given {rule.text}"
         yield f"mace-causal certificate, format {FORMAT}"
         yield f"Claim: {claim}. It holds if these formulas are unsatisfiable."
-        yield f"Z3's verdict when they were written: {verdict}."
+        yield f"Z3's verdict when they were written: {self._verdict}."
         yield f"Method: {result.method}. Cost: {world.cost}."
         yield "Row: " + ", ".join(f"{name} = {show(value)}" for name, value in result.factual.items())
-        yield f"Model: {model.text if isinstance(model, Predicate) else model.describe()}"
+        yield f"Model: {model.describe()}"
         for name, equation in world.equations.items():
             yield f"Equation: {name} = {equation.text}"
         yield ""
         yield "It assumes that:"
         yield "- the equations are true, and the roles, bounds and rules are all the restrictions;"
         yield "- the formulas below state them faithfully, with the row's numbers read as exact decimals;"
-        if not isinstance(model, Predicate):
+        if model.forms:
             yield "- the model predicts as it was read, to within a rounding error granted to every plan;"
             yield "- leaves and neuron states that no allowed plan can reach may be left out;"
         if reach != math.inf:
@@ -144,6 +128,6 @@ class Proof:
             yield "- curves, products and costs lie within the piecewise-linear bounds given for them;"
         if self.refinements.excluded:
             yield f"- {len(self.refinements.excluded)} candidate(s) on a boundary fail, as the replay found;"
-        if query.variants:
-            yield f"- a robust plan must also work in the {len(query.variants)} further case(s) below;"
+        if len(query.scenarios) > 1:
+            yield f"- a robust plan must also work in the {len(query.scenarios) - 1} further case(s) below;"
         yield "- and nothing else."

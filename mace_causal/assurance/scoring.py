@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from mace_causal.outcomes.improvement import effect_on_outcome
-from mace_causal.results.result import OutcomeEffect, Result
+from mace_causal.predictors.conditions import accepted
+from mace_causal.results.findings import OutcomeEffect
+from mace_causal.results.result import Result
 from mace_causal.semantics.counterfactual import Impossible, simulate
-from mace_causal.semantics.query import pose
-from mace_causal.semantics.replay import accepted, cost_of, meets_goal, violations_of
+from mace_causal.semantics.replay import cost_of, meets_goal, violations_of
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.options import Options
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError, unknown
-from mace_causal.spec.numbers import exact, show
+from mace_causal.spec.numbers import show
 from mace_causal.spec.rows import read_action
 from mace_causal.spec.world import World
 
@@ -61,15 +62,15 @@ def read_plan(world: World, actions: Any, joint_actions: Iterable[str]) -> Plan:
 def judge(compiled: CompiledProblem, row: Any, plan: Plan, options: Options) -> Score:
     """All but the comparison with the optimum. Under `mace` the SCM is ignored, as that method does."""
     record, state = compiled.read(row)
-    query = pose(compiled.world, compiled.model, state, options.method, exact(options.epsilon))
-    cost = float(cost_of(query, plan))
+    request = compiled.request(state, options.method)
+    cost = float(cost_of(request, plan))
     try:
-        new = simulate(query.person, plan)
+        new = simulate(request.person, plan)
     except Impossible as problem:
         return Score(False, (str(problem).rstrip("."),), False, cost, None, None)
-    violations = tuple(dict.fromkeys(violations_of(query, plan, new)))
-    works = accepted(compiled.model, [new])[0] and meets_goal(query, new)
-    effect = effect_on_outcome(query.person, plan)
+    violations = tuple(dict.fromkeys(violations_of(request, request.person, plan, new)))
+    works = accepted(compiled.acceptance, [new])[0] and meets_goal(request, new)
+    effect = effect_on_outcome(request.person, plan)
     return Score(not violations, violations, works, cost, compiled.show(record, new), effect)
 
 

@@ -2,22 +2,58 @@
 
 import math
 from collections.abc import Iterator
-from typing import get_args
+from dataclasses import dataclass
+from typing import Literal, get_args
 
+from mace_causal.assurance.certificates import Proof, Verdict
 from mace_causal.assurance.scoring import judge, read_plan
-from mace_causal.results.result import Result, Status
+from mace_causal.engines.protocol import Undecided
+from mace_causal.results.findings import Status
+from mace_causal.results.result import Result
 from mace_causal.runtime.deadline import LOCK, Deadline, OutOfTime
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.options import Options
-from mace_causal.solving.scenarios import Question, Unverified, radii_of
+from mace_causal.solving.scenarios import ScenarioSet, radii_of
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.feature import is_number
 from mace_causal.spec.numbers import exact, show
 
 
-def faults(compiled: CompiledProblem, result: Result, deadline: Deadline) -> list[str]:
-    """What is wrong with the result's plan and figures. Its bound is a matter for `certificates.Proof`."""
+@dataclass(frozen=True)
+class Checked:
+    """What came of checking one saved result."""
+
+    faults: list[str]
+    verdict: Verdict | Literal["not checked"] | None = None
+    """On its bound, if that was asked for and it has one."""
+    remark: str | None = None
+    """In words, unless the bound is confirmed."""
+    proof: Proof | None = None
+
+
+def check_result(
+    compiled: CompiledProblem, result: Result, rank: int, seconds: float, *, with_proof: bool
+) -> Checked:
+    """`rank` counts the results for the same row that came before this one."""
+    faults = faults_of(compiled, result, Deadline.after(seconds))
+    if len(result.avoids) != rank:
+        faults.append("it is not the alternative that its place in the file says")
+    if not with_proof or result.status == "error" or not result.lower_bound > 0:
+        return Checked(faults)
+    try:
+        proof = Proof(compiled, result)
+        verdict = proof.check(Deadline.after(seconds))
+    except RecourseError as problem:
+        return Checked(faults, "not checked", f"its bound cannot be checked. {problem}")
+    claim = "that no plan exists" if result.status == "infeasible" else f"of {result.lower_bound}"
+    return Checked(
+        faults, verdict, None if verdict == "confirmed" else f"the bound {claim}: {verdict}.", proof
+    )
+
+
+def faults_of(compiled: CompiledProblem, result: Result, deadline: Deadline) -> list[str]:
+    """What is wrong with the result's plan and figures. Its bound is a matter for `Proof`."""
     try:
         return list(_faults(compiled, result, deadline))
     except RecourseError as problem:
@@ -69,15 +105,13 @@ def _faults(compiled: CompiledProblem, result: Result, deadline: Deadline) -> It
 def _slips(compiled: CompiledProblem, result: Result, plan: Plan, deadline: Deadline) -> Iterator[str]:
     assert result.robust is not None
     radii = radii_of(compiled.world, exact(result.robust.radius))
-    question = Question.of(
-        compiled, compiled.read(result.factual)[1], result.method, exact(result.epsilon), radii
-    )
-    plan = Plan(
-        {n: action for n, action in plan.actions.items() if n in question.query.levers}, plan.joint_actions
-    )
+    row = compiled.read(result.factual)[1]
+    scenarios = ScenarioSet(compiled, row, result.method, exact(result.epsilon), radii)
+    levers = scenarios.whole.levers
+    plan = Plan({name: action for name, action in plan.actions.items() if name in levers}, plan.joint_actions)
     try:
         with LOCK:
-            if question.counter_example(plan, deadline):
+            if scenarios.counterexample(plan, deadline):
                 yield f"a slip within radius {result.robust.radius} makes it fail"
-    except (OutOfTime, Unverified):
+    except (OutOfTime, Undecided):
         yield f"it could not be shown in time to be robust within radius {result.robust.radius}"

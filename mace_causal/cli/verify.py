@@ -27,13 +27,11 @@ def verify(
     from rich.console import Console
     from rich.progress import track
 
-    from mace_causal.assurance.certificates import Proof
-    from mace_causal.assurance.verification import faults
+    from mace_causal.assurance.verification import check_result
     from mace_causal.files.models import load_model
     from mace_causal.files.problems import load_problem
     from mace_causal.files.results import read_results
     from mace_causal.problem import compiled_of, with_model
-    from mace_causal.runtime.deadline import Deadline
     from mace_causal.solving.options import Options
 
     seconds = Options(time_limit=time_limit).seconds
@@ -54,35 +52,20 @@ def verify(
         read_results(results), "Verifying", console=console, transient=True, disable=not console.is_terminal
     )
     for row, identifier, result in saved:
+        checked = check_result(compiled, result, seen[row], seconds, with_proof=proofs or bool(certificates))
         seen[row] += 1
-        label = (
-            f"Row {row}"
-            + (f" ({identifier})" if identifier else "")
-            + (f", plan {seen[row]}" * (seen[row] > 1))
-        )
-        found = faults(compiled, result, Deadline.after(seconds))
-        if len(result.avoids) != seen[row] - 1:
-            found.append("it is not the alternative that its place in the file says")
-        plans["fail" if found else "hold" if result.cost is not None else "have no plan"] += 1
-        if found:
-            print(f"{label}: {'; '.join(found)}.")
-        if (proofs or certificates) and result.status != "error" and result.lower_bound > 0:
-            try:
-                proof = Proof(compiled, result)
-                verdict = proof.check(Deadline.after(seconds))
-            except RecourseError as problem_with_row:
-                print(f"{label}: its bound cannot be checked. {problem_with_row}")
-                bounds["not checked"] += 1
-                continue
-            bounds[verdict] += 1
-            if verdict != "confirmed":
-                claim = "that no plan exists" if result.status == "infeasible" else f"of {result.lower_bound}"
-                print(f"{label}: the bound {claim}: {verdict}.")
-            if certificates:
-                certificates.mkdir(parents=True, exist_ok=True)
-                (certificates / f"row-{row}-{seen[row]}.smt2").write_text(
-                    proof.text(verdict), encoding="ascii"
-                )
+        label = f"Row {row}" + (f" ({identifier})" if identifier else "")
+        label += f", plan {seen[row]}" if seen[row] > 1 else ""
+        plans["fail" if checked.faults else "hold" if result.cost is not None else "have no plan"] += 1
+        if checked.faults:
+            print(f"{label}: {'; '.join(checked.faults)}.")
+        if checked.verdict:
+            bounds[checked.verdict] += 1
+        if checked.remark:
+            print(f"{label}: {checked.remark}")
+        if certificates and checked.proof:
+            certificates.mkdir(parents=True, exist_ok=True)
+            (certificates / f"row-{row}-{seen[row]}.smt2").write_text(checked.proof.text(), encoding="ascii")
     print(f"Results: {plans['hold']} hold, {plans['fail']} fail, {plans['have no plan']} have no plan.")
     if proofs or certificates:
         print(

@@ -8,6 +8,10 @@ from mace_causal.semantics.replay import Replayed
 from mace_causal.spec.numbers import Bound
 
 
+class Undecided(Exception):
+    """The solver answered "unknown", or rounding leaves the question open. That proves nothing."""
+
+
 @dataclass(frozen=True)
 class Answer:
     """Either part may be absent, and if both are, the engine could not tell."""

@@ -12,7 +12,7 @@ from mace_causal.files.results.flat import Columns, columns_for
 from mace_causal.files.tables import Row
 from mace_causal.solving.batch import Solving
 from mace_causal.solving.compiled import CompiledProblem
-from mace_causal.solving.conflicts import Inquiry
+from mace_causal.solving.conflicts import find_loosening
 from mace_causal.solving.options import Options
 from mace_causal.solving.rows import as_result
 from mace_causal.spec.errors import RecourseError
@@ -44,7 +44,7 @@ class Portfolio:
     def __call__(self, items: list[Numbered]) -> list[list[Saved]]:
         given = [RecourseError(row.error) if row.error else row.values for _, row in items]
         if self.alternatives is None:
-            solved = [[saved] for saved in self._solving(given)]
+            solved = [[result.to_dict()] for result in self._solving(given)]
         else:
             solved = [self._choices(row, self.alternatives) for row in given]
         for row, (saved, *_) in zip(given, solved, strict=True):
@@ -53,7 +53,7 @@ class Portfolio:
         return [self._records(item, results) for item, results in zip(items, solved, strict=True)]
 
     def failed(self, item: Numbered, reason: str) -> list[Saved]:
-        return self._records(item, [self._solving.failed(item[1].values, reason)])
+        return self._records(item, [self._solving.failed(item[1].values, reason).to_dict()])
 
     @property
     def _solving(self) -> Solving:
@@ -67,7 +67,7 @@ class Portfolio:
 
     def _loosening(self, row: Any) -> str:
         try:
-            found = Inquiry(self.compiled, self.compiled.read(row)[1], self.options).loosening()
+            found = find_loosening(self.compiled, self.compiled.read(row)[1], self.options)
         except RecourseError as error:
             return str(error)
         return f"To allow a plan: {found}" if found else "No one bound can be moved so as to allow a plan."

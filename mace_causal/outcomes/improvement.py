@@ -2,11 +2,11 @@
 
 from typing import Literal
 
-from mace_causal.results.result import OutcomeEffect
+from mace_causal.results.findings import OutcomeEffect
 from mace_causal.semantics.counterfactual import interventions, simulate
-from mace_causal.semantics.replay import holds
 from mace_causal.spec.actions import Add, Plan, Set
 from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.expressions.evaluation import holds
 from mace_causal.spec.expressions.tree import names
 from mace_causal.spec.person import Person
 from mace_causal.spec.rows import show_value

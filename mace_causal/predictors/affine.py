@@ -6,8 +6,9 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from mace_causal.predictors.forms import ROUNDING, Layer, Network, Term
+from mace_causal.predictors.forms import ROUNDING, Layer, Network
 from mace_causal.predictors.size_limits import check_size
+from mace_causal.predictors.terms import Term
 from mace_causal.spec.numbers import Floats
 
 Operation: TypeAlias = tuple[Literal["add", "multiply", "divide", "at least", "at most"], float]

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from mace_causal.predictors.affine import Affine, Operation
 from mace_causal.predictors.float_search import before, last_true
-from mace_causal.predictors.forms import ROUNDING, Above, Is, Missing, Term, Value
+from mace_causal.predictors.forms import ROUNDING
+from mace_causal.predictors.terms import Above, Is, Missing, Term, Value
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.numbers import Bools, Floats
 from mace_causal.spec.variable import Variable

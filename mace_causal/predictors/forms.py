@@ -5,14 +5,18 @@ position and a missing value as NaN. The library's own arithmetic rounds, so eac
 bounds how far the library may be from the form's exact value.
 """
 
+import math
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
 
+from mace_causal.predictors.terms import Above, Term, Value
 from mace_causal.spec.numbers import Bools, Floats, Ints
+from mace_causal.spec.variable import State
 
 Point: TypeAlias = Mapping[str, float]
 Activation: TypeAlias = Literal["identity", "relu", "tanh", "sigmoid"]
@@ -20,51 +24,61 @@ Activation: TypeAlias = Literal["identity", "relu", "tanh", "sigmoid"]
 ROUNDING = 2.0**-52
 
 
-@dataclass(frozen=True)
-class Value:
-    """A real or integer variable, clipped to [low, high]. It is 0 when missing."""
-
-    feature: str
-    low: float = -np.inf
-    high: float = np.inf
-
-    def at(self, x: float) -> float:
-        return 0.0 if x != x else min(max(x, self.low), self.high)
+def as_point(state: State) -> Point:
+    return {name: math.nan if value is None else float(value) for name, value in state.items()}
 
 
-@dataclass(frozen=True)
-class Above:
-    """1 when a real or integer variable is strictly above the cut. It is 0 when missing."""
+class Form(ABC):
+    """What every form can do, and the facts about its size by which an engine is chosen."""
 
-    feature: str
-    cut: float
+    @abstractmethod
+    def outputs(self, point: Point) -> tuple[Floats, Floats]:
+        """The outputs at a point, and how far the library may be from them."""
 
-    def at(self, x: float) -> float:
-        return float(x > self.cut)
+    @abstractmethod
+    def combined(self, mix: Floats, offset: Floats, slack: Floats) -> "Form":
+        """The form of `outputs @ mix + offset`, with `slack` on top of its error.
+
+        The readers' errors leave room for the rounding in mixing outputs.
+        """
+
+    @abstractmethod
+    def cuts(self) -> dict[str, Floats]:
+        """By variable: the values at which the outputs jump or bend."""
+
+    @abstractmethod
+    def describe(self) -> str | None:
+        """Its size in words, if that is worth saying."""
+
+    @property
+    @abstractmethod
+    def output_count(self) -> int: ...
+
+    @property
+    def neurons(self) -> int:
+        return 0
+
+    @property
+    def tree_nodes(self) -> int:
+        return 0
+
+    @property
+    def is_affine(self) -> bool:
+        return not self.neurons and not self.tree_nodes
+
+    @property
+    def is_axis_aligned(self) -> bool:
+        """Whether it only compares single variables with cuts. Then no matrix product rounds its inputs."""
+        return False
 
 
-@dataclass(frozen=True)
-class Is:
-    """1 when an ordinal or categorical variable is at this position. It is 0 when missing."""
-
-    feature: str
-    position: int
-
-    def at(self, x: float) -> float:
-        return float(x == self.position)
-
-
-@dataclass(frozen=True)
-class Missing:
-    """1 when the variable is missing."""
-
-    feature: str
-
-    def at(self, x: float) -> float:
-        return float(x != x)
-
-
-Term: TypeAlias = Value | Above | Is | Missing
+def _shifted(
+    bias: Floats, bias_error: Floats, mix: Floats, offset: Floats, slack: Floats
+) -> tuple[Floats, Floats]:
+    mixed = bias @ mix
+    total = mixed + offset
+    lost = [abs(math.fsum(parts)) for parts in zip(mixed, offset, -total, strict=True)]
+    return total, bias_error @ np.abs(mix) + slack + lost
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +107,7 @@ def activate(activation: Activation, x: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class Network(Form):
     """Layers over terms, with the activation between them. With one layer it is an affine model."""
 
     terms: tuple[Term, ...]
@@ -107,7 +121,6 @@ class Network:
     Then the library's sum is exact whenever every partial sum fits a float64."""
 
     def outputs(self, point: Point) -> tuple[Floats, Floats]:
-        """The outputs at a point, and how far the library may be from them."""
         values = np.array([term.at(point[term.feature]) for term in self.terms])
         error = np.zeros(len(values))
         for depth, layer in enumerate(self.layers):
@@ -119,9 +132,43 @@ class Network:
         # Twice the bound: this evaluation rounds too.
         return values, 2 * error
 
+    def combined(self, mix: Floats, offset: Floats, slack: Floats) -> "Network":
+        last = self.layers[-1]
+        bias, bias_error = _shifted(last.bias, last.bias_error, mix, offset, slack)
+        # Evaluating the form adds the offset along with the rest, which rounds.
+        bias_error = bias_error + (len(last.weights) + 1) * ROUNDING * np.abs(offset)
+        layer = Layer(last.weights @ mix, bias, last.weight_error @ np.abs(mix), bias_error)
+        single = len(mix) == 1
+        untouched = single and bool((np.abs(mix) == 1).all()) and not offset.any() and not slack.any()
+        return replace(
+            self,
+            layers=(*self.layers[:-1], layer),
+            monotone=self.monotone and single,
+            direct=self.direct and untouched,
+        )
+
+    def cuts(self) -> dict[str, Floats]:
+        found: dict[str, list[float]] = {}
+        for term in self.terms:
+            if isinstance(term, Above | Value):
+                ends = [term.cut] if isinstance(term, Above) else [term.low, term.high]
+                found.setdefault(term.feature, []).extend(ends)
+        return {name: np.array(values) for name, values in found.items()}
+
+    def describe(self) -> str | None:
+        return f"{self.neurons:,} {self.activation} units" if self.neurons else None
+
+    @property
+    def output_count(self) -> int:
+        return len(self.layers[-1].bias)
+
+    @property
+    def neurons(self) -> int:
+        return sum(len(layer.bias) for layer in self.layers[:-1])
+
 
 @dataclass(frozen=True, eq=False)
-class Trees:
+class Trees(Form):
     """A sum of trees, with all their nodes in flat arrays. A child always comes after its parent.
 
     An axis is a variable's name, or a one-output affine `Network` where preprocessing mixes variables.
@@ -151,9 +198,29 @@ class Trees:
     base: Floats
     base_error: Floats
 
+    @property
+    def output_count(self) -> int:
+        return len(self.base)
+
+    @property
+    def tree_nodes(self) -> int:
+        return len(self.axis)
+
     @cached_property
-    def _mixes(self) -> bool:
-        return any(isinstance(axis, Network) for axis in self.axes)
+    def is_axis_aligned(self) -> bool:
+        return all(isinstance(axis, str) for axis in self.axes)
+
+    def combined(self, mix: Floats, offset: Floats, slack: Floats) -> "Trees":
+        base, base_error = _shifted(self.base, self.base_error, mix, offset, slack)
+        return replace(
+            self, values=self.values @ mix, errors=self.errors @ np.abs(mix), base=base, base_error=base_error
+        )
+
+    def cuts(self) -> dict[str, Floats]:
+        return {name: self.cut[self.axis == i] for i, name in enumerate(self.axes) if isinstance(name, str)}
+
+    def describe(self) -> str:
+        return f"{len(self.roots):,} tree{'s' if len(self.roots) > 1 else ''}"
 
     def leaves(self, point: Point) -> tuple[Ints, bool]:
         """The leaf reached in each tree, and whether rounding on a mixed axis could change them."""
@@ -172,7 +239,7 @@ class Trees:
             if len(self.left_sets):
                 by_set = (self.left_set[nodes] >= 0) & ~np.isnan(seen)
                 goes_left[by_set] = self.left_sets[self.left_set[nodes[by_set]], seen[by_set].astype(int)]
-            if self._mixes:
+            if not self.is_axis_aligned:
                 is_near_cut |= bool((np.abs(seen - self.cut[nodes]) < x_error[self.axis[nodes]]).any())
             if has_gaps:
                 missing = np.isnan(seen)
@@ -182,13 +249,9 @@ class Trees:
         return reached, is_near_cut
 
     def outputs(self, point: Point) -> tuple[Floats, Floats]:
-        """The outputs at a point, and how far the library may be from them."""
         reached, is_near_cut = self.leaves(point)
         error = 2 * (self.base_error + self.errors[reached].sum(axis=0))
         return self.base + self.values[reached].sum(axis=0), error + (np.inf if is_near_cut else 0.0)
-
-
-Form: TypeAlias = Network | Trees
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,14 +9,15 @@ import numpy as np
 from mace_causal.predictors import self_check, targets
 from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import raw_column
-from mace_causal.predictors.forms import Decision, Form, Network, Point
+from mace_causal.predictors.conditions import Predictor
+from mace_causal.predictors.forms import Form, Point
 from mace_causal.predictors.native_predict import Decoder, NativeModel, decoder
 from mace_causal.predictors.readers import registry
 from mace_causal.predictors.readers.sklearn_pipelines import Stage, take_apart
 from mace_causal.predictors.scores import Scores
 from mace_causal.spec.errors import RecourseError, listing, suggestion
 from mace_causal.spec.goals import Target
-from mace_causal.spec.numbers import Bools, show
+from mace_causal.spec.numbers import show
 from mace_causal.spec.variable import Variable
 
 if TYPE_CHECKING:
@@ -32,34 +33,6 @@ class ModelInputs:
     """The columns that the pipeline drops unread."""
     categories: dict[str, tuple[Any, ...]]
     """What the fitted encoders and native categorical features know, by raw column."""
-
-
-@dataclass(frozen=True, eq=False)
-class Predictor:
-    decision: Decision
-    features: tuple[str, ...]
-    refuses_missing: frozenset[str]
-    """The variables for which the library raises on a missing value."""
-    _native: NativeModel
-    _target: Target
-    _position: int | None
-    _summary: str
-
-    def describe(self) -> str:
-        return self._summary
-
-    def accepts(self, points: Sequence[Point]) -> Bools:
-        """Whether the model's own `predict` or `predict_proba` meets the target at each point."""
-        if not len(points):
-            return np.zeros(0, dtype=bool)
-        target = self._target
-        if self._position is None:
-            values = self._native.numbers("predict", points)[:, 0]
-            low = -np.inf if target.low is None else target.low
-            return (low <= values) & (values <= (np.inf if target.high is None else target.high))
-        if target.probability is not None:
-            return self._native.numbers("predict_proba", points)[:, self._position] >= target.probability
-        return np.asarray(self._native.call("predict", points).ravel() == target.label, dtype=bool)
 
 
 def register_reader(kind: type, reader: Callable[[Any], Any]) -> None:
@@ -89,13 +62,13 @@ def _survey(stage: Stage, columns: Sequence[str], usage: ColumnUsage) -> ColumnU
 
 
 def match_names(model: Any, available: Iterable[object]) -> tuple[str, ...] | None:
-    """The model's columns as they are spelled among those available: LightGBM turns spaces to underscores."""
+    """The model's columns as they are spelled among those available, since a library may respell them."""
     stage = take_apart(model)
     names, _ = _inputs(stage)
-    if names is None or not [*stage.descent()][-1].name.startswith("lightgbm."):
-        return names
+    if names is None:
+        return None
     known = [name for name in available if isinstance(name, str)]
-    spelled = {name.replace(" ", "_"): name for name in known}
+    spelled = {stage.family.spelling(name): name for name in known}
     return tuple(name if name in known else spelled.get(name, name) for name in names)
 
 
@@ -148,7 +121,7 @@ def read_checked(model: Any, columns: Sequence[str], variables: Mapping[str, Var
         decoder(name, read[name], gaps[name], dtypes.get(name), usage) if name in read else Decoder(None)
         for name in columns
     )
-    adapt = registry.MODELS[stage.name].adapt if stage.name in registry.MODELS else None
+    adapt = None if stage.inside else stage.family.adapt
     native = NativeModel(adapt(model) if adapt and model is stage.model else model, decoders, names)
     features = {variable.name: variable for variable in read.values()}
     points, refusing = self_check.sample(scores.form, features, data, usage, native)
@@ -159,11 +132,8 @@ def read_checked(model: Any, columns: Sequence[str], variables: Mapping[str, Var
 def _summary(reading: Reading, target: Target) -> str:
     chain = [thing for stage in reading.stage.descent() for thing in (stage.given, stage.model)]
     text = " in a ".join(dict.fromkeys(type(thing).__name__ for thing in reversed(chain)))
-    form = reading.scores.form
-    if not isinstance(form, Network):
-        text += f", {len(form.roots):,} tree{'s' if len(form.roots) > 1 else ''}"
-    elif len(form.layers) > 1:
-        text += f", {sum(len(layer.bias) for layer in form.layers[:-1]):,} {form.activation} units"
+    if size := reading.scores.form.describe():
+        text += f", {size}"
     if target.is_interval:
         ends = (("at least", target.low), ("at most", target.high))
         goal = "predicts " + " and ".join(f"{word} {show(end)}" for word, end in ends if end is not None)

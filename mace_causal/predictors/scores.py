@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mace_causal.predictors.float_search import last_true
-from mace_causal.predictors.forms import ROUNDING, Form, Network
+from mace_causal.predictors.forms import ROUNDING, Form
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.numbers import Floats
 
@@ -118,7 +118,7 @@ class Scores:
 
     @property
     def outputs(self) -> int:
-        return len(self.form.layers[-1].bias if isinstance(self.form, Network) else self.form.base)
+        return self.form.output_count
 
 
 def either(positive: Margins) -> Callable[[int], Margins]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mace_causal.predictors.column_usage import ColumnUsage
-from mace_causal.predictors.forms import Above, Form, Network, Point, Value
+from mace_causal.predictors.forms import Form, Point
 from mace_causal.predictors.native_predict import NativeModel
 from mace_causal.predictors.scores import Scores
 from mace_causal.spec.errors import RecourseError
@@ -18,19 +18,6 @@ _POINTS = 48
 """Of each sort: rows, random points, points at cuts and points with gaps."""
 _LARGEST = 1e30
 _UNDERFLOW = 1e-30
-
-
-def _cuts(form: Form) -> dict[str, Floats]:
-    if isinstance(form, Network):
-        found: dict[str, list[float]] = {}
-        for term in form.terms:
-            if isinstance(term, Above | Value):
-                ends = [term.cut] if isinstance(term, Above) else [term.low, term.high]
-                found.setdefault(term.feature, []).extend(ends)
-        cuts = {name: np.array(values) for name, values in found.items()}
-    else:
-        cuts = {name: form.cut[form.axis == i] for i, name in enumerate(form.axes) if isinstance(name, str)}
-    return {name: values[np.abs(values) < _LARGEST] for name, values in cuts.items()}
 
 
 def _observed(variable: Variable, data: Any) -> Floats:
@@ -81,7 +68,8 @@ def sample(
     form: Form, variables: Mapping[str, Variable], data: Any, usage: ColumnUsage, native: NativeModel
 ) -> tuple[list[Point], frozenset[str]]:
     """Seeded points that the library takes, and the variables that may not be missing."""
-    rng, cuts = np.random.default_rng(0), _cuts(form)
+    rng = np.random.default_rng(0)
+    cuts = {name: values[np.abs(values) < _LARGEST] for name, values in form.cuts().items()}
     table = {}
     for name, variable in variables.items():
         values = _values(variable, cuts.get(name, np.zeros(0)), data, rng)

@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from mace_causal.predictors.forms import ROUNDING, Decision, Form, Layer, Network
+from mace_causal.predictors.forms import ROUNDING, Decision, Form, Trees
 from mace_causal.predictors.scores import Margins, Scores, beats
 from mace_causal.spec.errors import RecourseError, listing, unknown
 from mace_causal.spec.goals import Target
-from mace_causal.spec.numbers import Floats
 
 
 def _spelling(label: Any) -> str | float:
@@ -77,39 +76,9 @@ def _margins(scores: Scores, target: Target, position: int | None) -> Margins:
     return Margins(scale * margins.mix, offset, margins.slack, (False,) * len(offset), 2 * slack)
 
 
-def _shift(bias: Floats, bias_error: Floats, margins: Margins) -> tuple[Floats, Floats]:
-    mixed = bias @ margins.mix
-    total = mixed + margins.offset
-    lost = [abs(math.fsum(parts)) for parts in zip(mixed, margins.offset, -total, strict=True)]
-    return total, bias_error @ np.abs(margins.mix) + margins.slack + lost
-
-
-def fold(form: Form, margins: Margins) -> Form:
-    """The form of the margins. The readers' errors leave room for the rounding in mixing outputs."""
-    mix, size = margins.mix, np.abs(margins.mix)
-    if not isinstance(form, Network):
-        base, base_error = _shift(form.base, form.base_error, margins)
-        return replace(
-            form, values=form.values @ mix, errors=form.errors @ size, base=base, base_error=base_error
-        )
-    last = form.layers[-1]
-    bias, bias_error = _shift(last.bias, last.bias_error, margins)
-    # Evaluating the form adds the offset along with the rest, which rounds.
-    bias_error = bias_error + (len(last.weights) + 1) * ROUNDING * np.abs(margins.offset)
-    layer = Layer(last.weights @ mix, bias, last.weight_error @ size, bias_error)
-    single = len(mix) == 1
-    untouched = single and bool((size == 1).all()) and not margins.offset.any() and not margins.slack.any()
-    return replace(
-        form,
-        layers=(*form.layers[:-1], layer),
-        monotone=form.monotone and single,
-        direct=form.direct and untouched,
-    )
-
-
 def decision(scores: Scores, target: Target, position: int | None) -> Decision:
     margins = _margins(scores, target, position)
-    form = fold(scores.form, margins)
+    form = scores.form.combined(margins.mix, margins.offset, margins.slack)
     if margins.odds_error is None:
         return Decision(form, margins.strict)
     return Decision(form, margins.strict, 1.0, margins.odds_error)
@@ -125,8 +94,9 @@ def prediction(scores: Scores) -> Form:
             "This regressor predicts the exponential of its score, so it cannot be an equation. "
             "Fit it with a squared or absolute error."
         )
-    if divisor == 1 or isinstance(form, Network):
+    if divisor == 1:
         return form
+    assert isinstance(form, Trees), "Only a forest averages."
     values = form.values / divisor
     errors = form.errors / divisor + (divisor + 2) * ROUNDING * np.abs(values)
     return replace(form, values=values, errors=errors)

@@ -1,20 +1,42 @@
-"""Neutral forms as expressions, so that a fitted model can serve as a structural equation."""
+"""Terms and neutral forms as expressions: for the engines, and for a fitted model to serve as an equation."""
 
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import lru_cache, singledispatch
 
 import numpy as np
 
-from mace_causal.predictors.forms import Above, Decision, Form, Is, Network, Term, Trees, Value
+from mace_causal.predictors.forms import Decision, Form, Network, Trees
+from mace_causal.predictors.terms import Above, Is, Missing, Term, Value
 from mace_causal.spec.expressions.curves import Curve
-from mace_causal.spec.expressions.tree import Expr, difference, number, weighted_sum
+from mace_causal.spec.expressions.tree import Expr, difference, indicator, number, weighted_sum
 from mace_causal.spec.numbers import exact, exact_cut
 
 
+@lru_cache(maxsize=1 << 14)
+def term_expression(term: Term, is_missing: bool = False) -> Expr:
+    """The one translation of a term. Equations, the encoders and box search all read it."""
+    if is_missing:
+        return number(exact(term.at(math.nan)))
+    value = Expr("new", value=term.feature)
+    match term:
+        case Value(low=low, high=high):
+            if low > -math.inf:
+                value = Expr("max", (value, number(exact(low))))
+            return Expr("min", (value, number(exact(high)))) if high < math.inf else value
+        case Above(cut=cut):
+            return indicator(_is_above(value, cut))
+        case Is(position=position):
+            return indicator(Expr("among", (value,), frozenset([position])))
+        case Missing():
+            return number(0)
+
+
+@singledispatch
 def output_expressions(form: Form) -> list[Expr]:
     """The form's outputs in exact arithmetic, for rows with no missing input."""
-    return _network(form) if isinstance(form, Network) else _trees(form)
+    raise NotImplementedError(f"{type(form).__name__} has no expression.")
 
 
 def class_expression(classes: Sequence[tuple[Expr, Decision]]) -> Expr:
@@ -34,21 +56,9 @@ def _is_above(value: Expr, cut: float) -> Expr:
     return Expr("above_0" if strict else "at_least_0", (difference(value, number(edge)),))
 
 
-def _term(term: Term) -> Expr:
-    value = Expr("new", value=term.feature)
-    if isinstance(term, Value):
-        if term.low > -math.inf:
-            value = Expr("max", (value, number(exact(term.low))))
-        return Expr("min", (value, number(exact(term.high)))) if term.high < math.inf else value
-    if isinstance(term, Above):
-        return Expr("if", (_is_above(value, term.cut), number(1), number(0)))
-    if isinstance(term, Is):
-        return Expr("if", (Expr("among", (value,), frozenset([term.position])), number(1), number(0)))
-    return number(0)
-
-
+@output_expressions.register
 def _network(network: Network) -> list[Expr]:
-    values = [_term(term) for term in network.terms]
+    values = [term_expression(term) for term in network.terms]
     for depth, layer in enumerate(network.layers):
         if depth and network.activation == "relu":
             values = [Expr("max", (value, number(0))) for value in values]
@@ -65,6 +75,7 @@ def _affine(weights: Sequence[float], values: Sequence[Expr], bias: float) -> Ex
     return weighted_sum([*terms, (exact(bias), number(1))])
 
 
+@output_expressions.register
 def _trees(trees: Trees) -> list[Expr]:
     axes = [Expr("new", value=axis) if isinstance(axis, str) else _network(axis)[0] for axis in trees.axes]
     outputs = []

@@ -9,7 +9,8 @@ import numpy as np
 
 from mace_causal.report.applicants import Applicant, Roster
 from mace_causal.report.confidence import CONFIDENCE, bootstrap, share, share_gap
-from mace_causal.results.result import Result, Status
+from mace_causal.results.findings import Status
+from mace_causal.results.result import Result
 from mace_causal.results.text import consequences, plan_in_words
 from mace_causal.solving.options import Options
 from mace_causal.spec.actions import Add
@@ -27,8 +28,9 @@ def audit_figures(
     world: World, roster: Roster, applicants: Sequence[Applicant], options: Options, seed: int
 ) -> dict[str, Any]:
     members: dict[Label | None, list[Applicant]] = {label: [] for label in roster.labels}
-    for applicant in applicants if roster.by is not None else ():
-        members.setdefault(applicant.group, []).append(applicant)
+    if roster.by is not None:
+        for applicant in applicants:
+            members.setdefault(applicant.group, []).append(applicant)
     edges = _bin_edges(_costs(applicants))
     groups = {label: _summary(world, people, edges, seed) for label, people in members.items()}
     reference = max(roster.labels, key=lambda label: len(members[label]), default=None)

@@ -15,12 +15,10 @@ from mace_causal.spec.actions import Action, Set
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.curves import Undefined
 from mace_causal.spec.expressions.evaluation import evaluate
-from mace_causal.spec.expressions.inversion import NotInvertible, has_noise, with_noise_solved
-from mace_causal.spec.expressions.tree import Predicate
+from mace_causal.spec.expressions.inversion import NotInvertible, with_noise_solved
 from mace_causal.spec.feature import Feature
 from mace_causal.spec.feature_inference import with_dummies_joined
 from mace_causal.spec.numbers import show
-from mace_causal.spec.person import as_number
 from mace_causal.spec.rows import read_value, show_value
 from mace_causal.spec.variable import State, Variable
 from mace_causal.spec.world import World
@@ -51,7 +49,7 @@ def understanding(problem: Problem, declared: Mapping[str, Feature]) -> str:
 
 def _model(compiled: CompiledProblem) -> Iterator[str]:
     model = compiled.model
-    yield f"accepted when {model.text}" if isinstance(model, Predicate) else model.describe()
+    yield model.describe() if model.forms else f"accepted when {model.describe()}"
     variables = compiled.world.variables
     read = {column for name in compiled.world.inputs for column in (name, *variables[name].dummies)}
     if ignored := [column for column in compiled.columns if column not in read]:
@@ -171,7 +169,7 @@ def _causes(world: World, data: pd.DataFrame | None) -> Iterator[str]:
         equation = world.equations.get(child)
         if equation:
             plain = child in world.noiseless or world.variables[child].kind == "categorical"
-            yield f"{child} = {equation.text}{'' if plain or has_noise(equation.tree) else ' + noise'}"
+            yield f"{child} = {equation.text}{'' if plain or equation.has_noise else ' + noise'}"
             if data is not None:
                 yield f"    {_quality(world, child, data)}"
         if bare := [parent for parent in parents if not equation or parent not in equation.parents]:
@@ -179,22 +177,22 @@ def _causes(world: World, data: pd.DataFrame | None) -> Iterator[str]:
 
 
 def _quality(world: World, child: str, data: pd.DataFrame) -> str:
-    variable, tree = world.variables[child], world.equations[child].tree
-    names = [child, *sorted(world.equations[child].reads)]
+    variable, equation = world.variables[child], world.equations[child]
+    tree, names = equation.tree, [child, *sorted(equation.reads)]
     if absent := [name for name in names if name not in data]:
         return f"not compared with the data, which lack {absent[0]}"
     whole = data[names].dropna()
     states = list(_states(world, whole.iloc[:: max(1, math.ceil(len(whole) / _MOST_ROWS))]))
     pairs = []
     for state in states:
-        seen = as_number(variable, state[child] or Fraction(0))
+        seen = variable.as_number(state[child] or Fraction(0))
         with suppress(Undefined, NotInvertible, OverflowError):
-            solved = with_noise_solved(tree, state, seen) if has_noise(tree) else tree
+            solved = with_noise_solved(tree, state, seen) if equation.has_noise else tree
             pairs.append((float(seen), float(evaluate(solved, state))))
     rows = (
         f"{len(states):,} rows" if len(states) == len(data) else f"{len(states):,} of the {len(data):,} rows"
     )
-    if has_noise(tree):
+    if equation.has_noise:
         return f"the noise can be recovered in {len(pairs):,} of {len(states):,} rows tried"
     if not pairs:
         return "it has no value in any row of the data"

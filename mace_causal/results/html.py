@@ -1,13 +1,10 @@
 """A result as HTML for notebooks. Colours are inherited or translucent, so that dark themes work too."""
 
 from html import escape
-from typing import TYPE_CHECKING
 
+from mace_causal.results.findings import Findings
 from mace_causal.results.text import describe
 from mace_causal.spec.numbers import show
-
-if TYPE_CHECKING:
-    from mace_causal.results.result import Result
 
 _COLOURS = {"optimal": "#2e9e63", "already_accepted": "#2e9e63", "infeasible": "#d6492f", "error": "#d6492f"}
 _CELL = 'style="text-align:left;padding:2px 14px 2px 6px"'
@@ -15,7 +12,7 @@ _CELL = 'style="text-align:left;padding:2px 14px 2px 6px"'
 _NO_MATH = "tex2jax_ignore mathjax_ignore"
 
 
-def result_html(result: "Result") -> str:
+def result_html(result: Findings) -> str:
     """The printed result, with a table of what changes."""
     colour = _COLOURS.get(result.status, "#d69a2f")
     return (
@@ -25,7 +22,7 @@ def result_html(result: "Result") -> str:
     )
 
 
-def _changes(result: "Result") -> str:
+def _changes(result: Findings) -> str:
     rows = []
     for name, new in (result.counterfactual or {}).items():
         old, is_acted_on = result.factual.get(name), name in result.actions

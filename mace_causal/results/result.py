@@ -1,100 +1,24 @@
 """What a query returns, and its saved form."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, TypeAlias, overload
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, overload
 
 import pandas as pd
 
+from mace_causal.results.findings import Conflict, Findings, OutcomeEffect, Reason, Robustness
+from mace_causal.results.html import result_html
 from mace_causal.results.text import describe, plan_in_words
-from mace_causal.spec.actions import Action, Add, Set
+from mace_causal.spec.actions import Add, Set
 from mace_causal.spec.errors import RecourseError
 
 FORMAT = 1
 
-Status: TypeAlias = Literal["optimal", "feasible", "infeasible", "unknown", "already_accepted", "error"]
-
-
-@dataclass(frozen=True)
-class OutcomeEffect:
-    """What a plan does to the true outcome. The verdicts are described in docs/outcomes.md."""
-
-    name: str
-    verdict: Literal["improves", "games", "undetermined"]
-    before: Any
-    after: Any
-    non_causes: tuple[str, ...]
-    """The features acted on that are no cause of the outcome."""
-
-
-@dataclass(frozen=True)
-class Robustness:
-    """The cases that a result covers, and what covering them adds to the plain optimum's cost."""
-
-    radius: float
-    models: int
-    scms: int
-    price: float | None
-
-
-class Conflict(tuple[str, ...]):
-    """Restrictions that together rule recourse out. Unless time ran out, none of them can be spared."""
-
-    is_minimal: bool
-
-    def __new__(cls, restrictions: Iterable[str] = (), is_minimal: bool = True) -> "Conflict":
-        conflict = super().__new__(cls, restrictions)
-        conflict.is_minimal = is_minimal
-        return conflict
-
-
-class Reason:
-    """A conflict that is worked out on first use, or when it is sent to another process."""
-
-    def __init__(self, source: Conflict | Callable[[], Conflict]) -> None:
-        self._source = source
-
-    def get(self) -> Conflict:
-        if not isinstance(self._source, Conflict):
-            self._source = self._source()
-        return self._source
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Reason, (self.get(),)
-
 
 @dataclass(frozen=True, kw_only=True)
-class Result:
+class Result(Findings):
     """The answer for one row, in the user's own names, units and labels. See docs/guarantees.md."""
-
-    status: Status
-    actions: dict[str, Action] = field(default_factory=dict)
-    joint_actions: tuple[str, ...] = ()
-    counterfactual: dict[str, Any] | None = None
-    cost: float | None = None
-    lower_bound: float = 0.0
-    engine: str | None = None
-    seconds: float = field(default=0.0, compare=False)
-    method: str = "mint"
-    epsilon: float = 1e-4
-    factual: dict[str, Any] = field(default_factory=dict)
-    """The row as it was understood."""
-    outcome: OutcomeEffect | None = None
-    warnings: tuple[str, ...] = ()
-    message: str | None = None
-    """For status `error`, what is wrong with the row. `solve --loosen` puts its finding here too."""
-
-    robust: Robustness | None = None
-    avoids: tuple[tuple[str, ...], ...] = ()
-    """For an alternative: the earlier plans' features. Its bound is among plans that avoid these."""
-    _reason: Reason | None = field(default=None, repr=False, compare=False)
-    _edges: tuple[tuple[str, str], ...] = field(default=(), repr=False, compare=False)
-
-    @property
-    def conflict(self) -> Conflict | None:
-        """If infeasible: a minimal set of the user's restrictions that together rule recourse out."""
-        return self._reason.get() if self._reason else None
 
     def __str__(self) -> str:
         return describe(self)
@@ -106,8 +30,6 @@ class Result:
         return plot_result(self, self._edges)
 
     def _repr_html_(self) -> str:
-        from mace_causal.results.html import result_html
-
         return result_html(self)
 
     def to_dict(self) -> dict[str, Any]:

@@ -2,14 +2,11 @@
 
 import math
 from decimal import ROUND_FLOOR, Context, Decimal
-from typing import TYPE_CHECKING
 
+from mace_causal.results.findings import Findings
 from mace_causal.spec.actions import Add, Set
 from mace_causal.spec.feature import is_number
 from mace_causal.spec.numbers import show
-
-if TYPE_CHECKING:
-    from mace_causal.results.result import Result
 
 _VERDICTS = {
     "improves": "The plan improves {name}, which meets its goal",
@@ -18,7 +15,7 @@ _VERDICTS = {
 }
 
 
-def describe(result: "Result") -> str:
+def describe(result: Findings) -> str:
     if result.status == "error":
         return f"Error: {result.message}"
     if result.status == "already_accepted":
@@ -37,11 +34,11 @@ def describe(result: "Result") -> str:
     return "\n".join([*lines, *(f"Warning: {warning}" for warning in result.warnings)])
 
 
-def plan_in_words(result: "Result") -> str:
+def plan_in_words(result: Findings) -> str:
     return "; ".join(steps(result))
 
 
-def steps(result: "Result") -> list[str]:
+def steps(result: Findings) -> list[str]:
     """What the person does."""
     said = list(result.joint_actions)
     for name, action in result.actions.items():
@@ -57,7 +54,7 @@ def steps(result: "Result") -> list[str]:
     return said
 
 
-def consequences(result: "Result") -> list[str]:
+def consequences(result: Findings) -> list[str]:
     """What changes without being set."""
     return [
         f"{name} goes from {show(old, 10)} to {show(new, 10)}"
@@ -67,7 +64,7 @@ def consequences(result: "Result") -> list[str]:
     ]
 
 
-def guarantee(result: "Result") -> str:
+def guarantee(result: Findings) -> str:
     if math.isinf(result.lower_bound):
         aim = {"mar": " and meets the outcome's goal", "ear": " by acting on causes of the outcome"}
         how = aim.get(result.method, "") + (" in every case listed" if result.robust else "")
@@ -85,7 +82,7 @@ def guarantee(result: "Result") -> str:
     return f"Unknown: no plan was found, and none is ruled out. None costs less than {bound}."
 
 
-def conflict_in_words(result: "Result") -> list[str]:
+def conflict_in_words(result: Findings) -> list[str]:
     conflict = result.conflict
     if conflict is None:
         return []
@@ -95,7 +92,7 @@ def conflict_in_words(result: "Result") -> list[str]:
     return [f"Ruled out by{doubt}:", *(f"  {restriction}" for restriction in conflict)]
 
 
-def robustness_in_words(result: "Result") -> str:
+def robustness_in_words(result: Findings) -> str:
     robust = result.robust
     assert robust is not None
     counts = ((robust.models, "other model"), (robust.scms, "other SCM"))
@@ -105,7 +102,7 @@ def robustness_in_words(result: "Result") -> str:
     return f"Robust to {' and '.join(cases) or 'nothing more'}.{price}"
 
 
-def outcome_in_words(result: "Result") -> str:
+def outcome_in_words(result: Findings) -> str:
     effect = result.outcome
     assert effect is not None
     text = _VERDICTS[effect.verdict].format(name=effect.name)

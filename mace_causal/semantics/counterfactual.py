@@ -1,18 +1,28 @@
-"""The structural counterfactual of a plan: action and prediction (Eq. 7 and 8), in exact arithmetic."""
+"""The structural counterfactual of a plan, for the replay: abduction, action and prediction (Eq. 7 and 8).
+
+The engines have their own statement of this. The two are kept apart on purpose, so that a fault in either
+cannot pass for a plan that works.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from fractions import Fraction
+from functools import lru_cache
 
-from mace_causal.semantics.query import Slip
+from mace_causal.semantics.request import Slip
 from mace_causal.spec.actions import Action, Plan, Set
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.curves import Undefined
 from mace_causal.spec.expressions.evaluation import evaluate
-from mace_causal.spec.person import Person, Undetermined, as_number, nearest
+from mace_causal.spec.expressions.inversion import with_noise_solved
+from mace_causal.spec.expressions.tree import Expr, added_terms, names, weighted_sum
+from mace_causal.spec.person import Person, Undetermined, explaining_failures, needed_but
 from mace_causal.spec.variable import State
 
 _LARGEST = 10**308
+_CLOSE = Fraction(1, 10**8)
+"""How well a value that was solved for must reproduce what was observed, as a share of that."""
 
 
 class Impossible(RecourseError):
@@ -36,6 +46,8 @@ def interventions(person: Person, plan: Plan) -> dict[str, list[Action]]:
 def simulate(person: Person, plan: Plan, slips: Mapping[str, Slip] | None = None) -> State:
     """The new values. None marks what is missing, unknown, or left open by the SCM and of no concern."""
     world, falling = person.world, interventions(person, plan)
+    if person.inferred:
+        _check_inferred(person)
     new, changed = dict(person.old), set[str]()
     lost: dict[str, Undetermined] = {}
     for name, parents in world.parents.items():
@@ -51,10 +63,10 @@ def simulate(person: Person, plan: Plan, slips: Mapping[str, Slip] | None = None
                 if cause := next((lost[parent] for parent in parents if parent in lost), None):
                     raise cause
                 if not changed.isdisjoint(parents):
-                    value = _follow(person, name, value, new, changed)
+                    value = _predict(person, name, value, new, frozenset(changed.intersection(parents)))
             except Undetermined as problem:
                 if name in world.needed:
-                    raise RecourseError(f"The new value of {name!r} is needed, but {problem}") from None
+                    raise needed_but(name, problem) from None
                 lost[name] = problem
                 continue
             value += sum(action.amount for action in actions if not isinstance(action, Set))
@@ -72,13 +84,70 @@ def simulate(person: Person, plan: Plan, slips: Mapping[str, Slip] | None = None
     return {name: None if name in lost or name in person.unknown else value for name, value in new.items()}
 
 
-def _follow(person: Person, name: str, old: Fraction, new: State, changed: set[str]) -> Fraction:
-    """Eq. 7 for a variable that nobody sets: old + f(new parents) - f(old parents)."""
-    variable, mechanism = person.world.variables[name], person.mechanism(name, changed)
+def _predict(person: Person, name: str, old: Fraction, new: State, moved: frozenset[str]) -> Fraction:
+    """For a variable that nobody sets: its equation at the new parents, with this person's noise."""
+    variable, (function, residual) = person.world.variables[name], _abduct(person, name, moved)
     try:
-        after: Fraction = evaluate(mechanism.tree, new)
+        predicted: Fraction = evaluate(function, new) + residual
     except Undefined as problem:
         raise Impossible(f"After these actions the equation of {name!r} has no value: {problem}.") from None
-    if variable.kind == "categorical":
-        return old if after == mechanism.before else after
-    return nearest(variable, as_number(variable, old) + after - mechanism.before)
+    if variable.kind == "categorical" and predicted != old:
+        return predicted - residual  # The equation yields another category than it did, which is then taken.
+    return variable.nearest(predicted)
+
+
+@lru_cache(maxsize=1024)
+def _abduct(person: Person, name: str, moved: frozenset[str]) -> tuple[Expr, Fraction]:
+    """A function of the parents, and the residual that it leaves in this row."""
+    variable, equation, old = person.world.variables[name], person.equation(name, moved), person.old[name]
+    assert old is not None
+    observed = variable.as_number(old)
+    with explaining_failures(name):
+        if equation.has_noise:
+            function = with_noise_solved(equation.tree, person.old, observed)
+            fitted = evaluate(function, person.old)
+            if not _is_close(fitted, observed):
+                raise AssertionError(f"The noise of {name!r} does not give its value. Please report this.")
+        elif equation.reads & person.unknown:
+            # Terms that did not move are part of the residual, along with the unknown values in them.
+            terms = added_terms(equation.tree)
+            function = weighted_sum((w, term) for w, term in terms if names(term, "new") & moved)
+            return function, observed - evaluate(function, person.old)
+        else:
+            function, fitted = equation.tree, evaluate(equation.tree, person.old)
+    is_only_rounding = name in person.world.noiseless and variable.nearest(fitted) == old
+    return function, Fraction(0) if is_only_rounding else observed - fitted
+
+
+@lru_cache(maxsize=128)
+def _check_inferred(person: Person) -> None:
+    """Each value that was worked out for an unobserved variable must fit a noiseless equation."""
+    world = person.world
+    for name in person.inferred:
+        children = world.noiseless.intersection([name, *world.graph.successors(name)])
+        if not any(_fits(person, name, child) for child in children):
+            raise AssertionError(f"The value worked out for {name!r} fits no equation. Please report this.")
+
+
+def _fits(person: Person, name: str, child: str) -> bool:
+    variable, equation = person.world.variables[child], person.world.equations[child]
+    state = {
+        key: value for key, value in person.old.items() if value is not None and key not in person.unknown
+    }
+    if not state.keys() >= {child, *equation.reads}:
+        return False
+    with suppress(Undefined):
+        if _is_close(variable.nearest(evaluate(equation.tree, state)), state[child]):
+            return True
+    if person.world.variables[name].kind != "integer":
+        return False
+    # A whole number was rounded, so the value that fits lies within half a unit of it.
+    try:
+        ends = [evaluate(equation.tree, {**state, name: state[name] + Fraction(side, 2)}) for side in (-1, 1)]
+    except Undefined:
+        return True  # It lies at the edge of the equation's domain, where there is nothing to compare.
+    return bool(min(ends) <= state[child] <= max(ends))
+
+
+def _is_close(value: Fraction, observed: Fraction) -> bool:
+    return abs(value - observed) <= _CLOSE * (1 + abs(observed))

@@ -1,268 +1,193 @@
-"""One question put to the engines: this person, this method, and what they may do."""
+"""A request as the engines take it: the actions, their prices, and what follows in each scenario."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import TypeAlias
 
-from mace_causal.predictors.reading import Predictor
-from mace_causal.spec.actions import Action, Add, Set
-from mace_causal.spec.cost import Cost
-from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.expressions.parser import quote_name
-from mace_causal.spec.expressions.tree import Expr, Predicate, names, operations
-from mace_causal.spec.numbers import Bound
-from mace_causal.spec.person import Mechanism, Person, Undetermined
-from mace_causal.spec.variable import State, Variable
-from mace_causal.spec.world import World
+from mace_causal.predictors.conditions import Condition
+from mace_causal.predictors.forms import Form
+from mace_causal.semantics.abduction import abduct
+from mace_causal.semantics.action_space import Lever, lever_of, limits_of
+from mace_causal.semantics.cost import Objective
+from mace_causal.semantics.request import Request, Scenario
+from mace_causal.semantics.statement import (
+    Assignment,
+    Constraint,
+    Statement,
+    natural_value,
+    on_choices,
+    on_new_values,
+)
+from mace_causal.spec.expressions.tree import Expr, names, operations
+from mace_causal.spec.person import Person, Undetermined, needed_but
+from mace_causal.spec.variable import State
+from mace_causal.spec.world import Joint, World
 
-METHODS = ("mint", "mace", "mar", "ear")
-
-Model: TypeAlias = Predictor | Predicate
-
-
-@dataclass(frozen=True)
-class Lever:
-    """What this person may do to one feature. An action is a change, counted from the old value."""
-
-    variable: Variable
-    old: Fraction
-    low: Bound
-    high: Bound
-    unit: Fraction | None
-    """Changes are whole multiples of this; None if they are continuous."""
-    options: tuple[int, ...] | None
-    """The other positions that it may take, where `low`, `high` and `unit` do not say it all."""
-    can_hold: bool
-    """Whether a change of 0 is an action that can matter."""
-    rate: Fraction
-
-    @property
-    def is_soft(self) -> bool:
-        return self.variable.intervention == "soft"
-
-    def action(self, change: Fraction) -> Action:
-        return Add(change) if self.is_soft else Set(self.old + change)
-
-    def change(self, action: Action) -> Fraction:
-        return Fraction(action.amount if isinstance(action, Add) else action.value - self.old)
-
-    def between(self, low: Bound, high: Bound) -> "Lever | None":
-        """The lever with its changes kept to a range that holds 0; None if that leaves nothing to do."""
-        low, high, options = max(low, self.low), min(high, self.high), self.options
-        if self.unit is not None:
-            low = math.ceil(low / self.unit) * self.unit if isinstance(low, Fraction) else low
-            high = math.floor(high / self.unit) * self.unit if isinstance(high, Fraction) else high
-        low = low if low <= -self.variable.min_change else Fraction(0)
-        high = high if high >= self.variable.min_change else Fraction(0)
-        if options is not None:
-            options = tuple(position for position in options if low <= position - self.old <= high)
-            changes = [Fraction(0), *(position - self.old for position in options)]
-            low, high = min(changes), max(changes)
-        return replace(self, low=low, high=high, options=options) if low < high or self.can_hold else None
-
-
-@dataclass(frozen=True)
-class Slip:
-    """A variable lands as near to `aim` as an error of `radius` can take it. `aim` may be infinite."""
-
-    radius: Fraction
-    aim: Bound | None
-    """None stands for every slip at once, in the search for one that makes a plan fail."""
+_Key: TypeAlias = tuple[Person, frozenset[str]]
+"""Scenarios share a statement if they have the same equations, and the same variables slip."""
 
 
 @dataclass(frozen=True)
 class Query:
-    person: Person
-    model: Model
+    request: Request
     epsilon: Fraction
-    cost: Cost
+    objective: Objective
     levers: Mapping[str, Lever]
     joint_actions: tuple[str, ...]
-    mechanisms: Mapping[str, Mechanism]
-    """For each variable that its parents can move."""
-    limits: Mapping[str, tuple[Bound, Bound]]
-    """For each variable that can move, parents first: what its bounds and direction leave open."""
-    rules: tuple[Predicate, ...]
-    goal: Predicate | None = None
-    """Under `mar`, what the outcome must meet."""
-    causes_only: bool = False
-    """Under `ear`: only the outcome's causes may be acted on."""
-    screened: bool = True
-    """Whether the neutral form may judge clear cases during the search. `predict` still judges the end."""
-    variants: tuple["Query", ...] = ()
-    """Other models, SCMs and slips under which the same plan must also work."""
-    slips: Mapping[str, Slip] = field(default_factory=dict)
-    """If there are any, only the model's acceptance is asked for."""
+    constraints: tuple[Constraint, ...]
+    """On which actions are taken together."""
+    _statements: Mapping[_Key, Statement]
 
     @property
     def world(self) -> World:
-        return self.person.world
+        return self.request.person.world
 
     @property
     def old(self) -> State:
-        return self.person.old
+        return self.request.person.old
+
+    @property
+    def scenarios(self) -> tuple[Scenario, ...]:
+        return self.request.scenarios
+
+    def statement(self, scenario: Scenario) -> Statement:
+        return self._statements[_key(scenario)]
+
+    def under(self, *scenarios: Scenario) -> "Query":
+        """The same actions, for some of the scenarios that it was posed with, or with their slips aimed."""
+        return replace(self, request=self.request.under(*scenarios))
+
+    def intervening_on(self, name: str) -> list[str]:
+        """acts(name) holds when one of these is taken."""
+        joints = self.world.joint_actions
+        return [name, *(joint for joint in self.joint_actions if name in joints[joint].effects)]
+
+    @property
+    def conditions(self) -> list[Condition]:
+        return [condition for scenario in self.scenarios for condition in scenario.acceptance]
+
+    @property
+    def forms(self) -> list[Form]:
+        """Of every fitted model that must accept."""
+        return [form for condition in self.conditions for form in condition.forms]
 
     @cached_property
     def watched(self) -> set[str]:
-        return _watched(self.world, self.rules)
+        return _watched(self.request)
+
+    @cached_property
+    def counted(self) -> set[str]:
+        """The actions for which some constraint asks whether they are taken, whatever their size."""
+        constraints = (*self.constraints, *self.statement(self.scenarios[0]).constraints)
+        return {name for c in constraints for name in names(c.predicate.tree, "acts", "takes")}
 
     @property
     def has_equalities(self) -> bool:
-        """Whether some condition compares numbers with ==."""
-        return any("is_0" in operations(tree) for tree in self._conditions)
+        """Whether some rule or condition compares numbers with ==."""
+        return any("is_0" in operations(tree) for tree in self._predicates())
 
-    @property
+    @cached_property
     def is_curved(self) -> bool:
         """Whether anything needs an enclosure, which is far tighter when little is within reach."""
-        trees = (*self._conditions, *(mechanism.tree for mechanism in self.mechanisms.values()))
-        return any(operations(tree) & {"times", "divide", "curve"} for tree in trees)
+        equations = (
+            scenario.person.world.equations[name].tree
+            for scenario in self.scenarios
+            for name, assignment in self.statement(scenario).assignments.items()
+            if assignment.follows_parents
+        )
+        return any(
+            operations(tree) & {"times", "divide", "curve"} for tree in (*self._predicates(), *equations)
+        )
 
     @property
-    def _conditions(self) -> list[Expr]:
-        stated = (*self.rules, *self.world.when.values(), self.goal, self.model)
-        return [condition.tree for condition in stated if isinstance(condition, Predicate)]
+    def dearest(self) -> float:
+        """Roughly what the dearest plan costs. Past it, a threshold rules nothing out."""
+        objective, levers = self.objective, self.levers.values()
+        fees = [*(lever.price.fee for lever in levers), *map(objective.joint_fee, self.joint_actions)]
+        # A change across a feature's whole range has the size of its weight.
+        sizes = sum(float(self.request.cost.weight(lever.variable)) for lever in levers)
+        return sum(map(float, fees)) + float(objective.steepness) * sizes
+
+    def _predicates(self) -> Iterator[Expr]:
+        stated = (*self.request.rules, *self.world.when.values(), self.request.goal)
+        yield from (predicate.tree for predicate in stated if predicate)
+        yield from (predicate.tree for condition in self.conditions for predicate in condition.predicates)
 
 
-def pose(
-    world: World,
-    model: Model,
-    row: State,
-    method: str,
-    epsilon: Fraction,
-    *,
-    rules: tuple[Predicate, ...] = (),
-    slipping: Collection[str] = (),
-) -> Query:
-    """`rules` come on top of the world's. The variables in `slipping` may move with no action."""
-    person = Person(world.without_causes if method == "mace" else world, row)
-    old, goal = person.old, world.goal if method == "mar" else None
-    require_outcome(person, method)
-    rules = (*(rule for rule in world.rules if not _is_moot(rule, old)), *rules)
-    open_to_action = {
-        n for n in world.variables if old[n] is not None and (method != "ear" or n in world.causes)
-    }
-    joint_actions = tuple(
-        n for n, joint in world.joint_actions.items() if open_to_action >= set(joint.effects)
-    )
-    pushed = {*slipping, *(name for joint in joint_actions for name in world.joint_actions[joint].effects)}
-    watched = _watched(world, rules)
-    needed = world.needed | (names(goal.tree, "new") if goal else set())
+def pose(request: Request, objective: Objective, epsilon: Fraction) -> Query:
+    driven: set[str] = set()
+    if len(request.scenarios) > 1:
+        # Holding a variable still can matter as soon as any scenario lets its parents move it.
+        for scenario in request.scenarios:
+            assignments = _follow(request, objective, scenario, ())[1].assignments
+            driven.update(name for name, assignment in assignments.items() if assignment.follows_parents)
+    followed = {_key(s): _follow(request, objective, s, driven) for s in request.scenarios}
+    levers = followed[_key(request.scenarios[0])][0]
+    joint_actions = _open_joint_actions(request.method, request.person)
+    constraints = tuple(on_choices(request.person.world, levers, joint_actions))
+    statements = {key: statement for key, (_, statement) in followed.items()}
+    return Query(request, epsilon, objective, levers, tuple(joint_actions), constraints, statements)
 
-    levers, mechanisms = {}, {}
-    limits: dict[str, tuple[Bound, Bound]] = {}
+
+def _follow(
+    request: Request, objective: Objective, scenario: Scenario, driven: Collection[str]
+) -> tuple[dict[str, Lever], Statement]:
+    """Go down the graph, to find what can be acted on, and what can move as a result."""
+    person, world, goal = scenario.person, scenario.person.world, request.goal
+    joint_actions, watched = _open_joint_actions(request.method, person), _watched(request)
+    pushed = {*driven, *scenario.slips, *(name for j in joint_actions.values() for name in j.effects)}
+    levers: dict[str, Lever] = {}
+    assignments: dict[str, Assignment] = {}
     lost: dict[str, Undetermined] = {}
-    for name, parents in person.world.parents.items():
-        variable, value = world.variables[name], old[name]
-        if value is None:
+    for name, parents in world.parents.items():
+        variable, old = world.variables[name], person.old[name]
+        if old is None:
             continue
         try:
             if cause := next((lost[parent] for parent in parents if parent in lost), None):
                 raise cause
-            if any(parent in limits for parent in parents):
-                mechanisms[name] = person.mechanism(name, limits)
+            moving = {parent for parent in parents if parent in assignments}
+            mechanism = abduct(person, name, moving) if moving else None
         except Undetermined as problem:
-            if name in needed:
-                raise RecourseError(f"The new value of {name!r} is needed, but {problem}") from None
+            if name in world.needed or (goal and name in names(goal.tree, "new")):
+                raise needed_but(name, problem) from None
             lost[name] = problem
             continue
-        limit = (-math.inf, math.inf) if name in person.unknown else _limits(variable, value)
-        if variable.role == "actionable" and name in open_to_action:
-            driven = name in mechanisms or name in pushed
-            if lever := _lever(variable, value, limit, driven, name in watched):
+        limits = (-math.inf, math.inf) if name in person.unknown else limits_of(variable, old)
+        is_driven = bool(moving) or name in pushed
+        if variable.role == "actionable" and _is_open(request.method, person, name):
+            price = objective.price(name)
+            if lever := lever_of(variable, old, limits, price, driven=is_driven, watched=name in watched):
                 levers[name] = lever
-        if name in levers or name in mechanisms or name in pushed:
-            limits[name] = limit
-    return Query(
-        person,
-        model,
-        epsilon,
-        world.cost,
-        levers,
-        joint_actions,
-        mechanisms,
-        limits,
-        rules,
-        goal,
-        method == "ear",
-    )
+        if is_driven or name in levers:
+            natural = natural_value(variable, old, mechanism, joint_actions)
+            assignments[name] = Assignment(natural, *limits, follows_parents=bool(moving))
+    if not scenario.is_intended:
+        return levers, Statement(assignments, ())
+    return levers, Statement(assignments, tuple(on_new_values(request, world, [*levers, *joint_actions])))
 
 
-def avoiding(sets: Iterable[Sequence[str]]) -> tuple[Predicate, ...]:
-    """For each set of features, the rule not to act on all of them."""
-    return tuple(
-        Predicate(
-            f"not ({' and '.join(f'acts({quote_name(name)})' for name in features)})",
-            Expr("not", (Expr("and", tuple(Expr("acts", value=name) for name in features)),)),
-        )
-        for features in sets
-    )
+def _is_open(method: str, person: Person, name: str) -> bool:
+    """A missing value cannot be acted on, and `ear` acts only on the outcome's causes."""
+    return person.old[name] is not None and (method != "ear" or name in person.world.causes)
 
 
-def require_outcome(person: Person, method: str) -> None:
-    """Refuse a row for which `mar` cannot know where the outcome stands."""
-    outcome = person.world.outcome
-    if method == "mar" and outcome in person.unknown:
-        raise RecourseError(
-            f"Method 'mar' needs the present value of the outcome {outcome!r}. The row does not hold it, its "
-            "equation is not noiseless over observed parents, and no noiseless observed child determines "
-            "it. Supply one of these, or use method 'ear', which needs only the graph."
-        )
+def _open_joint_actions(method: str, person: Person) -> dict[str, Joint]:
+    return {
+        name: joint
+        for name, joint in person.world.joint_actions.items()
+        if all(_is_open(method, person, feature) for feature in joint.effects)
+    }
 
 
-def _watched(world: World, rules: tuple[Predicate, ...]) -> set[str]:
+def _watched(request: Request) -> set[str]:
     """The names x in any acts(x)."""
-    return {name for rule in (*rules, *world.when.values()) for name in names(rule.tree, "acts")}
+    predicates = (*request.rules, *request.person.world.when.values())
+    return {name for predicate in predicates for name in names(predicate.tree, "acts")}
 
 
-def _is_moot(rule: Predicate, old: State) -> bool:
-    """A limit on nothing but missing values has nothing to limit, since those stay missing."""
-    subjects = names(rule.tree, "new", "acts")
-    return bool(subjects) and all(name in old and old[name] is None for name in subjects)
-
-
-def _limits(variable: Variable, old: Fraction) -> tuple[Bound, Bound]:
-    if variable.kind == "categorical":
-        return Fraction(0), Fraction(len(variable.categories) - 1)
-    low, high = variable.bounds or (-math.inf, math.inf)
-    return (
-        old if variable.direction == "increase" else min(low, old),
-        old if variable.direction == "decrease" else max(high, old),
-    )
-
-
-def _lever(
-    variable: Variable, old: Fraction, limit: tuple[Bound, Bound], driven: bool, watched: bool
-) -> Lever | None:
-    soft = variable.intervention == "soft"
-    low: Bound = limit[0] - old
-    high: Bound = limit[1] - old
-    if soft and driven:
-        # What is added may have to make up for what the parents take away.
-        low = Fraction(0) if variable.direction == "increase" else -math.inf
-        high = Fraction(0) if variable.direction == "decrease" else math.inf
-    most = variable.max_change
-    if not variable.has_categories and variable.bounds and variable.bounds[0] == variable.bounds[1]:
-        most = Fraction(0)  # With no range, a change has no size to be charged for.
-    if most is not None:
-        low, high = max(low, -most), min(high, most)
-    unit = variable.step or (None if variable.kind == "real" else Fraction(1))
-    allowed = variable.transitions.get(int(old)) if variable.has_categories else None
-    options = None
-    if variable.kind == "categorical" or allowed is not None:
-        options = tuple(
-            position
-            for position in (range(len(variable.categories)) if allowed is None else sorted(allowed))
-            if position != old
-            and abs(position - old) >= variable.min_change
-            and (position - old) % (unit or 1) == 0
-        )
-    can_hold = not soft and not variable.min_change and (driven or watched)
-    if options is None and not variable.step and not variable.min_change and low < high:
-        # The common case, spared the rounding below: in a quick query, that is a good part of the time.
-        ends = (low, high)
-        if unit is None or all(isinstance(end, float) or end.denominator == 1 for end in ends):
-            return Lever(variable, old, low, high, unit, None, can_hold, variable.rate)
-    return Lever(variable, old, low, high, unit, options, can_hold, variable.rate).between(low, high)
+def _key(scenario: Scenario) -> _Key:
+    return scenario.person, frozenset(scenario.slips)

@@ -1,20 +1,21 @@
-"""Judging a plan by its very numbers. Nothing here knows of formulas or solvers."""
+"""Judging a plan by its very numbers, from the user's own limits, equations and model.
+
+It shares only the `Request` with the engines: not their abduction, their levers or their prices.
+"""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
-from mace_causal.predictors.forms import Point
+from mace_causal.predictors.conditions import Condition
 from mace_causal.semantics.counterfactual import Impossible, interventions, simulate
-from mace_causal.semantics.query import Model, Query
+from mace_causal.semantics.request import Request, Scenario
 from mace_causal.spec.actions import Action, Plan, Set
-from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.expressions.curves import Undefined
-from mace_causal.spec.expressions.evaluation import MissingValue, evaluate
-from mace_causal.spec.expressions.tree import Predicate
-from mace_causal.spec.numbers import exact, show
-from mace_causal.spec.variable import State, Variable
+from mace_causal.spec.expressions.evaluation import holds
+from mace_causal.spec.numbers import show
+from mace_causal.spec.person import Person
+from mace_causal.spec.variable import State, Variable, as_returned
 
 
 @dataclass(frozen=True)
@@ -26,96 +27,73 @@ class Replayed:
     cost: Fraction
 
 
-def replay(query: Query, plan: Plan, *, safely: bool = False) -> Replayed | None:
-    """The plan with its consequences and cost, if it works. `safely` also refuses one that rounding blurs."""
+def replay(request: Request, plan: Plan, *, safely: bool = False) -> Replayed | None:
+    """The plan with its consequences and cost, if it works in every scenario.
+
+    A native judge is asked only where a condition's value leaves doubt, since a forest's `predict` takes
+    longer than most searches. `safely` refuses such a plan, and any other that rounding could tip.
+    """
+    landings = []
+    for scenario in request.scenarios:
+        if (new := _landing(request, scenario, plan, safely)) is None:
+            return None
+        landings.append(new)
+    return Replayed(plan, landings[0], cost_of(request, plan))
+
+
+def _landing(request: Request, scenario: Scenario, plan: Plan, safely: bool) -> State | None:
+    """The new values in one scenario, if the plan works there."""
     try:
-        new = simulate(query.person, plan, query.slips)
+        new = simulate(scenario.person, plan, scenario.slips)
     except Impossible:
         return None
-    if not query.slips:
-        if next(violations_of(query, plan, new), None) or not meets_goal(query, new):
-            return None
-        is_ruled = query.rules or query.world.when
-        if (
-            safely
-            and is_ruled
-            and (rounded := as_returned(new)) != new
-            and next(violations_of(query, plan, rounded), None)
-        ):
-            return None
-    if not _is_accepted(query, new, safely):
+    if scenario.is_intended and not _is_allowed(request, scenario.person, plan, new, safely):
         return None
-    if not all(replay(variant, plan, safely=safely) for variant in query.variants):
-        return None
-    return Replayed(plan, new, cost_of(query, plan))
+    return new if all(_is_met(condition, new, safely) for condition in scenario.acceptance) else None
 
 
-def accepted(model: Model, states: Sequence[State]) -> list[bool]:
-    """The word of the model's own `predict`, or of the text rule."""
-    if isinstance(model, Predicate):
-        return [holds(model, state) for state in states]
-    return [bool(answer) for answer in model.accepts([as_point(state) for state in states])] if states else []
-
-
-def as_point(state: State) -> Point:
-    return {name: math.nan if value is None else float(value) for name, value in state.items()}
-
-
-def as_returned(state: State) -> State:
-    """The state once its numbers have become floats."""
-    return {name: v if v is None or v.denominator == 1 else exact(float(v)) for name, v in state.items()}
-
-
-def holds(condition: Predicate, new: State, old: State | None = None, acted: Sequence[str] = ()) -> bool:
-    try:
-        return bool(evaluate(condition.tree, new, old, acted))
-    except Undefined:
+def _is_allowed(request: Request, person: Person, plan: Plan, new: State, safely: bool) -> bool:
+    if any(violations_of(request, person, plan, new)) or not meets_goal(request, new):
         return False
-    except MissingValue as gap:
-        raise missing_in(condition, gap) from None
+    if safely and (request.rules or person.world.when) and (rounded := as_returned(new)) != new:
+        return not any(violations_of(request, person, plan, rounded))
+    return True
 
 
-def missing_in(condition: Predicate, gap: MissingValue) -> RecourseError:
-    return RecourseError(f"{gap.name!r} is missing in this row, and {condition.text!r} needs it. Fill it in.")
+def meets_goal(request: Request, new: State) -> bool:
+    return request.goal is None or holds(request.goal, new)
 
 
-def meets_goal(query: Query, new: State) -> bool:
-    return query.goal is None or holds(query.goal, new)
+def _is_met(condition: Condition, new: State, safely: bool) -> bool:
+    verdict = condition.verdict(new)
+    if verdict is not None:
+        return verdict
+    return not safely and condition.judge([new])[0]
 
 
-def _is_accepted(query: Query, new: State, safely: bool) -> bool:
-    model = query.model
-    if isinstance(model, Predicate):
-        return holds(model, new) and (not safely or holds(model, as_returned(new)))
-    verdict = model.decision.verdict(as_point(new))
-    if verdict is None and safely:
-        return False
-    return verdict if verdict is not None and query.screened else accepted(model, [new])[0]
-
-
-def cost_of(query: Query, plan: Plan) -> Fraction:
-    world, sizes, shifts = query.world, [], []
+def cost_of(request: Request, plan: Plan) -> Fraction:
+    person, cost, sizes, shifts = request.person, request.cost, [], []
+    world = person.world
     total = sum((world.joint_actions[name].cost for name in plan.joint_actions), Fraction(0))
     for name, action in plan.actions.items():
-        variable, old = world.variables[name], query.old[name] or Fraction(0)
+        variable, old = world.variables[name], person.old[name] or Fraction(0)
         change = _change(action, old)
-        rate = query.levers[name].rate if name in query.levers else variable.rate
-        sizes.append(rate * (bool(change) if variable.kind == "categorical" else abs(change)))
-        if query.cost.percentile and name in world.distributions:
+        sizes.append(cost.rate(variable) * (bool(change) if variable.kind == "categorical" else abs(change)))
+        if cost.percentile and name in world.distributions:
             share = world.distributions[name].share
             shifts.append(variable.weight * abs(share(old + change) - share(old)))
-        elif query.cost.percentile:
+        elif cost.percentile:
             shifts.append(sizes[-1])
         if variable.fixed_cost:
             total += variable.fixed_cost
-    return total + query.cost.total(sizes, shifts)
+    return total + cost.total(sizes, shifts)
 
 
-def violations_of(query: Query, plan: Plan, new: State) -> Iterator[str]:
+def violations_of(request: Request, person: Person, plan: Plan, new: State) -> Iterator[str]:
     """Each restriction that the plan breaks, in words."""
-    world, old = query.world, query.old
+    world, old = person.world, person.old
     taken = [*plan.actions, *plan.joint_actions]
-    acted = [*interventions(query.person, plan), *plan.joint_actions]
+    acted = [*interventions(person, plan), *plan.joint_actions]
     if world.max_actions is not None and len(taken) > world.max_actions:
         yield f"it takes {len(taken)} actions, and max_actions is {world.max_actions}"
     for name, action in plan.actions.items():
@@ -124,12 +102,12 @@ def violations_of(query: Query, plan: Plan, new: State) -> Iterator[str]:
         before, after = old[name], new[name]
         if before is not after and before is not None and after is not None:
             yield from _against_value(variable, before, after)
-        if query.causes_only and name in acted and name not in world.causes:
+        if request.method == "ear" and name in acted and name not in world.causes:
             yield f"{name} is no cause of {world.outcome}"
     for name in taken:
         if name in world.when and not holds(world.when[name], new, old, acted):
             yield f"acting on {name} needs {world.when[name].text}"
-    for rule in query.rules:
+    for rule in request.rules:
         if not holds(rule, new, old, acted):
             yield f"it breaks the rule {rule.text}"
 

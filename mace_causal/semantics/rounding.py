@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from fractions import Fraction
 from itertools import product
 
-from mace_causal.semantics.query import Lever, Query
+from mace_causal.semantics.action_space import Lever
+from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed, cost_of, replay
 from mace_causal.spec.actions import Action, Add, Plan, Set
 from mace_causal.spec.numbers import Bound, exact
@@ -16,11 +17,10 @@ _MOST_COMBINED = 3
 def round_to_working_plan(query: Query, candidate: Plan, budget: Bound) -> Replayed | None:
     """A plan close to the candidate that works and is within the budget, if rounding can make one."""
     candidate = written_down(candidate)
-    free = continuous(query, candidate)
-    for plan in _roundings(query, candidate, free) if free else ():
-        if cost_of(query, plan) <= budget and (found := replay(query, plan, safely=True)):
+    for plan in _roundings(query, candidate):
+        if cost_of(query.request, plan) <= budget and (found := replay(query.request, plan, safely=True)):
             return found
-    return replay(query, candidate) if cost_of(query, candidate) <= budget else None
+    return replay(query.request, candidate) if cost_of(query.request, candidate) <= budget else None
 
 
 def works_as_it_is(query: Query, candidate: Plan) -> bool:
@@ -30,7 +30,7 @@ def works_as_it_is(query: Query, candidate: Plan) -> bool:
     infeasible for want of that float would mislead.
     """
     is_discrete = not continuous(query, candidate)
-    return replay(query, written_down(candidate) if is_discrete else candidate) is not None
+    return replay(query.request, written_down(candidate) if is_discrete else candidate) is not None
 
 
 def written_down(plan: Plan) -> Plan:
@@ -70,10 +70,11 @@ def neighbours(lever: Lever, action: Action, grid: Fraction, *, strictly: bool =
     return [as_written(lever.action(Fraction(min(max(c, lever.low), lever.high)))) for c in changes]
 
 
-def _roundings(query: Query, candidate: Plan, free: list[str]) -> Iterator[Plan]:
+def _roundings(query: Query, candidate: Plan) -> Iterator[Plan]:
     """Outward first, since boundaries are mostly crossed by doing more; then the other ways round."""
-    count, cost = len(free), query.cost
-    norms = cost.l1 + cost.l2 + cost.linf + cost.percentile
+    if not (free := continuous(query, candidate)):
+        return
+    count, steepness = len(free), max(query.objective.steepness, Fraction(1))
     if count <= _MOST_COMBINED:
         choices = sorted(product(range(3), repeat=count), key=sum)
     else:
@@ -84,7 +85,7 @@ def _roundings(query: Query, candidate: Plan, free: list[str]) -> Iterator[Plan]
         ways = []
         for name in free:
             lever, action = query.levers[name], candidate.actions[name]
-            price = max(norms, Fraction(1)) * (lever.rate or 1 / abs(lever.change(action)))
+            price = steepness * (lever.price.rate or 1 / abs(lever.change(action)))
             grid = decimal_grid(fineness * query.epsilon / (5 * count * price))
             ways.append([*neighbours(lever, action, grid, strictly=True), action])
         for choice in choices[:-1] if count <= _MOST_COMBINED else choices:

@@ -18,7 +18,9 @@ _UNWATCHED_CHUNK = 256
 
 
 @dataclass(frozen=True)
-class _Answering:
+class Solving:
+    """The work that turns rows into results."""
+
     compiled: CompiledProblem
     options: Options
 
@@ -35,25 +37,11 @@ class _Answering:
         return as_result(RecourseError(f"{reason.rstrip('.')}. {advice}"), self.options)
 
 
-class Solving:
-    """The work that turns rows into results in their saved form."""
-
-    def __init__(self, compiled: CompiledProblem, options: Options) -> None:
-        self._answering = _Answering(compiled, options)
-        self.seconds = self._answering.seconds
-
-    def __call__(self, rows: list[Any]) -> list[dict[str, Any]]:
-        return [result.to_dict() for result in self._answering(rows)]
-
-    def failed(self, row: Any, reason: str) -> dict[str, Any]:
-        return self._answering.failed(row, reason).to_dict()
-
-
 def solve_all(
     compiled: CompiledProblem, rows: Iterable[Any], options: Options, n_jobs: int = 1, *, watched: bool = True
 ) -> Iterator[Result]:
     """Results in the order of the rows. Unless progress is `watched`, more rows share each `predict`."""
-    work, width = _Answering(compiled, options), count_jobs(n_jobs, "n_jobs")
+    work, width = Solving(compiled, options), count_jobs(n_jobs, "n_jobs")
     if width > 1:
         with closing(Processes(width)) as pool:
             yield from in_order(work, rows, pool)

@@ -1,21 +1,23 @@
-"""Reading other models and SCMs into a problem that is already settled."""
+"""Reading other models and SCMs into a problem that is already compiled."""
 
+import hashlib
+import pickle
 from dataclasses import replace
 from typing import Any
 
 import networkx as nx
 
+from mace_causal.predictors.conditions import Condition
 from mace_causal.predictors.reading import inspect_model, match_names
-from mace_causal.semantics.query import Model
 from mace_causal.solving.compiled import CompiledProblem
-from mace_causal.solving.compiling import inputs_of, read_model, with_causes
+from mace_causal.solving.compiling import read_model, with_causes
 from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.robust import Robust
 from mace_causal.spec.scm import SCM
 from mace_causal.spec.world import World
 
 
-def read_other_model(compiled: CompiledProblem, model: Any, target: Any, data: Any) -> Model:
+def read_other_model(compiled: CompiledProblem, model: Any, target: Any, data: Any) -> Condition:
     variables = compiled.world.variables
     if isinstance(model, str):
         read = read_model(model, (), variables, None, data)
@@ -23,19 +25,45 @@ def read_other_model(compiled: CompiledProblem, model: Any, target: Any, data: A
         inspect_model(model)
         columns = match_names(model, [*compiled.columns, *variables]) or compiled.columns
         read = read_model(model, columns, variables, target, data)
-    for name in inputs_of(read) & compiled.world.latent:
+    for name in compiled.world.latent.intersection(read.features):
         raise RecourseError(f"The model reads {name!r}, which is hidden or the outcome.")
     return read
 
 
-def with_cases(compiled: CompiledProblem, robust: Robust, target: Any, data: Any) -> CompiledProblem:
+class Challengers:
+    """Compiles a `Robust`'s models and SCMs, and keeps the latest for as long as they stay the same."""
+
+    def __init__(self, compiled: CompiledProblem, target: Any, data: Any) -> None:
+        self._compiled, self._target, self._data = compiled, target, data
+        self._latest: tuple[Robust, object, CompiledProblem] | None = None
+
+    def compiled_with(self, robust: Robust) -> CompiledProblem:
+        if not robust.models and not robust.scms:
+            return self._compiled
+        latest = self._latest
+        if latest is None or latest[1] != _fingerprint(robust):
+            compiled = _with_challengers(self._compiled, robust, self._target, self._data)
+            latest = self._latest = robust, _fingerprint(robust), compiled
+        return latest[2]
+
+
+def _fingerprint(robust: Robust) -> object:
+    """The very objects, and their content too, since a model may have been refitted in place."""
+    try:
+        content = hashlib.sha256(pickle.dumps((robust.models, robust.scms))).digest()
+    except Exception:  # What cannot be pickled cannot be compared, so it is read anew each time.
+        return object()
+    return [id(model) for model in robust.models], content
+
+
+def _with_challengers(compiled: CompiledProblem, robust: Robust, target: Any, data: Any) -> CompiledProblem:
     models, worlds = [], []
     try:
         for model in robust.models:
             models.append(read_other_model(compiled, model, target, data))
     except RecourseError as problem:
         raise RecourseError(f"In Robust's model {len(models) + 1}: {problem}") from None
-    world = replace(compiled.world, inputs=compiled.world.inputs.union(*map(inputs_of, models)))
+    world = replace(compiled.world, inputs=compiled.world.inputs.union(*(model.features for model in models)))
     try:
         for scm in robust.scms:
             worlds.append(_under(world, scm, data))

@@ -1,13 +1,17 @@
-"""A problem once it is read: the work that depends on no row."""
+"""A problem once it is compiled: all the work that depends on no row."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
 from mace_causal.outcomes.data_support import Support
 from mace_causal.outcomes.stability import ear_warnings
-from mace_causal.semantics.query import Model
+from mace_causal.predictors.conditions import Condition
+from mace_causal.semantics.cost import Objective
+from mace_causal.semantics.query import Query, pose
+from mace_causal.semantics.request import Request
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.tree import Predicate
 from mace_causal.spec.rows import as_record, plain, read_state, show_state
@@ -18,15 +22,31 @@ from mace_causal.spec.world import World
 @dataclass(frozen=True)
 class CompiledProblem:
     world: World
-    model: Model
+    acceptance: tuple[Condition, ...]
+    """A person is accepted when all of these are met. The model comes first."""
     columns: tuple[str, ...]
     """The raw columns that the model takes, those that it ignores included."""
-    challengers: tuple[Model, ...] = ()
+    challengers: tuple[Condition, ...] = ()
     """For a robust query: other models that must accept."""
     rivals: tuple[World, ...] = ()
     """For a robust query: the world under other SCMs."""
     support: Support | None = None
     """Where the data lie, if there are data and an outcome."""
+
+    @property
+    def model(self) -> Condition:
+        return self.acceptance[0]
+
+    @cached_property
+    def objective(self) -> Objective:
+        return Objective(self.world, self.world.cost)
+
+    def request(self, row: State, method: str, extra_rules: tuple[Predicate, ...] = ()) -> Request:
+        return Request.of(self.world, self.acceptance, row, method, extra_rules)
+
+    def query(self, row: State, method: str, epsilon: Fraction) -> Query:
+        """The plain query for a row, with no robustness asked."""
+        return pose(self.request(row, method), self.objective, epsilon)
 
     @cached_property
     def doubts_about_ear(self) -> tuple[str, ...]:
@@ -35,8 +55,8 @@ class CompiledProblem:
     def read(self, row: Any) -> tuple[Mapping[Any, Any], State]:
         record = as_record(row)
         state = read_state(self.world, record)
-        for model in (self.model, *self.challengers):
-            for name in () if isinstance(model, Predicate) else sorted(model.refuses_missing):
+        for condition in (*self.acceptance, *self.challengers):
+            for name in sorted(condition.refuses_missing):
                 if state[name] is None:
                     raise RecourseError(
                         f"{name!r} is missing, and the model takes no missing value there. Fill it in."

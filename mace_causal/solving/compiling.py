@@ -1,34 +1,34 @@
-"""From a `Problem`'s arguments to a world and a model, refusing whatever does not fit together."""
+"""From a `Problem`'s arguments to a compiled problem, refusing whatever does not fit together."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import networkx as nx
 import pandas as pd
 
+from mace_causal.outcomes.data_support import Support
+from mace_causal.predictors.conditions import Condition, TextRule
 from mace_causal.predictors.reading import inspect_model, match_names, read_predictor, read_regressor
 from mace_causal.predictors.to_expression import class_expression, output_expressions
-from mace_causal.semantics.query import Model
+from mace_causal.solving.compiled import CompiledProblem
+from mace_causal.solving.variables import infer_variables
 from mace_causal.spec.actions import JointAction
 from mace_causal.spec.cost import Cost
-from mace_causal.spec.errors import RecourseError, listing, suggestion, unknown
+from mace_causal.spec.errors import RecourseError, listing, unknown
 from mace_causal.spec.expressions.parser import Source
 from mace_causal.spec.expressions.tree import Expr, names, number
 from mace_causal.spec.expressions.type_check import (
     bind_equation,
     bind_predicate,
     bind_rule,
-    branches,
-    is_condition,
 )
 from mace_causal.spec.feature import Feature, as_label
-from mace_causal.spec.feature_inference import distribution, infer_variable, with_dummies_joined
+from mace_causal.spec.feature_inference import distributions_for, with_dummies_joined
 from mace_causal.spec.goals import Outcome, Target
 from mace_causal.spec.numbers import exact
 from mace_causal.spec.rows import read_action
 from mace_causal.spec.scm import SCM, equation_source, parents_in
-from mace_causal.spec.variable import Role, Variable
+from mace_causal.spec.variable import Variable
 from mace_causal.spec.world import Equation, Joint, World
 
 
@@ -58,102 +58,9 @@ def model_columns(
     )
 
 
-def infer_variables(
-    model: Any,
-    columns: Sequence[str],
-    data: Any,
-    features: Mapping[str, Feature],
-    scm: SCM,
-    mentioned: Sequence[str],
-    outcome: str | None,
-) -> dict[str, Variable]:
-    """The model's inputs in its order, then the SCM's other nodes, then whatever else is declared or used."""
-    ignored, known = frozenset[str](), dict[str, tuple[Any, ...]]()
-    if not isinstance(model, str):
-        inputs = inspect_model(model, columns)
-        ignored, known = inputs.ignored, inputs.categories
-    owners = {
-        column: name for name, feature in features.items() for column in (feature.dummies or {}).values()
-    }
-    read = [owners.get(column, column) for column in columns if column not in ignored]
-    available = [] if data is None else list(data.columns)
-    graph, latent = scm.graph, {*scm.hidden, *([outcome] if outcome else [])}
-    if outcome and outcome not in graph:
-        raise unknown("outcome", outcome, graph, "the SCM")
-    for name in latent & set(read):
-        raise RecourseError(f"The model reads {name!r}, so it can be neither hidden nor the outcome.")
-    for column in owners:
-        if column not in (*columns, *available):
-            raise unknown(
-                "column", column, dict.fromkeys([*columns, *available]), f"the dummies of {owners[column]!r}"
-            )
-        if column in features or column in graph:
-            raise RecourseError(
-                f"{column!r} is a dummy column of {owners[column]!r}. Use that feature instead."
-            )
-    real = dict.fromkeys([*available, *features, *latent, *(() if isinstance(model, str) else columns)])
-    for name in (*read, *graph):
-        if name not in real:
-            where = "the SCM" if name not in read else "the model's rule"
-            hint = suggestion(name, real)
-            raise RecourseError(f"Unknown feature {name!r} in {where}. {hint} Or declare it under features.")
-    used = dict.fromkeys(
-        [*read, *graph, *(name for name in mentioned if name in real and name not in owners)]
-    )
-    # A text model with no data has only `features` to go by, so a spare one there can be no misspelling.
-    for name in features if data is not None or not isinstance(model, str) else ():
-        if name not in used and name not in available and name not in columns:
-            raise unknown("feature", name, dict.fromkeys([*used, *available]), "features")
-    everything = dict.fromkeys([*used, *(name for name in features if name not in ignored)])
-    graph.add_nodes_from(everything)
-    roles = _roles(graph, features, latent, outcome)
-    variables = {}
-    for name in everything:
-        feature, values = features.get(name, Feature()), data[name] if name in available else None
-        if name in latent and values is None and feature.kind is None and feature.categories is None:
-            feature = replace(feature, categories=_yielded(name, scm))
-        variables[name] = infer_variable(name, feature, roles[name], values, known.get(name, ()))
-        if name in latent and feature.bounds is None and not variables[name].has_categories:
-            variables[name] = replace(variables[name], bounds=None)
-    return variables
-
-
-def _roles(
-    graph: Any, features: Mapping[str, Feature], latent: set[str], outcome: str | None
-) -> dict[str, Role]:
-    """Section 5.2: whatever causes an immutable variable is immutable too."""
-    declared = {name: feature.role for name, feature in features.items() if feature.role}
-    roles: dict[str, Role] = {
-        n: declared.get(n) or ("mutable" if n in latent else "actionable") for n in graph
-    }
-    for name in graph:
-        if name in latent and roles[name] == "actionable":
-            what = "the outcome" if name == outcome else "hidden"
-            raise RecourseError(f"{name!r} is {what}, so nobody can act on it. Remove its role.")
-        for ancestor in sorted(nx.ancestors(graph, name)) if declared.get(name) == "immutable" else ():
-            if declared.get(ancestor) == "actionable":
-                raise RecourseError(
-                    f"{ancestor!r} is declared actionable, but it is a cause of {name!r}, which is "
-                    f"immutable. Make {name!r} mutable, or {ancestor!r} immutable."
-                )
-            roles[ancestor] = "immutable"
-    return roles
-
-
-def _yielded(name: str, scm: SCM) -> list[Any] | None:
-    """The categories that an unobserved variable's equation yields, if it yields any."""
-    equation = scm.equations.get(name)
-    if not isinstance(equation, str):
-        return list(getattr(equation, "classes_", ())) or None
-    ends = branches(equation_source(name, equation).parse())
-    if all(end.form == "text" for end in ends):
-        return list(dict.fromkeys(end.value for end in ends))
-    return [False, True] if all(map(is_condition, ends)) else None
-
-
 def read_model(
     model: Any, columns: Sequence[str], variables: Mapping[str, Variable], target: Any, data: Any
-) -> Model:
+) -> Condition:
     if not isinstance(model, str):
         return read_predictor(
             model, columns, variables, target if isinstance(target, Target) else Target(target), data
@@ -162,11 +69,7 @@ def read_model(
         raise RecourseError(
             "A text model takes no target: it accepts when its rule is true. Remove the target."
         )
-    return bind_predicate(model_source(model), variables)
-
-
-def inputs_of(model: Model) -> frozenset[str]:
-    return frozenset(names(model.tree, "new") if hasattr(model, "tree") else model.features)
+    return TextRule(bind_predicate(model_source(model), variables))
 
 
 def with_causes(world: World, scm: SCM, data: Any) -> World:
@@ -259,7 +162,7 @@ def with_restrictions(
     )
 
 
-def assemble(
+def compile_problem(
     model: Any,
     data: Any,
     features: Mapping[str, Feature],
@@ -269,11 +172,11 @@ def assemble(
     cost: Cost,
     target: Any,
     outcome: Outcome | None,
-) -> tuple[World, Model, tuple[str, ...]]:
-    """The world, the model as read, and the raw columns that the model takes."""
+    max_actions: int | None,
+) -> CompiledProblem:
     name = outcome.name if outcome else None
     columns = model_columns(model, data, features, name)
-    data = with_dummies_joined(data, features) if isinstance(data, pd.DataFrame) else None
+    given, data = data, with_dummies_joined(data, features) if isinstance(data, pd.DataFrame) else None
     goal = Source(outcome.goal, "the outcome's goal") if outcome and outcome.goal is not None else None
     sources = [
         *rule_sources(rules),
@@ -286,14 +189,15 @@ def assemble(
     ]
     variables = infer_variables(model, columns, data, features, scm, mentioned, name)
     read = read_model(model, columns, variables, target, data)
-    distributions = {
-        key: distribution(variable, None if data is None else data.get(key))
-        for key, variable in variables.items()
-        if cost.percentile and variable.role == "actionable" and variable.kind != "categorical"
-    }
+    distributions = distributions_for(cost, variables, data)
     roles = {key: f.role for key, f in features.items() if f.role and key in variables}
     world = World(
-        variables, inputs_of(read), cost, distributions=distributions, declared_roles=roles, outcome=name
+        variables,
+        frozenset(read.features),
+        cost,
+        distributions=distributions,
+        declared_roles=roles,
+        outcome=name,
     )
     world = with_restrictions(with_causes(world, scm, data), features, rules, joint_actions)
     for rule in (*world.rules, *world.when.values()):
@@ -301,4 +205,6 @@ def assemble(
             raise RecourseError(
                 f"{rule.text!r} reads {unseen!r}, which is hidden. Rules read observed variables."
             )
-    return replace(world, goal=bind_predicate(goal, variables) if goal else None), read, columns
+    world = replace(world, goal=bind_predicate(goal, variables) if goal else None, max_actions=max_actions)
+    support = Support.of(world, given) if outcome and given is not None else None
+    return CompiledProblem(world, (read,), columns, support=support)

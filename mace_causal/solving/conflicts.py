@@ -8,22 +8,21 @@ from functools import partial
 from typing import Any
 
 from mace_causal import engines
-from mace_causal.predictors.forms import Network
-from mace_causal.results.result import Conflict
+from mace_causal.results.findings import Conflict
 from mace_causal.runtime.deadline import LOCK, Deadline, OutOfTime
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.rounding import decimal_grid
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.options import Options
 from mace_causal.solving.restrictions import Restriction, keeping, restrictions, shown_bound
-from mace_causal.solving.scenarios import Question, radii_of
+from mace_causal.solving.scenarios import ScenarioSet, radii_of
 from mace_causal.solving.search import Bracket
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.expressions.tree import Predicate
 from mace_causal.spec.numbers import Bound, exact, show
 from mace_causal.spec.variable import State
 from mace_causal.spec.world import World
 
+_MOST_DOUBLINGS = 20
 _ROOM_FOR_NETWORKS = Fraction(1000)
 """A network's rounding error grows with its inputs, so their lifted bounds move out only this many ranges."""
 
@@ -42,43 +41,43 @@ class Loosening:
         return f"{verb} the {self.side} bound of {self.feature} from {show(self.old)} to {show(self.new)}."
 
 
+def find_conflict(compiled: CompiledProblem, row: State, options: Options) -> Conflict:
+    """Lift as many restrictions as leave the row without recourse: by halves, then one by one."""
+    what_if, deadline = _WhatIf(compiled, row, options), Deadline.after(options.seconds)
+    kept, is_minimal = restrictions(compiled.world), True
+    pending = [kept]
+    with LOCK:
+        while pending:
+            trial = pending.pop()
+            rest = [restriction for restriction in kept if restriction not in trial]
+            bracket = what_if.any_plan(partial(keeping, kept=rest, room=what_if.room, row=row), deadline)
+            if bracket.lower_bound == math.inf:
+                kept = rest
+            elif len(trial) > 1:
+                pending += [trial[len(trial) // 2 :], trial[: len(trial) // 2]]
+            elif bracket.best is None and trial:
+                is_minimal = False
+    return Conflict((restriction.words for restriction in reversed(kept)), is_minimal)
+
+
+def find_loosening(compiled: CompiledProblem, row: State, options: Options) -> Loosening | None:
+    """Of all single bounds, the one that needs to move by the least share of its range."""
+    what_if, deadline = _WhatIf(compiled, row, options), Deadline.after(options.seconds)
+    everything = restrictions(compiled.world)
+    with LOCK:
+        found = [what_if.loosen(r, everything, deadline) for r in everything if r.key in ("lower", "upper")]
+    return min(filter(None, found), key=lambda pair: pair[0], default=(None, None))[1]
+
+
 @dataclass(frozen=True)
-class Inquiry:
+class _WhatIf:
     """One row, put to Z3 under other restrictions."""
 
     compiled: CompiledProblem
     state: State
     options: Options
 
-    def conflict(self) -> Conflict:
-        """Lift as many restrictions as leave the row without recourse: by halves, then one by one."""
-        world, deadline = self.compiled.world, Deadline.after(self.options.seconds)
-        kept, is_minimal = restrictions(world), True
-        pending = [kept]
-        with LOCK:
-            while pending:
-                trial = pending.pop()
-                rest = [restriction for restriction in kept if restriction not in trial]
-                bracket = self._any_plan(
-                    partial(keeping, kept=rest, room=self._room, row=self.state), deadline
-                )
-                if bracket.lower_bound == math.inf:
-                    kept = rest
-                elif len(trial) > 1:
-                    pending += [trial[len(trial) // 2 :], trial[: len(trial) // 2]]
-                elif bracket.best is None and trial:
-                    is_minimal = False
-        return Conflict((restriction.words for restriction in reversed(kept)), is_minimal)
-
-    def loosening(self) -> Loosening | None:
-        """Of all single bounds, the one that needs to move by the least share of its range."""
-        world, deadline = self.compiled.world, Deadline.after(self.options.seconds)
-        everything = restrictions(world)
-        with LOCK:
-            found = [self._loosen(r, everything, deadline) for r in everything if r.key in ("lower", "upper")]
-        return min(filter(None, found), key=lambda pair: pair[0], default=(None, None))[1]
-
-    def _loosen(
+    def loosen(
         self, bound: Restriction, everything: Sequence[Restriction], deadline: Deadline
     ) -> tuple[Fraction, Loosening] | None:
         variable, side = self.compiled.world.variables[bound.subject], int(bound.key == "upper")
@@ -90,7 +89,7 @@ class Inquiry:
 
         def needs(change: Callable[[World], World], rescaled: bool = True) -> int | None:
             """How far out, in grid points, the value of some plan lies; None if there is no plan."""
-            bracket = self._any_plan(change, deadline, rescaled)
+            bracket = self.any_plan(change, deadline, rescaled)
             # A bound that ties with the model's boundary may stay undecided. The next one out will do.
             is_tied = rescaled and deadline.remaining > 0
             if bracket.best is None and bracket.lower_bound < math.inf and not is_tied:
@@ -105,18 +104,18 @@ class Inquiry:
             moved = replace(variable, bounds=(bounds[0], end) if side else (end, bounds[1]))
             return lambda world: replace(world, variables={**world.variables, variable.name: moved})
 
-        enough = needs(lambda world: keeping(world, others, self._room, self.state), rescaled=False)
+        enough = needs(lambda world: keeping(world, others, self.room, self.state), rescaled=False)
         if enough is None:
             return None
         too_little = math.floor(bounds[side] * outward / grid)
         enough = max(enough, too_little + 1)
         # A radius is a share of the range, so it grows as the bound moves out.
-        for _ in range(20 if self.options.radius else 0):
-            if needs(moved_to(enough)) is not None:
-                break
-            enough += enough - too_little
-        else:
-            if self.options.radius:
+        if self.options.radius:
+            for _ in range(_MOST_DOUBLINGS):
+                if needs(moved_to(enough)) is not None:
+                    break
+                enough += enough - too_little
+            else:
                 return None
         while enough - too_little > 1:
             middle = (enough + too_little) // 2
@@ -126,16 +125,12 @@ class Inquiry:
         return abs(new - bounds[side]) / span, Loosening(variable.name, bound.key, *shown)
 
     @property
-    def _room(self) -> Fraction | float:
-        models = (self.compiled.model, *self.compiled.challengers)
-        forms = [model.decision.form for model in models if not isinstance(model, Predicate)]
-        return (
-            _ROOM_FOR_NETWORKS
-            if any(isinstance(f, Network) and len(f.layers) > 1 for f in forms)
-            else math.inf
-        )
+    def room(self) -> Fraction | float:
+        conditions = (*self.compiled.acceptance, *self.compiled.challengers)
+        has_neurons = any(form.neurons for condition in conditions for form in condition.forms)
+        return _ROOM_FOR_NETWORKS if has_neurons else math.inf
 
-    def _any_plan(
+    def any_plan(
         self, change: Callable[[World], World], deadline: Deadline, rescaled: bool = False
     ) -> Bracket:
         """A plan at any cost, a proof that there is none, or neither."""
@@ -151,9 +146,8 @@ class Inquiry:
             changed = replace(
                 compiled, world=change(compiled.world), rivals=tuple(map(change, compiled.rivals))
             )
-            return Question.of(changed, self.state, options.method, exact(options.epsilon), radii).answer(
-                probe, deadline
-            )
+            scenarios = ScenarioSet(changed, self.state, options.method, exact(options.epsilon), radii)
+            return scenarios.solve(probe, deadline)
         except (OutOfTime, RecourseError):
             # Freeing a variable can call for an equation or a value that this row does not have.
             return Bracket()

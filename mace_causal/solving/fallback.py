@@ -5,7 +5,8 @@ from contextlib import suppress
 from fractions import Fraction
 
 from mace_causal.runtime.deadline import Deadline, OutOfTime
-from mace_causal.semantics.query import Lever, Query
+from mace_causal.semantics.action_space import Lever
+from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed, cost_of, replay
 from mace_causal.semantics.rounding import as_written
 from mace_causal.solving.polish import without_idle_actions
@@ -26,7 +27,9 @@ def random_search(query: Query, best: Replayed | None, deadline: Deadline) -> Re
                 plan = Plan({name: action for name, action in actions.items() if action}, joints)
             else:
                 plan = _varied(query, best.plan, draw)
-            if (best is None or cost_of(query, plan) < best.cost) and (found := replay(query, plan)):
+            if (best is None or cost_of(query.request, plan) < best.cost) and (
+                found := replay(query.request, plan)
+            ):
                 best = without_idle_actions(query, found)
     return best
 

@@ -7,7 +7,7 @@ from numbers import Real
 from typing import TypedDict
 
 from mace_causal.engines import ENGINES
-from mace_causal.semantics.query import METHODS
+from mace_causal.semantics.request import METHODS
 from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.feature import is_number
 from mace_causal.spec.numbers import exact
@@ -32,7 +32,7 @@ class Options:
     time_limit: float | None = 60
     engine: str = "auto"
     robust: Robust | None = None
-    """Its models and SCMs count only once `Problem` has read them into the setting."""
+    """Its models and SCMs count only once `Problem` has read them into the compiled problem."""
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from fractions import Fraction
 
+from mace_causal.semantics.cost import Objective
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed, cost_of, replay
 from mace_causal.semantics.rounding import action_value, as_written, continuous, decimal_grid, neighbours
@@ -10,11 +11,17 @@ from mace_causal.spec.actions import Plan
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.numbers import Bound
 
+_TOTAL_SIZE = Cost(l1=Fraction(1), is_weighted=False)
+
 
 def without_idle_actions(query: Query, best: Replayed, floor: Bound = Fraction(0)) -> Replayed:
     """Drop each action that the plan works without. Below the `floor`, a proved bound, nothing works."""
     while len(names := [*best.plan.actions, *best.plan.joint_actions]) > 1:
-        fewer = (replay(query, p) for p in map(best.plan.without, names) if cost_of(query, p) >= floor)
+        fewer = (
+            replay(query.request, p)
+            for p in map(best.plan.without, names)
+            if cost_of(query.request, p) >= floor
+        )
         if (found := next(filter(None, fewer), None)) is None:
             break
         best = found
@@ -31,15 +38,13 @@ def polish(query: Query, best: Replayed, floor: Bound, budget: Fraction) -> Repl
 
 def needs_shrinking(query: Query, plan: Plan) -> bool:
     """Whether the cost is blind to the size of some action."""
-    levers = [
-        query.levers[name] for name in plan.actions if query.levers[name].variable.kind != "categorical"
-    ]
-    return any(not (query.cost.l1 or query.cost.l2) or not lever.rate for lever in levers)
+    levers = (query.levers[name] for name in plan.actions)
+    return any(lever.variable.kind != "categorical" and not lever.price.grows_with_size for lever in levers)
 
 
 def shrinking(query: Query, plan: Plan) -> Query:
     """The query for the smallest total size among the plan's own actions, none of them growing."""
-    levers = {}
+    levers, objective = {}, Objective(query.world, _TOTAL_SIZE)
     for name, action in plan.actions.items():
         lever = query.levers[name]
         change = lever.change(action)
@@ -51,15 +56,20 @@ def shrinking(query: Query, plan: Plan) -> Query:
         low, high = min(change, Fraction(0)), max(change, Fraction(0))
         if lever.variable.kind == "categorical":
             lever = replace(lever, options=(int(lever.old + change),) if change else ())
-        elif not query.cost.percentile:
+        elif not lever.price.distribution:
             low, high = -abs(change), abs(change)
         if smaller := lever.between(low, high):
-            levers[name] = replace(smaller, rate=replace(lever.variable, weight=Fraction(1)).rate)
-    return replace(query, levers=levers, joint_actions=plan.joint_actions, cost=Cost(l1=Fraction(1)))
+            levers[name] = replace(smaller, price=objective.price(name))
+    request = replace(query.request, cost=_TOTAL_SIZE)
+    return replace(
+        query, request=request, objective=objective, levers=levers, joint_actions=plan.joint_actions
+    )
 
 
 def _within(query: Query, plan: Plan, floor: Bound, budget: Fraction) -> Replayed | None:
-    return replay(query, plan, safely=True) if floor <= cost_of(query, plan) <= budget else None
+    return (
+        replay(query.request, plan, safely=True) if floor <= cost_of(query.request, plan) <= budget else None
+    )
 
 
 def _merge_slivers(query: Query, best: Replayed, floor: Bound, budget: Fraction) -> Replayed:
@@ -68,11 +78,13 @@ def _merge_slivers(query: Query, best: Replayed, floor: Bound, budget: Fraction)
         if sliver not in best.plan.actions:
             continue
         rest = best.plan.without(sliver)
-        spare = budget - cost_of(query, rest)
-        for name in continuous(query, rest) if spare < 50 * query.epsilon else ():
-            lever, cost = query.levers[name], query.cost
+        spare = budget - cost_of(query.request, rest)
+        if spare >= 50 * query.epsilon:
+            continue
+        for name in continuous(query, rest):
+            lever = query.levers[name]
             change = lever.change(rest.actions[name])
-            price = lever.rate * (cost.l1 + cost.l2 + cost.linf + cost.percentile)
+            price = lever.price.rate * query.objective.steepness
             grown = change + (1 if change > 0 else -1) * (Fraction(99, 100) * spare / price if price else 0)
             action = as_written(lever.action(Fraction(min(max(grown, lever.low), lever.high))))
             if found := _within(query, rest.changed({name: action}), floor, budget):
@@ -87,10 +99,10 @@ def _shorten(query: Query, best: Replayed, floor: Bound, budget: Fraction) -> Re
     for name, action in best.plan.actions.items():
         lever = query.levers[name]
         # Whole numbers are worth rounding too where one unit costs next to nothing, as with money.
-        is_fine = lever.unit == 1 and not lever.variable.has_categories and lever.rate < query.epsilon
+        is_fine = lever.unit == 1 and not lever.variable.has_categories and lever.price.rate < query.epsilon
         if (lever.unit is None or is_fine) and lever.change(action):
             grids[name] = 10 * decimal_grid(max(abs(action_value(action)), abs(lever.change(action))))
-    price = {name: query.cost.l1 * query.levers[name].rate for name in grids}
+    price = {name: query.levers[name].price.per_unit for name in grids}
     while grids:
         for name, grid in list(grids.items()):
             lever, action = query.levers[name], best.plan.actions[name]

@@ -1,186 +1,207 @@
-"""From rows to results. The model's own `predict` has the first and the last word, for many rows at once."""
+"""From rows to results. The native judges have the first and the last word, on many rows at once."""
 
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 from mace_causal import engines
 from mace_causal.outcomes.improvement import effect_on_outcome
-from mace_causal.predictors.forms import Form, Trees
-from mace_causal.results.result import Reason, Result, Robustness, Status
+from mace_causal.predictors.conditions import accepted_or_error, contradiction
+from mace_causal.results.findings import Reason, Robustness, Status
+from mace_causal.results.result import Result
 from mace_causal.runtime.deadline import LOCK, Deadline
-from mace_causal.semantics.query import Query, avoiding, require_outcome
-from mace_causal.semantics.replay import Replayed, accepted, as_point, as_returned, holds
+from mace_causal.semantics.query import Query
+from mace_causal.semantics.replay import Replayed, meets_goal
+from mace_causal.semantics.request import avoiding
 from mace_causal.solving.compiled import CompiledProblem
-from mace_causal.solving.conflicts import Inquiry
+from mace_causal.solving.conflicts import find_conflict
 from mace_causal.solving.options import Options
-from mace_causal.solving.scenarios import Question, radii_of
+from mace_causal.solving.scenarios import ScenarioSet, radii_of
 from mace_causal.solving.search import Bracket, minimise
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.expressions.tree import Predicate
 from mace_causal.spec.numbers import Bound, exact
 from mace_causal.spec.person import Person
 from mace_causal.spec.rows import show_action
-from mace_causal.spec.variable import State
+from mace_causal.spec.variable import State, as_returned
+
+Avoided: TypeAlias = tuple[tuple[str, ...], ...]
 
 
-@dataclass
-class _Job:
-    row: Any
-    avoids: tuple[tuple[str, ...], ...]
-    record: Mapping[Any, Any] = field(default_factory=dict)
-    state: State = field(default_factory=dict)
-    query: Query | None = None
-    bracket: Bracket = field(default_factory=Bracket)
-    price: float | None = None
-    engine: str | None = None
+@dataclass(frozen=True)
+class _Search:
+    """How a row's search ended."""
+
+    query: Query
+    engine: str | None
+    """None if the row turned out to need no plan."""
+    bracket: Bracket
+    price_of_robustness: float | None = None
+
+
+@dataclass(frozen=True)
+class _Row:
+    record: Mapping[Any, Any]
+    state: State
     seconds: float = 0.0
-    error: RecourseError | None = None
+    is_accepted: bool = False
+    """The judges' word on `latest`."""
+    search: _Search | None = None
+    """None until then, and for a row that is accepted as it is."""
 
-    def attempt(self, step: Callable[["_Job"], None]) -> None:
-        started = time.perf_counter()
-        try:
-            if self.error is None:
-                step(self)
-        except RecourseError as error:
-            self.error = error
-        self.seconds += time.perf_counter() - started
+    @property
+    def latest(self) -> State | None:
+        """The row as it came, or after its search, where its plan leads."""
+        if self.search is None:
+            return self.state
+        return self.search.bracket.best.new if self.search.bracket.best else None
 
 
 def solve_rows(
-    compiled: CompiledProblem, rows: Sequence[Any], options: Options, avoids: tuple[tuple[str, ...], ...] = ()
+    compiled: CompiledProblem, given: Sequence[Any], options: Options, avoids: Avoided = ()
 ) -> list[Result | RecourseError]:
     """A result for each row, or what is wrong with it. A row that is itself an error is passed through."""
-    jobs = [_Job(row, avoids, error=row if isinstance(row, RecourseError) else None) for row in rows]
-
-    def read(job: _Job) -> None:
-        job.record, job.state = compiled.read(job.row)
-        if isinstance(compiled.model, Predicate):
-            holds(compiled.model, job.state)
-
     with LOCK:
-        for job in jobs:
-            job.attempt(read)
-        readable = [job for job in jobs if job.error is None]
-        for job, is_accepted in zip(
-            readable, _confirm(compiled, readable, [j.state for j in readable]), strict=True
-        ):
-            job.attempt(lambda job, is_accepted=is_accepted: _search(compiled, job, options, is_accepted))  # type: ignore[misc]
-        planned = [(job, job.bracket.best) for job in readable if job.error is None and job.bracket.best]
-        for (job, _), works in zip(
-            planned, _confirm(compiled, [j for j, _ in planned], [b.new for _, b in planned]), strict=True
-        ):
-            if not works:
-                job.attempt(lambda job: _search(compiled, job, options, False, screened=False))
-    return [job.error or _result(compiled, job, options) for job in jobs]
+        rows = _each(given, lambda row: _Row(*compiled.read(row)))
+        rows = _judged(compiled, rows, lambda row: True)
+        rows = _each(rows, lambda row: replace(row, search=_search(compiled, row, options, avoids)))
+        rows = _judged(compiled, rows, lambda row: row.search is not None)
+        rows = _each(rows, _confirmed)
+    return [
+        row if isinstance(row, RecourseError) else _result(compiled, row, options, avoids) for row in rows
+    ]
 
 
-def _confirm(compiled: CompiledProblem, jobs: list[_Job], states: list[State]) -> list[bool]:
-    """One call of `predict` for all. A state on a boundary gets a call of its own, as batching can tip it."""
-    model, started = compiled.model, time.perf_counter()
-    verdicts = accepted(model, states)
-    if len(states) > 1 and not isinstance(model, Predicate) and _batching_matters(model.decision.form):
-        for index, state in enumerate(states):
-            if model.decision.verdict(as_point(state)) is None:
-                (verdicts[index],) = accepted(model, [state])
-    for job in jobs:
-        job.seconds += (time.perf_counter() - started) / len(jobs)
-    return verdicts
+def _each(rows: Sequence[Any], step: Callable[[Any], _Row]) -> list[_Row | RecourseError]:
+    """Take each row one step further, and add the time to its own. An error stops that row alone."""
+    stepped: list[_Row | RecourseError] = []
+    for row in rows:
+        started = time.perf_counter()
+        try:
+            stepped.append(row if isinstance(row, RecourseError) else _timed(step(row), started))
+        except RecourseError as error:
+            stepped.append(error)
+    return stepped
 
 
-def _batching_matters(form: Form) -> bool:
-    """Matrix products round differently by batch. Trees over the raw features involve none."""
-    return not (isinstance(form, Trees) and all(isinstance(axis, str) for axis in form.axes))
+def _timed(row: _Row, started: float) -> _Row:
+    return replace(row, seconds=row.seconds + time.perf_counter() - started)
 
 
-def _search(
-    compiled: CompiledProblem, job: _Job, options: Options, is_accepted: bool, screened: bool = True
-) -> None:
-    deadline = Deadline.after(options.seconds - job.seconds)
+def _judged(
+    compiled: CompiledProblem, rows: list[_Row | RecourseError], is_due: Callable[[_Row], bool]
+) -> list[_Row | RecourseError]:
+    """Put the rows that are due to the native judges in one call, and share its time among them."""
+    due = {
+        at: (row, row.latest)
+        for at, row in enumerate(rows)
+        if isinstance(row, _Row) and is_due(row) and row.latest is not None
+    }
+    started, judged = time.perf_counter(), list(rows)
+    verdicts = accepted_or_error(compiled.acceptance, [state for _, state in due.values()])
+    share = (time.perf_counter() - started) / max(len(due), 1)
+    for (at, (row, _)), verdict in zip(due.items(), verdicts, strict=True):
+        if isinstance(verdict, RecourseError):
+            judged[at] = verdict
+        else:
+            judged[at] = replace(row, is_accepted=verdict, seconds=row.seconds + share)
+    return judged
+
+
+def _confirmed(row: _Row) -> _Row:
+    if row.search and row.search.bracket.best and not row.is_accepted:
+        raise contradiction()
+    return row
+
+
+def _search(compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoided) -> _Search | None:
+    deadline, is_accepted = Deadline.after(options.seconds - row.seconds), row.is_accepted
     if is_accepted and options.method == "mar":
-        person = Person(compiled.world, job.state)
-        require_outcome(person, options.method)
-        assert compiled.world.goal is not None
-        is_accepted = holds(compiled.world.goal, person.old)
+        request = compiled.request(row.state, options.method)
+        is_accepted = meets_goal(request, request.person.old)
     if is_accepted and not (options.radius or compiled.challengers):
-        return
-    radii, rules = radii_of(compiled.world, options.radius), avoiding(job.avoids)
-    question = Question.of(compiled, job.state, options.method, exact(options.epsilon), radii, rules)
-    query = job.query = question.query = (
-        question.query if screened else replace(question.query, screened=False)
-    )
-    if is_accepted and not question.cases:
-        job.query = None
-    elif not question.cases:
-        job.engine = engines.choose(query, options.engine)
-        job.bracket = minimise(query, job.engine, deadline)
-    else:
-        _search_robustly(job, question, options.engine, is_accepted, deadline)
-    if is_accepted and job.bracket.best and job.bracket.best.plan == Plan():
-        job.query, job.engine = None, None
+        return None
+    radii, epsilon = radii_of(compiled.world, options.radius), exact(options.epsilon)
+    scenarios = ScenarioSet(compiled, row.state, options.method, epsilon, radii, avoiding(avoids))
+    if not scenarios.is_plain:
+        return _search_robustly(scenarios, row.state if is_accepted else None, options.engine, deadline)
+    if is_accepted:
+        return None
+    engine = engines.choose(scenarios.whole, options.engine)
+    return _Search(scenarios.whole, engine, minimise(scenarios.whole, engine, deadline))
 
 
 def _search_robustly(
-    job: _Job, question: Question, engine: str, is_accepted: bool, deadline: Deadline
-) -> None:
-    plain: list[Bracket] = []
-    robust_engine = job.engine = engines.choose(replace(question.query, variants=question.cases), engine)
+    scenarios: ScenarioSet, accepted_as: State | None, wanted: str, deadline: Deadline
+) -> _Search:
+    """`accepted_as` is the row, if a plain query would leave it as it is."""
+    engine, nominal = engines.choose(scenarios.whole, wanted), scenarios.relaxed
+    if accepted_as is None:
+        plain = minimise(nominal, engines.choose(nominal, wanted), deadline)
+    else:
+        plain = Bracket(best=Replayed(Plan(), dict(accepted_as), Fraction(0)))
 
     def search(query: Query, known: Bound) -> Bracket:
-        if query.variants:
-            return minimise(query, robust_engine, deadline, known)
-        as_it_is = Bracket(best=Replayed(Plan(), dict(job.state), Fraction(0)))
-        plain.append(as_it_is if is_accepted else minimise(query, engines.choose(query, engine), deadline))
-        return plain[0]
+        return plain if len(query.scenarios) == 1 else minimise(query, engine, deadline, known)
 
-    job.bracket = question.answer(search, deadline)
-    if job.bracket.best and plain[0].best and plain[0].is_within(question.query.epsilon):
-        job.price = max(float(job.bracket.best.cost - plain[0].best.cost), 0.0)
+    robust = scenarios.solve(search, deadline)
+    price = None
+    if robust.best and plain.best and plain.is_within(nominal.epsilon):
+        price = max(float(robust.best.cost - plain.best.cost), 0.0)
+    needs_no_plan = accepted_as is not None and robust.best is not None and robust.best.plan == Plan()
+    return _Search(nominal, None if needs_no_plan else engine, robust, price)
 
 
-def _result(compiled: CompiledProblem, job: _Job, options: Options) -> Result:
-    world, bracket = compiled.world, job.bracket
-    person = job.query.person if job.query and job.query.world is world else Person(world, job.state)
-    # A value that was worked out, and that no float holds, would read back as another number.
-    blurred = {n for n, v in as_returned(person.old).items() if job.state[n] is None and v != person.old[n]}
-    left_out = blurred.union(person.unknown)
-    factual = compiled.show(job.record, {n: None if n in left_out else v for n, v in person.old.items()})
+def _result(compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoided) -> Result:
+    world, search = compiled.world, row.search
+    person = (
+        search.query.request.person if search and search.query.world is world else Person(world, row.state)
+    )
     cases = len(compiled.challengers), len(compiled.rivals)
+    price = search.price_of_robustness if search else None
     result = Result(
         status="already_accepted",
         method=options.method,
         epsilon=float(options.epsilon),
-        engine=job.engine,
-        seconds=job.seconds,
-        factual=factual,
-        robust=Robustness(float(options.radius), *cases, job.price) if options.robust else None,
-        avoids=job.avoids,
+        seconds=row.seconds,
+        factual=compiled.show(row.record, _as_understood(person)),
+        robust=Robustness(float(options.radius), *cases, price) if options.robust else None,
+        avoids=avoids,
         warnings=compiled.doubts_about_ear if options.method == "ear" else (),
         _edges=() if options.method == "mace" else world.edges,
     )
-    if job.query is None:
-        return replace(result, counterfactual=dict(factual), cost=0.0)
+    if search is None or search.engine is None:
+        return replace(result, counterfactual=dict(result.factual), cost=0.0)
+    bracket = search.bracket
+    status = _status(bracket, search.query.epsilon)
     result = replace(
-        result, status=_status(bracket, job.query.epsilon), lower_bound=_rounded_down(bracket.lower_bound)
+        result, status=status, engine=search.engine, lower_bound=_rounded_down(bracket.lower_bound)
     )
-    if result.status == "infeasible":
-        return replace(result, _reason=Reason(Inquiry(compiled, job.state, options).conflict))
+    if status == "infeasible":
+        return replace(result, _reason=Reason(partial(find_conflict, compiled, row.state, options)))
     if bracket.best is None:
         return result
-    plan: Plan = bracket.best.plan
+    plan, new = bracket.best.plan, bracket.best.new
     return replace(
         result,
         actions={n: show_action(v, plan.actions[n]) for n, v in world.variables.items() if n in plan.actions},
         joint_actions=plan.joint_actions,
-        counterfactual=compiled.show(job.record, bracket.best.new),
+        counterfactual=compiled.show(row.record, new),
         cost=float(bracket.best.cost),
         outcome=effect_on_outcome(person, plan),
-        warnings=result.warnings + (compiled.support.warnings(bracket.best.new) if compiled.support else ()),
+        warnings=result.warnings + (compiled.support.warnings(new) if compiled.support else ()),
     )
+
+
+def _as_understood(person: Person) -> State:
+    """A value that was worked out, and that no float holds, would read back as another, so it is left out."""
+    returned = as_returned({name: person.old[name] for name in person.inferred})
+    left_out = person.unknown.union(name for name, value in returned.items() if value != person.old[name])
+    return person.old | dict.fromkeys(left_out)
 
 
 def _status(bracket: Bracket, epsilon: Fraction) -> Status:

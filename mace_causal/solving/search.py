@@ -47,11 +47,11 @@ def minimise(query: Query, engine: str, deadline: Deadline, known: Bound = Fract
     best = _polished(query, bracket)
     if needs_shrinking(query, best.plan):
         smaller = shrinking(query, best.plan)
-        sizes = Bracket(best=replay(smaller, best.plan))
+        sizes = Bracket(best=replay(smaller.request, best.plan))
         with suppress(OutOfTime):
             close_bracket(smaller, engines.start(engine, smaller, deadline), sizes)
         if sizes.best:
-            shrunk = replay(query, _polished(smaller, sizes).plan)
+            shrunk = replay(query.request, _polished(smaller, sizes).plan)
             best = shrunk if shrunk and shrunk.cost <= best.cost else best
     return Bracket(min(bracket.lower_bound, best.cost), best)
 
@@ -93,12 +93,12 @@ def _next_threshold(
     ]
     if bracket.best is None:
         grown = max(max([low, *in_doubt]) * engine.growth, engine.first_threshold)
-        if grown < _dearest(query):
+        if grown < query.dearest:
             return math.ceil(grown / grid) * grid
         if math.inf not in in_doubt:
             return math.inf
         # The widest question is undecided, but a narrower one may still give a plan or a bound.
-        high = min(in_doubt) if len(in_doubt) > 1 else _dearest(query) + epsilon
+        high = min(in_doubt) if len(in_doubt) > 1 else query.dearest + epsilon
         return (
             math.ceil((low + high) / 2 / grid) * grid
             if high - low > epsilon and len(undecided) < 20
@@ -113,18 +113,3 @@ def _next_threshold(
         if end - start > epsilon / 4:
             return math.ceil((start + end) / 2 / grid) * grid
     return None
-
-
-def _dearest(query: Query) -> Bound:
-    """Roughly what the dearest plan costs. Past it, a threshold rules nothing out."""
-    sizes = [
-        lever.rate
-        if lever.variable.kind == "categorical"
-        else min(lever.rate * max(-lever.low, lever.high), 2 * lever.variable.weight)
-        for lever in query.levers.values()
-        if lever.rate
-    ]
-    fees = [lever.variable.fixed_cost for lever in query.levers.values()]
-    fees += [query.world.joint_actions[name].cost for name in query.joint_actions]
-    exact = [Fraction(size) for size in sizes]
-    return query.cost.total(exact, exact) + sum(fees)

@@ -5,10 +5,12 @@ from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.feature import is_number
 from mace_causal.spec.numbers import exact
+from mace_causal.spec.variable import Variable
 
 NORMS = ("l0", "l1", "l2", "linf", "percentile")
 
@@ -22,6 +24,8 @@ class Cost:
     l2: Fraction = Fraction(0)
     linf: Fraction = Fraction(0)
     percentile: Fraction = Fraction(0)
+    is_weighted: bool = True
+    """Whether the features' weights count. They do not while a plan's actions are being shrunk."""
 
     @classmethod
     def of(cls, given: str | Mapping[str, float]) -> "Cost":
@@ -37,13 +41,21 @@ class Cost:
                 raise RecourseError(f"The weight of cost {norm!r} must be at least 0, not {weight!r}.")
         if not any(mix.values()):
             raise RecourseError("The cost needs at least one norm with a weight above 0.")
-        return cls(**{norm: exact(weight) for norm, weight in mix.items()})
+        weights: dict[str, Any] = {norm: exact(weight) for norm, weight in mix.items()}
+        return cls(**weights)
 
     def __str__(self) -> str:
         used = {norm: getattr(self, norm) for norm in NORMS if getattr(self, norm)}
         return " + ".join(
             norm if weight == 1 else f"{float(weight):g} {norm}" for norm, weight in used.items()
         )
+
+    def weight(self, variable: Variable) -> Fraction:
+        return variable.weight if self.is_weighted else Fraction(1)
+
+    def rate(self, variable: Variable) -> Fraction:
+        """The size of a change of one unit."""
+        return variable.rate if self.is_weighted else variable.unit_size
 
     def total(self, sizes: Sequence[Fraction], shifts: Sequence[Fraction]) -> Fraction:
         """For one size per action, and under `percentile` one shift."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mace_causal.spec.cost import Distribution
+from mace_causal.spec.cost import Cost, Distribution
 from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.feature import Feature, as_label, is_number
 from mace_causal.spec.numbers import exact
@@ -53,7 +53,16 @@ def with_dummies_joined(data: pd.DataFrame, features: Mapping[str, Feature]) -> 
     return data.assign(**joined) if joined else data
 
 
-def distribution(variable: Variable, column: Any) -> Distribution:
+def distributions_for(cost: Cost, variables: Mapping[str, Variable], data: Any) -> dict[str, Distribution]:
+    """Under the percentile cost: of each feature that can be acted on and has an order."""
+    return {
+        name: _distribution(variable, None if data is None else data.get(name))
+        for name, variable in variables.items()
+        if cost.percentile and variable.role == "actionable" and variable.kind != "categorical"
+    }
+
+
+def _distribution(variable: Variable, column: Any) -> Distribution:
     if column is None or column.isna().all():
         raise RecourseError(f"The percentile cost needs data with values of {variable.name!r}. Pass data.")
     seen = column.dropna()

@@ -1,44 +1,42 @@
-"""Abduction: what one row says about each mechanism, and about the variables that it does not hold."""
+"""A row in a world: its values, and whether they are enough to follow each equation."""
 
 import math
-from collections.abc import Collection, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Set
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.curves import Undefined
 from mace_causal.spec.expressions.evaluation import evaluate
-from mace_causal.spec.expressions.inversion import NotInvertible, has_noise, solve_for, with_noise_solved
-from mace_causal.spec.expressions.tree import Expr, names, nodes, weighted_sum
-from mace_causal.spec.variable import State, Variable
-from mace_causal.spec.world import World
+from mace_causal.spec.expressions.inversion import NotInvertible, solve_for
+from mace_causal.spec.expressions.tree import added_terms, names, nodes
+from mace_causal.spec.variable import State
+from mace_causal.spec.world import Equation, World
 
 
 class Undetermined(RecourseError):
     """The SCM does not say how a variable responds. That is an error only if the variable matters."""
 
 
-@dataclass(frozen=True)
-class Mechanism:
-    """One person's equation f, with no noise left in it, and its value at their present parents."""
-
-    tree: Expr
-    before: Fraction
+def needed_but(name: str, problem: Undetermined) -> RecourseError:
+    return RecourseError(f"The new value of {name!r} is needed, but {problem}")
 
 
-def nearest(variable: Variable, value: Fraction) -> Fraction:
-    """A number as a value of the variable: the nearest whole number or level, halves up."""
-    if variable.kind == "integer":
-        return Fraction(math.floor(value + Fraction(1, 2)))
-    if variable.kind == "ordinal" and (levels := variable.numbers):
-        return Fraction(min(range(len(levels)), key=lambda at: (abs(levels[at] - value), -levels[at])))
-    return value
-
-
-def as_number(variable: Variable, value: Fraction) -> Fraction:
-    """A value as the variable's equation counts it."""
-    return variable.numbers[int(value)] if variable.kind == "ordinal" and variable.numbers else value
+@contextmanager
+def explaining_failures(name: str) -> Iterator[None]:
+    """Around the abduction of a variable's noise: say in the user's words why this row defeats it."""
+    try:
+        yield
+    except Undefined as problem:
+        raise RecourseError(
+            f"The equation of {name!r} has no value for this row ({problem}). Correct the row, or guard "
+            "the equation with 'if'."
+        ) from None
+    except NotInvertible as problem:
+        raise RecourseError(
+            f"The equation of {name!r} cannot be solved for noise in this row: {problem}. Correct the "
+            "row, or write an equation that only rises, or only falls, with noise."
+        ) from None
 
 
 class Person:
@@ -54,19 +52,12 @@ class Person:
         while self._infer_one():
             pass
         self.unknown = frozenset(name for name in world.latent if self.old[name] is None)
+        self.inferred = frozenset(name for name in world.latent - self.unknown if row.get(name) is None)
         self.old.update(dict.fromkeys(self.unknown, Fraction(0)))
-        self._mechanisms: dict[tuple[str, frozenset[str]], Mechanism] = {}
 
-    def mechanism(self, name: str, moving: Collection[str]) -> Mechanism:
-        """How the variable responds when these others move."""
-        key = name, frozenset(parent for parent in self.world.parents[name] if parent in moving)
-        if key not in self._mechanisms:
-            self._mechanisms[key] = self._abduct(*key)
-        return self._mechanisms[key]
-
-    def _abduct(self, name: str, moving: frozenset[str]) -> Mechanism:
-        variable, equation, old = self.world.variables[name], self.world.equations.get(name), self.old[name]
-        assert old is not None
+    def equation(self, name: str, moving: Set[str]) -> Equation:
+        """The variable's equation, if it and this row say how the variable responds to these parents."""
+        variable, equation = self.world.variables[name], self.world.equations.get(name)
         if equation is None or moving - equation.parents:
             parent = min(moving - equation.parents if equation else moving)
             raise Undetermined(
@@ -78,42 +69,16 @@ class Person:
                 raise RecourseError(
                     f"{parent!r} is missing in this row, and the equation of {name!r} needs it. Fill it in."
                 )
-        tree, noisy = equation.tree, has_noise(equation.tree)
-        if name in self.unknown and (noisy or variable.has_categories):
+        if name in self.unknown and (equation.has_noise or variable.has_categories):
             raise Undetermined(f"the present value of {name!r} is not known. Give it in the row.")
         if unseen := equation.reads & self.unknown:
-            if noisy or variable.kind == "categorical":
+            if equation.has_noise or variable.kind == "categorical":
                 raise self._needs(name, min(unseen))
-            tree = self._without_unknowns(name, tree, moving)
-        try:
-            if noisy:
-                tree = with_noise_solved(tree, self.old, as_number(variable, old))
-            before = evaluate(tree, self.old)
-        except Undefined as problem:
-            raise RecourseError(
-                f"The equation of {name!r} has no value for this row ({problem}). Correct the row, or guard "
-                "the equation with 'if'."
-            ) from None
-        except NotInvertible as problem:
-            raise RecourseError(
-                f"The equation of {name!r} cannot be solved for noise in this row: {problem}. Correct the "
-                "row, or write an equation that only rises, or only falls, with noise."
-            ) from None
-        if name in self.world.noiseless and not unseen and nearest(variable, before) == old:
-            # What separates the two is rounding, not noise, so it must not be carried along.
-            before = as_number(variable, old)
-        return Mechanism(tree, before)
-
-    def _without_unknowns(self, name: str, tree: Expr, moving: frozenset[str]) -> Expr:
-        """Drop the added terms that cancel in f(new) - f(old), and insist that the rest can be followed."""
-        kept = []
-        for weight, term in _terms(tree):
-            read = names(term, "new")
-            if read & moving:
-                if term.op != "new" and read & self.unknown:
-                    raise self._needs(name, min(read & self.unknown))
-                kept.append((weight, term))
-        return weighted_sum(kept)
+            for _, term in added_terms(equation.tree):
+                read = names(term, "new")
+                if term.op != "new" and read & moving and read & unseen:
+                    raise self._needs(name, min(read & unseen))
+        return equation
 
     def _needs(self, name: str, unseen: str) -> Undetermined:
         return Undetermined(
@@ -144,7 +109,7 @@ class Person:
     def _from_parents(self, name: str) -> Fraction | None:
         if not self._is_determined(name):
             return None
-        return nearest(self.world.variables[name], evaluate(self.world.equations[name].tree, self.old))
+        return self.world.variables[name].nearest(evaluate(self.world.equations[name].tree, self.old))
 
     def _from_children(self, name: str) -> Fraction | None:
         world = self.world
@@ -158,7 +123,7 @@ class Person:
                 position
                 for position in map(Fraction, range(len(world.variables[name].categories)))
                 if all(
-                    math.isclose(nearest(child, evaluate(tree, {**self.old, name: position})), seen)
+                    math.isclose(child.nearest(evaluate(tree, {**self.old, name: position})), seen)
                     for child, tree, seen in witnesses
                 )
             ]
@@ -167,21 +132,11 @@ class Person:
             reads = [node for node in nodes(tree) if node.op == "new" and node.value == name]
             with suppress(NotInvertible):
                 if child.kind == "real":
-                    return nearest(world.variables[name], solve_for(tree, reads, self.old, seen))
+                    return world.variables[name].nearest(solve_for(tree, reads, self.old, seen))
                 # A rounded child pins a whole parent down only if its neighbours would show otherwise.
                 if child.kind == world.variables[name].kind == "integer":
-                    guess = nearest(child, solve_for(tree, reads, self.old, seen))
-                    shown = [
-                        nearest(child, evaluate(tree, {**self.old, name: guess + d})) for d in (-1, 0, 1)
-                    ]
+                    guess = child.nearest(solve_for(tree, reads, self.old, seen))
+                    shown = [child.nearest(evaluate(tree, {**self.old, name: guess + d})) for d in (-1, 0, 1)]
                     if shown[1] == seen and shown.count(seen) == 1:
                         return guess
         return None
-
-
-def _terms(tree: Expr, weight: Fraction = Fraction(1)) -> Iterator[tuple[Fraction, Expr]]:
-    if tree.op != "sum":
-        yield weight, tree
-        return
-    for coefficient, term in zip(tree.value, tree.args, strict=True):
-        yield from _terms(term, weight * coefficient)

@@ -19,6 +19,11 @@ State: TypeAlias = dict[str, Fraction | None]
 """Exact values by name. A category is held as its position in `categories`; None is a missing value."""
 
 
+def as_returned(state: State) -> State:
+    """The state once its numbers have become floats."""
+    return {name: v if v is None or v.denominator == 1 else exact(float(v)) for name, v in state.items()}
+
+
 @dataclass(frozen=True)
 class Variable:
     name: str
@@ -53,13 +58,30 @@ class Variable:
             return tuple(Fraction(position) for position in range(len(self.categories)))
         return None
 
+    def as_number(self, value: Fraction) -> Fraction:
+        """A value as the variable's equation counts it."""
+        return self.numbers[int(value)] if self.kind == "ordinal" and self.numbers else value
+
+    def nearest(self, number: Fraction) -> Fraction:
+        """A number as a value of the variable: the nearest whole number or level, halves up."""
+        if self.kind == "integer":
+            return Fraction(math.floor(number + Fraction(1, 2)))
+        if self.kind == "ordinal" and (levels := self.numbers):
+            return Fraction(min(range(len(levels)), key=lambda at: (abs(levels[at] - number), -levels[at])))
+        return number
+
     @cached_property
-    def rate(self) -> Fraction:
-        """The size of a change of one unit, one level, or to another category."""
+    def unit_size(self) -> Fraction:
+        """The size of a change of one unit, one level, or to another category, before its weight."""
         if self.kind == "categorical":
-            return self.weight
+            return Fraction(1)
         if self.kind == "ordinal":
             span = Fraction(len(self.categories) - 1)
         else:
             span = self.bounds[1] - self.bounds[0] if self.bounds else Fraction(0)
-        return self.weight / span if 0 < span < math.inf else Fraction(0)
+        return 1 / span if 0 < span < math.inf else Fraction(0)
+
+    @cached_property
+    def rate(self) -> Fraction:
+        """The same, with its weight."""
+        return self.weight * self.unit_size

@@ -10,7 +10,7 @@ import networkx as nx
 
 from mace_causal.spec.actions import Action
 from mace_causal.spec.cost import Cost, Distribution
-from mace_causal.spec.expressions.tree import Expr, Predicate, names
+from mace_causal.spec.expressions.tree import Expr, Predicate, names, operations
 from mace_causal.spec.variable import Role, Variable
 
 
@@ -24,6 +24,11 @@ class Equation:
     @cached_property
     def reads(self) -> frozenset[str]:
         return frozenset(names(self.tree, "new"))
+
+    @cached_property
+    def has_noise(self) -> bool:
+        """Whether it says where its noise enters. Otherwise the noise is added at the end."""
+        return "noise" in operations(self.tree)
 
 
 @dataclass(frozen=True)

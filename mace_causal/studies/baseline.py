@@ -1,7 +1,6 @@
 """The nearest accepted row of the data: the "minimum observable" that a counterfactual has to beat."""
 
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -11,9 +10,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from mace_causal.predictors.conditions import accepted, accepted_or_error
 from mace_causal.results.result import Result
-from mace_causal.semantics.query import Query, pose
-from mace_causal.semantics.replay import accepted, replay
+from mace_causal.semantics.query import Query
+from mace_causal.semantics.replay import replay
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError
@@ -31,9 +31,11 @@ class Observed:
         for position, record in enumerate(table.to_dict("records")):
             with suppress(RecourseError):
                 states[position] = compiled.read(record)[1]
-        verdicts = _verdicts(compiled, list(states.values()))
+        verdicts = accepted_or_error(compiled.acceptance, list(states.values()))
         self.rejected = [at for at, verdict in zip(states, verdicts, strict=True) if verdict is False]
-        self._states = [state for state, verdict in zip(states.values(), verdicts, strict=True) if verdict]
+        self._states = [
+            state for state, verdict in zip(states.values(), verdicts, strict=True) if verdict is True
+        ]
         # Whatever neither the model nor a rule reads need not be copied from the other row.
         self._columns = {
             name: np.array([np.nan if (v := s[name]) is None else float(v) for s in self._states])
@@ -45,7 +47,7 @@ class Observed:
         """The cheapest allowed move to an accepted row. Like `mace`, it ignores causes."""
         started, world = time.perf_counter(), compiled.world
         record, old = compiled.read(row)
-        query = replace(pose(world, compiled.model, old, "mace", Fraction(1, 10_000)), screened=False)
+        query = compiled.query(old, "mace", Fraction(1, 10_000))
         result = Result(status="unknown", method=NEAREST, factual=compiled.show(record, old))
         for position in self._cheapest_first(query):
             there = self._states[position]
@@ -54,7 +56,8 @@ class Observed:
                 for name, lever in query.levers.items()
                 if name in self._columns and (value := there[name]) is not None and value != lever.old
             }
-            if found := replay(query, Plan(actions)):
+            found = replay(query.request, Plan(actions))
+            if found and accepted(compiled.acceptance, [found.new])[0]:
                 shown = {name: show_action(world.variables[name], a) for name, a in actions.items()}
                 new = compiled.show(record, found.new)
                 result = replace(
@@ -66,38 +69,25 @@ class Observed:
     def _cheapest_first(self, query: Query) -> NDArray[np.intp]:
         """The rows within the levers' range, by their cost in floats. The replay judges the rest exactly."""
         within = np.ones(len(self._states), dtype=bool)
-        count, total, squares, largest, shifts, fees = np.zeros((6, len(self._states)))
+        costs, squares, largest = np.zeros((3, len(self._states)))
         for name, values in self._columns.items():
             old, lever = query.old[name], query.levers.get(name)
             if lever is None:
                 within &= np.isnan(values) if old is None else values == float(old)
                 continue
-            variable, change = lever.variable, values - float(lever.old)
+            price, change = lever.price, values - float(lever.old)
             within &= (float(lever.old + lever.low) <= values) & (values <= float(lever.old + lever.high))
             moved = change != 0
-            size = shift = float(lever.rate) * (moved if variable.kind == "categorical" else abs(change))
-            if spread := query.world.distributions.get(name):
+            size = float(price.rate) * (moved if lever.variable.kind == "categorical" else abs(change))
+            costs += float(price.fee) * moved + float(price.per_size) * size
+            if spread := price.distribution:
                 shares = np.array([0, *spread.counts]) / spread.counts[-1]
                 share = shares[np.searchsorted(np.array(spread.values, dtype=float), values, side="right")]
-                shift = float(variable.weight) * abs(share - float(spread.share(lever.old)))
-            count += moved
-            total += size
+                costs += float(price.per_share) * abs(share - float(spread.share(lever.old)))
             squares += size**2
             largest = np.maximum(largest, size)
-            shifts += shift
-            fees += float(variable.fixed_cost) * moved
-        mix = query.cost
-        norms = ((mix.l0, count), (mix.l1, total), (mix.l2, np.sqrt(squares)), (mix.linf, largest))
-        costs = fees + float(mix.percentile) * shifts + sum(float(weight) * norm for weight, norm in norms)
+        costs += (
+            float(query.objective.euclidean) * np.sqrt(squares) + float(query.objective.largest) * largest
+        )
         candidates = np.flatnonzero(within)
         return candidates[np.argsort(costs[candidates], kind="stable")]
-
-
-def _verdicts(compiled: CompiledProblem, states: Sequence[State]) -> Sequence[bool | None]:
-    """None where a text model needs a value that is missing."""
-    try:
-        return accepted(compiled.model, states)
-    except RecourseError:
-        if len(states) == 1:
-            return [None]
-        return [verdict for state in states for verdict in _verdicts(compiled, [state])]

@@ -15,7 +15,7 @@ from mace_causal.problem import compiled_of, data_of
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.feature_inference import distribution
+from mace_causal.spec.feature_inference import distributions_for
 from mace_causal.studies.baseline import Observed
 from mace_causal.studies.grid import Grid
 from mace_causal.studies.models import fit
@@ -39,11 +39,7 @@ class Cohort:
         if cost is None:
             return self.compiled
         world, mix = self.compiled.world, Cost.of(cost)
-        distributions = {
-            name: distribution(variable, self.data.get(name))
-            for name, variable in world.variables.items()
-            if mix.percentile and variable.role == "actionable" and variable.kind != "categorical"
-        }
+        distributions = distributions_for(mix, world.variables, self.data)
         return replace(self.compiled, world=replace(world, cost=mix, distributions=distributions))
 
     def facts(self) -> dict[str, Any]:

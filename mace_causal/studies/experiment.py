@@ -51,10 +51,10 @@ class _Cells:
 
     def __call__(self, tasks: list[_Task], /) -> list[Record]:
         # One at a time, as people who shared a call of `predict` would seem quicker in larger chunks.
-        return [self.solving[task.cell]([task.person])[0] for task in tasks]
+        return [self.solving[task.cell]([task.person])[0].to_dict() for task in tasks]
 
     def failed(self, task: _Task, reason: str, /) -> Record:
-        return self.solving[task.cell].failed(task.person, reason)
+        return self.solving[task.cell].failed(task.person, reason).to_dict()
 
 
 class Experiment:

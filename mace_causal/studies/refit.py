@@ -15,10 +15,10 @@ from sklearn.linear_model import LogisticRegression
 
 from mace_causal.assurance.scoring import read_plan
 from mace_causal.outcomes.improvement import goal_is_met
+from mace_causal.predictors.conditions import accepted
 from mace_causal.problem import Problem, compiled_of, data_of
 from mace_causal.results.result import Result
 from mace_causal.semantics.counterfactual import simulate
-from mace_causal.semantics.replay import accepted
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError, listing
@@ -63,7 +63,7 @@ def simulate_refit(
         raise RecourseError(f"The data have no column {listing(absent)}, which the model takes. Add it.")
     old = _cases(compiled, data, "the data")
     applicants = old if rows is None else _cases(compiled, rows, "the applicants")
-    verdicts = accepted(compiled.model, [case.state for case in applicants])
+    verdicts = accepted(compiled.acceptance, [case.state for case in applicants])
     rejected = [case for case, is_accepted in zip(applicants, verdicts, strict=True) if not is_accepted]
 
     lines = []
@@ -75,7 +75,7 @@ def simulate_refit(
         planned = [(case, r) for case, r in zip(rejected, results, strict=True) if r.cost is not None]
         new = [_follow(compiled, case, result) for case, result in planned]
         # Only under `mace`, which plans without the SCM, can someone follow a plan and stay rejected.
-        admitted = np.array(accepted(compiled.model, [case.state for case in new]), dtype=bool)
+        admitted = np.array(accepted(compiled.acceptance, [case.state for case in new]), dtype=bool)
         honoured = _refitted_verdicts(compiled, data, learner, old, new)
         lines.append(
             {

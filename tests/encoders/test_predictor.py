@@ -12,7 +12,6 @@ from mace_causal.encoders.encoding import Encoding, Refinements
 from mace_causal.engines.smt.z3_solver import Z3Solver
 from mace_causal.problem import compiled_of
 from mace_causal.runtime.deadline import Deadline
-from mace_causal.semantics.query import pose
 from mace_causal.spec.numbers import exact
 from tests.predictors import zoo
 from tests.predictors.probing import frame_of, library_accepts, probe_points
@@ -39,7 +38,7 @@ class Pinned:
     def __init__(self, model, data, target):
         features = {"years": mc.Feature(bounds=(-1, 7)), "income": mc.Feature(bounds=(-1.5, 3.5))}
         compiled = compiled_of(mc.Problem(model, data=data, features=features, target=target))
-        query = pose(compiled.world, compiled.model, compiled.read(ROW)[1], "mint", Fraction(1, 10**4))
+        query = compiled.query(compiled.read(ROW)[1], "mint", Fraction(1, 10**4))
         self.decision = compiled.model.decision
         self.encoding = Encoding(query, math.inf, Refinements(), Deadline())
         self.solver = Z3Solver(self.encoding.formulas, z3.Context(), Deadline())
@@ -50,7 +49,7 @@ class Pinned:
         for _ in range(6):
             if (values := self.solver.solve(pins)) is None:
                 return False
-            if not any([refine(values) for refine in formulas.refiners]):  # noqa: C419 (all must run)
+            if not formulas.refine(values):
                 break
         return True
 

@@ -12,7 +12,6 @@ from mace_causal.encoders.formulas import Formulas
 from mace_causal.encoders.smtlib import Script, real
 from mace_causal.problem import compiled_of
 from mace_causal.runtime.deadline import Deadline
-from mace_causal.semantics.query import pose
 
 NAMES = [
     *("a|b", "a%{7c}b", "back\\slash", "x| Real) (assert false) (declare-const |y", "; remark", 'say "hi"'),
@@ -59,7 +58,7 @@ def test_a_problem_with_awkward_names_and_categories_keeps_its_answer(pseudo_boo
     assert problem.solve(row, engine="smt").joint_actions == (joint.name,)
 
     compiled = compiled_of(problem)
-    query = pose(compiled.world, compiled.model, compiled.read(row)[1], "mint", Fraction(1, 10**4))
+    query = compiled.query(compiled.read(row)[1], "mint", Fraction(1, 10**4))
     for threshold, verdict in ((Fraction(49, 100), z3.unsat), (Fraction(1, 2), z3.sat), (math.inf, z3.sat)):
         formulas = Encoding(query, threshold, Refinements(), Deadline()).formulas
         assert read_back(Script(formulas, pseudo_boolean=pseudo_boolean)).check() == verdict

@@ -21,7 +21,6 @@ from mace_causal import engines
 from mace_causal.engines.boxes import engine as box_search
 from mace_causal.problem import compiled_of
 from mace_causal.runtime.deadline import Deadline, OutOfTime
-from mace_causal.semantics.query import pose
 
 EPSILON = 1e-4
 F = mc.Feature
@@ -188,7 +187,7 @@ def test_a_search_cut_short_keeps_its_plan_and_a_true_bound(monkeypatch):
     accepted = forest().predict(GRID)
     row = GRID.loc[forest().predict_proba(GRID)[:, 1].argmin()]
     compiled = compiled_of(mc.Problem(forest(), data=GRID))
-    query = pose(compiled.world, compiled.model, compiled.read(row)[1], "mint", Fraction(1, 10**4))
+    query = compiled.query(compiled.read(row)[1], "mint", Fraction(1, 10**4))
     monkeypatch.setattr(box_search, "_SLICE", 1)
     search = engines.start("boxes", query, Deadline())
     search.deadline = Expiring()

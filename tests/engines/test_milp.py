@@ -12,13 +12,12 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.neural_network import MLPClassifier
 
 import mace_causal as mc
-from mace_causal.engines import choose
-from mace_causal.engines.milp import engine as milp
+from mace_causal.engines import choose, milp
+from mace_causal.engines.milp import engine as milp_engine
 from mace_causal.engines.milp import highs_mip, strategy
 from mace_causal.engines.smt import engine as smt
 from mace_causal.problem import compiled_of
 from mace_causal.runtime.deadline import Deadline, OutOfTime
-from mace_causal.semantics.query import pose
 
 EPSILON = 1e-4
 
@@ -36,7 +35,7 @@ def without_z3(monkeypatch):
 
 def query_of(problem, row, epsilon=Fraction(1, 10_000)):
     compiled = compiled_of(problem)
-    return pose(compiled.world, compiled.model, compiled.read(row)[1], "mint", epsilon)
+    return compiled.query(compiled.read(row)[1], "mint", epsilon)
 
 
 def assert_agree(ours, theirs):
@@ -168,7 +167,7 @@ def test_cuts_and_tightening_keep_a_networks_optimum(seed, monkeypatch, without_
     monkeypatch.setattr(strategy, "_STAGES", (1, 4, 20_000))
     monkeypatch.setattr(strategy, "_FEWEST_TIGHTENED", 2)
     results = problem.solve_many(rows, engine="milp")
-    monkeypatch.setattr(milp.Lowering, "rectifiers", lambda _: iter(()))
+    monkeypatch.setattr(milp_engine.Lowering, "rectifiers", lambda _: iter(()))
     for result, plain in zip(results, problem.solve_many(rows, engine="milp"), strict=True):
         assert result.status == "optimal"
         assert_agree(result, plain)
@@ -188,14 +187,14 @@ def test_a_probe_that_runs_out_of_time_hands_back_what_it_has(monkeypatch):
     model, data, rejected = fitted(network((12, 12), 0), 0, width=5)
     problem = mc.Problem(model, data=data)
     least = problem.solve(rejected.iloc[0], engine="milp").cost
-    solve = milp.minimum
+    solve = milp_engine.minimum
 
     def solve_and_expire(*arguments):
         solved = solve(*arguments)
         monkeypatch.setattr(Deadline, "remaining", -1.0)
         return solved
 
-    monkeypatch.setattr(milp, "minimum", solve_and_expire)
+    monkeypatch.setattr(milp_engine, "minimum", solve_and_expire)
     engine = milp.start(query_of(problem, rejected.iloc[0]), Deadline())
     answer = engine.probe(engine.first_threshold)
     assert 0 < answer.lower_bound <= least

@@ -10,7 +10,7 @@ from mace_causal import Add, RecourseError, Result, Set
 from mace_causal.files.checkpoint.output import Output
 from mace_causal.files.results import read_results, writing
 from mace_causal.files.results.flat import columns_for
-from mace_causal.results.result import Conflict, OutcomeEffect, Reason, Robustness
+from mace_causal.results.findings import Conflict, OutcomeEffect, Reason, Robustness
 from mace_causal.spec.variable import Variable
 
 SUFFIXES = [".jsonl", ".csv", ".parquet"]

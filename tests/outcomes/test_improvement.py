@@ -5,7 +5,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import mace_causal as mc
-from mace_causal.results.result import OutcomeEffect
+from mace_causal.results.findings import OutcomeEffect
 from mace_causal.studies.demos import insurance
 
 

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import xgboost
 
-from mace_causal.predictors.forms import Above, Network, Value
+from mace_causal.predictors.forms import Network
+from mace_causal.predictors.terms import Above, Value
 
 
 def cuts_of(form):

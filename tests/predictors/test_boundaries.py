@@ -14,8 +14,8 @@ from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, StandardScale
 from sklearn.tree import DecisionTreeClassifier
 
 from mace_causal.predictors.float_search import float32_cut, last_true
-from mace_causal.predictors.forms import Above, Is, Value
 from mace_causal.predictors.reading import read_predictor
+from mace_causal.predictors.terms import Above, Is, Value
 from mace_causal.spec.goals import Target
 from mace_causal.spec.variable import Variable
 from tests.predictors import zoo

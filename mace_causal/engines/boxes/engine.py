@@ -3,16 +3,17 @@
 import math
 from fractions import Fraction
 
+from mace_causal.engines.boxes.forest import forest_of
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.kernel.box import low_end
 from mace_causal.engines.boxes.kernel.branching import explore
-from mace_causal.engines.boxes.lowering import Layout, forest_of
+from mace_causal.engines.boxes.lowering import Layout
 from mace_causal.engines.boxes.workspace import Workspace
 from mace_causal.engines.protocol import Answer, Engine
 from mace_causal.predictors.forms import Decision, Trees
 from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.query import Query
-from mace_causal.semantics.replay import Replayed, accepted, replay
+from mace_causal.semantics.replay import Replayed, replay
 from mace_causal.semantics.rounding import round_to_working_plan, written_down
 from mace_causal.spec.numbers import Bound, Floats, exact
 
@@ -73,7 +74,7 @@ class BoxSearch:
         return self._reference.probe(threshold)
 
     def _optimise(self, threshold: float) -> None:
-        status, dearest = self.workspace.status, self._dearest()
+        status, dearest = self.workspace.status, self.query.dearest
         cutoff, threshold = max(_FIRST_CUTOFF * min(dearest, 1.0), 2 * self.proved), threshold / _SAFE**2
         growth, effort = 2.0, 1
         while True:
@@ -96,14 +97,6 @@ class BoxSearch:
                 power = math.log(max(effort / earlier, 2.0)) / math.log(growth)
                 growth = min(max(_EFFORT_GROWTH ** (1 / power), 1.05), 1.75)
             cutoff *= growth
-
-    def _dearest(self) -> float:
-        """Roughly what the dearest plan costs."""
-        cost, variables = self.query.cost, self.layout.program.variables
-        weights = sum(float(lever.variable.weight) for lever in self.query.levers.values())
-        return float(variables["fixed_cost"].sum()) + weights * float(
-            cost.l1 + cost.l2 + cost.linf + cost.percentile
-        )
 
     def _seek_incumbent(self, cutoff: float, dearest: float, effort: float) -> None:
         """The proof is hard, so look further out for a plan to fall back on, or for a better one."""
@@ -169,7 +162,7 @@ class BoxSearch:
         if (key := point.tobytes()) in self._failed:
             return None
         plan = self.layout.plan(point)
-        found = replay(self.query, written_down(plan), safely=True)
+        found = replay(self.query.request, written_down(plan), safely=True)
         found = found or round_to_working_plan(
             self.query, plan, Fraction(cost) + self.query.epsilon * Fraction(6, 25)
         )
@@ -179,18 +172,21 @@ class BoxSearch:
 
     def _is_tie_rejected(self) -> bool:
         """All of the box reaches the same leaves, so the model's word on one point holds for all."""
-        if not all(isinstance(axis, str) for axis in self.layout.trees.axes):
+        if not self.layout.trees.is_axis_aligned:
             return False
         point = self.workspace.scratch.point
         moved = {str(name): exact(low_end(point, row["value"])) for name, row in self.layout.rows.items()}
-        return not accepted(self.query.model, [{**self.query.old, **moved}])[0]
+        return not self.query.conditions[0].judge([self.query.old | moved])[0]
 
     def _solve_box(self) -> None:
         """Find the cheapest plan in the box in hand, if there is one within the cutoff."""
-        from mace_causal.engines.boxes.exact_box import InBox
+        from mace_causal.engines.boxes.exact_box import solver_in_box
 
         status = self.workspace.status
-        solver, low = InBox(self.layout, self.workspace.box, self.deadline), float(status["bound"]) * _SAFE
+        solver, low = (
+            solver_in_box(self.layout, self.workspace.box, self.deadline),
+            float(status["bound"]) * _SAFE,
+        )
         closing, ceiling = True, math.inf
         while low < (high := float(status["cutoff"])):
             if ceiling - low < self.epsilon / 8:

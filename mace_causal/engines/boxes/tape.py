@@ -47,8 +47,8 @@ def negation(truth: Sum) -> Sum:
 class Tape:
     """Where an expression has no value, its register may take any: that rules out no plan that works."""
 
-    def __init__(self, old: State, acts: Callable[[str], Sum]) -> None:
-        self.old, self.acts = old, acts
+    def __init__(self, old: State, acts: Callable[[str], Sum], takes: Callable[[str], Sum]) -> None:
+        self.old, self.acts, self.takes = old, acts, takes
         self.moving: dict[str, int] = {}
         self.blank: list[float] = []
         self.whole: list[bool] = []
@@ -149,6 +149,8 @@ class Tape:
                 return self.value(node.value, old=node.op == "old")
             case "acts":
                 return self.acts(node.value)
+            case "takes":
+                return self.takes(node.value)
             case "if":
                 condition = yield node.args[0]
                 if not condition.terms:
@@ -172,6 +174,10 @@ class Tape:
                 return self.least(values)
             case "max" | "or":
                 return self.greatest(values)
+            case "round":
+                return self.rounded(first)
+            case "indicator":
+                return first
             case "not":
                 return negation(first)
             case "at_least_0":

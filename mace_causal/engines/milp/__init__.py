@@ -1,1 +1,22 @@
 """The encoders' formulas as a mixed-integer program on HiGHS. See docs/milp.md."""
+
+from fractions import Fraction
+
+from mace_causal.engines.protocol import Engine
+from mace_causal.runtime.deadline import Deadline
+from mace_causal.semantics.query import Query
+
+_FINEST_EPSILON = Fraction(1, 10**7)
+
+
+def is_suited(query: Query) -> bool:
+    """Z3's clauses do better on trees than their weak relaxation does, but nothing helps Z3 with neurons."""
+    has_trees = any(form.tree_nodes for form in query.forms)
+    has_neurons = any(form.neurons for form in query.forms)
+    return query.epsilon >= _FINEST_EPSILON and (has_neurons or not has_trees)
+
+
+def start(query: Query, deadline: Deadline) -> Engine:
+    from mace_causal.engines.milp.engine import Milp
+
+    return Milp(query, deadline)

@@ -11,12 +11,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from mace_causal.predictors.forms import Form, Network, Point, activate
+from mace_causal.predictors.forms import Network, Point, activate, as_point
+from mace_causal.semantics.action_space import Lever
 from mace_causal.semantics.counterfactual import Impossible, simulate
-from mace_causal.semantics.query import Lever, Query
-from mace_causal.semantics.replay import as_point
+from mace_causal.semantics.query import Query
 from mace_causal.spec.actions import Plan
-from mace_causal.spec.expressions.tree import Predicate
 from mace_causal.spec.numbers import Bound, Floats
 
 _SMALL = Fraction(1, 200)
@@ -29,16 +28,12 @@ _SHARES = np.array([0.05, 0.12, 0.25, 0.4, 0.6, 0.9])
 """Of the best cost so far, spent on one move alone."""
 
 
-def forms_of(query: Query) -> list[Form]:
-    """Of every fitted model that must accept."""
-    return [c.model.decision.form for c in (query, *query.variants) if not isinstance(c.model, Predicate)]
-
-
 def first_threshold(query: Query) -> Bound:
-    forms = forms_of(query)
-    if all(isinstance(form, Network) and len(form.layers) == 1 for form in forms):
+    forms = query.forms
+    if all(form.is_affine for form in forms):
         return _SMALL if query.is_curved else math.inf
-    if isinstance(forms[0], Network) and not query.cost.percentile:
+    has_shifts = any(lever.price.distribution for lever in query.levers.values())
+    if isinstance(forms[0], Network) and not has_shifts:
         with np.errstate(all="ignore"):
             cost = _Directions.of(query, forms[0]).cheapest()
         if cost < math.inf:
@@ -57,6 +52,7 @@ class _Directions:
     """Moves by the network's inputs."""
     sizes: Floats
     fees: Floats
+    per_size: Floats
     steps: Floats
     """Into how many parts each move can be cut."""
 
@@ -64,15 +60,15 @@ class _Directions:
     def of(cls, query: Query, network: Network) -> "_Directions":
         old, reached, facts = as_point(query.old), [], []
         for lever in query.levers.values():
-            fee = float(query.cost.l0 + lever.variable.fixed_cost)
+            fee = float(lever.price.fee)
             for change, point in _ends(query, lever, old):
                 distance = 1.0 if lever.variable.kind == "categorical" else abs(change)
                 steps = 1 if lever.options else abs(change) / lever.unit if lever.unit else 1e9
                 reached.append([term.at(point[term.feature]) for term in network.terms])
-                facts.append((float(lever.rate) * distance, fee, steps))
+                facts.append((float(lever.price.rate) * distance, fee, float(lever.price.per_size), steps))
         inputs = np.array([term.at(old[term.feature]) for term in network.terms])
         effects = np.array(reached).reshape(len(reached), len(inputs)) - inputs
-        return cls(query, network, inputs, effects, *np.array(facts, dtype=float).reshape(-1, 3).T)
+        return cls(query, network, inputs, effects, *np.array(facts, dtype=float).reshape(-1, 4).T)
 
     def cheapest(self) -> float:
         """Solve on one linear piece after another, from no action and from each move alone."""
@@ -126,15 +122,18 @@ class _Directions:
         return values.min(axis=1), slopes @ self.effects.T
 
     def _costs(self, plans: Floats) -> Floats:
-        sizes, cost = plans * self.sizes, self.query.cost
-        norms = float(cost.l1) * sizes.sum(axis=1) + float(cost.linf) * sizes.max(axis=1)
-        return np.asarray(norms + float(cost.l2) * np.linalg.norm(sizes, axis=1) + (plans > 0) @ self.fees)
+        sizes, objective = plans * self.sizes, self.query.objective
+        across = float(objective.largest) * sizes.max(axis=1)
+        across += float(objective.euclidean) * np.linalg.norm(sizes, axis=1)
+        return np.asarray(sizes @ self.per_size + across + (plans > 0) @ self.fees)
 
 
 def _ends(query: Query, lever: Lever, old: Point) -> Iterator[tuple[float, Point]]:
     """The furthest changes of one lever, and where each leads."""
     name = lever.variable.name
-    low, high = query.limits[name]
+    assignments = query.statement(query.scenarios[0]).assignments
+    low, high = assignments[name].low, assignments[name].high
+    is_causal = any(assignment.follows_parents for assignment in assignments.values())
     if lever.options is None:
         changes = [max(lever.low, low - lever.old), min(lever.high, high - lever.old)]
     else:
@@ -142,10 +141,10 @@ def _ends(query: Query, lever: Lever, old: Point) -> Iterator[tuple[float, Point
     for change in changes:
         if not change or isinstance(change, float):
             continue
-        if not query.mechanisms:
+        if not is_causal:
             yield float(change), {**old, name: old[name] + float(change)}
             continue
         try:
-            yield float(change), as_point(simulate(query.person, Plan({name: lever.action(change)})))
+            yield float(change), as_point(simulate(query.request.person, Plan({name: lever.action(change)})))
         except Impossible:
             continue

@@ -38,9 +38,8 @@ class Lowering:
         self._switches: dict[_Signed, _Literal] = {}
         self._ladders: dict[object, list[tuple[tuple[Fraction, bool], int]]] = {}
         self._lowered, self._group = 0, ""
-        self._equations: list[tuple[Terms, float]] = []
-        self._zeroed_unless: dict[int, tuple[int, bool, int]] = {}
-        """The columns, never negative, that are 0 unless a literal is true, with the row that says so."""
+        self._last_rows: dict[Formula, int] = {}
+        """For each assertion, the last row that it became."""
 
     def program(self) -> MixedIntegerProgram:
         formulas, is_first = self.formulas, not self._lowered
@@ -53,6 +52,7 @@ class Lowering:
                 self._group = group
                 if group != enclosures.KNOT_VALUES:
                     self._require(formula, True, ())
+                    self._last_rows[formula] = self._builder.row_count - 1
                 self._lowered += 1
             cost = self._terms(self._cost, 1), float(self._cost.constant)
             if is_first:
@@ -86,18 +86,11 @@ class Lowering:
             add_hull_cuts(self._builder, rectifiers, prices, budget, cost)
 
     def rectifiers(self) -> Iterator[Rectifier]:
-        """The equations that split a form into its positive and its negative part."""
-        for terms, constant in self._equations:
-            if len(terms) > 2 and (terms[0][1], terms[1][1]) == (1, -1):
-                above, below = terms[0][0], terms[1][0]
-                if above in self._zeroed_unless and below in self._zeroed_unless:
-                    (switch, on, upper), (*off, lower) = (
-                        self._zeroed_unless[above],
-                        self._zeroed_unless[below],
-                    )
-                    if on and off == [switch, False]:
-                        form = [(column, -weight) for column, weight in terms[2:]]
-                        yield Rectifier(above, below, switch, (upper, lower), form, -constant)
+        """The encoders' ReLUs, by their columns and their big-M rows."""
+        for relu in self.formulas.relus:
+            above, below, switch = (self._columns[symbol] for symbol in (relu.above, relu.below, relu.is_on))
+            rows = self._last_rows[relu.if_off], self._last_rows[relu.if_on]
+            yield Rectifier(above, below, switch, rows, self._terms(relu.form, 1), float(relu.form.constant))
 
     def _require(self, formula: Formula, holds: bool, unless: Sequence[_Literal]) -> None:
         """Rows that make the formula hold, or fail, unless one of the literals is true."""
@@ -136,9 +129,7 @@ class Lowering:
             self._at_least_0(form, 1, unless)
             self._at_least_0(form, -1, unless)
         else:
-            terms, constant = self._terms(form, 1), float(form.constant)
-            self._builder.row(terms, [constant], equal=True)
-            self._equations.append((terms, constant))
+            self._builder.row(self._terms(form, 1), [float(form.constant)], equal=True)
 
     def _is_strict(self, formula: Formula, holds: bool) -> bool:
         return formula in self.formulas.atoms and (self.formulas.atoms[formula][1] == ">") == holds
@@ -187,15 +178,12 @@ class Lowering:
         if strict and form.is_whole:
             step, strict = 1, False
         terms, constants = self._terms(form, sign), [sign * float(form.constant), -step]
-        zeroes = len(unless) == len(terms) == 1 and terms[0][1] == -1 and not any(constants)
         if unless:
             least = form.low if sign > 0 else -form.high
             big_m = max(float(step - least if step else -least), 0.0)
             terms += [(column, big_m if truth else -big_m) for column, truth in unless]
             constants += [big_m for _, truth in unless if not truth]
-        row = self._builder.row(terms, constants, edge=edge or (strict and self._group != enclosures.GROUP))
-        if zeroes and self._builder.columns[terms[0][0]][0] == 0:
-            self._zeroed_unless[terms[0][0]] = *unless[0], row
+        self._builder.row(terms, constants, edge=edge or (strict and self._group != enclosures.GROUP))
 
     def _clause(self, literals: Sequence[_Literal]) -> None:
         terms = [(column, 1.0 if truth else -1.0) for column, truth in literals]

@@ -112,11 +112,14 @@ class ProgramBuilder:
         *,
         equal: bool = False,
         edge: bool = False,
-    ) -> int:
-        """The terms and constants add up to at least 0, or to 0. Returns the row's index."""
+    ) -> None:
+        """The terms and constants add up to at least 0, or to 0."""
         self._terms += terms
         self._rows.append((len(terms), sum(constants), sum(map(abs, constants)), equal, edge))
-        return len(self._rows) - 1
+
+    @property
+    def row_count(self) -> int:
+        return len(self._rows)
 
     def program(self, cost_terms: Terms, cost_constant: float) -> MixedIntegerProgram:
         low, high, whole = np.array(self.columns, dtype=float).reshape(-1, 3).T

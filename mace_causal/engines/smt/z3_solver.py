@@ -10,11 +10,8 @@ import z3
 from mace_causal.encoders.formulas import Formulas
 from mace_causal.encoders.linear import Formula, Values
 from mace_causal.encoders.smtlib import Script
+from mace_causal.engines.protocol import Undecided
 from mace_causal.runtime.deadline import Deadline
-
-
-class GaveUp(Exception):
-    """The solver answered "unknown", which proves nothing."""
 
 
 class Z3Solver:
@@ -52,7 +49,7 @@ class Z3Solver:
             return None
         if verdict != z3.sat:
             self.deadline.check()
-            raise GaveUp
+            raise Undecided
         return self._values(solver.model())
 
     def _switch(self, formula: Formula) -> Formula:

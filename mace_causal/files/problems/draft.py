@@ -17,9 +17,10 @@ from mace_causal.files.problems.schema import FORMAT
 from mace_causal.files.problems.toml import toml_key, toml_value
 from mace_causal.files.tables import TableOptions, read_table
 from mace_causal.files.tables.matching import fold
+from mace_causal.predictors.forms import as_point
 from mace_causal.predictors.reading import inspect_model, read_checked
-from mace_causal.semantics.replay import as_point
-from mace_causal.solving.compiling import infer_variables, model_columns
+from mace_causal.solving.compiling import model_columns
+from mace_causal.solving.variables import infer_variables
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError, listing, suggestion, unknown
 from mace_causal.spec.feature import Feature, as_label

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -174,3 +175,17 @@ def read(model: Any, columns: Columns, usage: ColumnUsage) -> Scores:
         return scores
     raw = Response().then(np.negative), Response()
     return replace(scores, responses={**scores.responses, "decision_function": raw})
+
+
+def spelling(name: str) -> str:
+    return name.replace(" ", "_")
+
+
+def load(path: Path) -> Any:
+    import lightgbm
+
+    text = path.read_text(encoding="utf-8")
+    if "\nend of trees" not in text or ("\nparameters:" in text and "\nend of parameters" not in text):
+        raise ValueError("it is cut short")
+    # With the sizes, LightGBM parses trees in threads, where a damaged one ends the whole process.
+    return lightgbm.Booster(model_str=re.sub(r"^tree_sizes=.*\n", "", text, count=1, flags=re.M))

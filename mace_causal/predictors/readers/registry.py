@@ -3,7 +3,8 @@
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any
 
 from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Columns
@@ -18,9 +19,15 @@ from mace_causal.predictors.readers import (
 from mace_causal.predictors.scores import Scores
 from mace_causal.spec.errors import RecourseError
 
-Entry = TypeVar("Entry")
-Table = dict[str, Entry]
-"""By public module and class name."""
+
+@dataclass(frozen=True)
+class FileFormat:
+    name: str
+    saved_by: str
+    """What writes it, in words for the user."""
+    starts: tuple[bytes, ...]
+    """Every such file begins with one of these."""
+    load: Callable[[Path], Any]
 
 
 def _inputs(model: Any) -> tuple[Sequence[str] | None, int | None]:
@@ -29,73 +36,114 @@ def _inputs(model: Any) -> tuple[Sequence[str] | None, int | None]:
 
 @dataclass(frozen=True)
 class Family:
+    """All that the package knows about one family of models."""
+
+    types: tuple[str, ...]
+    """By public module and class name."""
     read: Callable[[Any, Columns, ColumnUsage], Scores]
     survey: Callable[[Any, Columns, ColumnUsage], object] | None = None
     """Takes note of the categories that the model itself knows."""
     inputs: Callable[[Any], tuple[Sequence[str] | None, int | None]] = _inputs
     """The names and the number of its columns."""
+    spelling: Callable[[str], str] = str
+    """What the library makes of a column's name."""
     adapt: Callable[[Any], Any] | None = None
     """Gives scikit-learn's methods to a model that lacks them."""
+    file: FileFormat | None = None
+    """The library's own format, if it has one."""
+    trusted_types: tuple[str, ...] = ()
+    """What a skops file of it may hold, beyond what skops trusts by itself."""
+    extra: str | None = None
+    """The optional library that it needs, which is also the name of our extra."""
 
 
-def _each(module: str, names: str, entry: Entry) -> Table[Entry]:
-    return {f"{module}.{name}": entry for name in names.split()}
+def _named(module: str, names: str) -> tuple[str, ...]:
+    return tuple(f"{module}.{name}" for name in names.split())
 
 
-_CLASSIFIER, _REGRESSOR = (
-    Family(sklearn_linear.read_linear_classifier),
-    Family(sklearn_linear.read_linear_regressor),
+_XGBOOST_WRAPPERS = "XGBClassifier XGBRegressor XGBRFClassifier XGBRFRegressor"
+_XGBOOST = Family(
+    _named("xgboost", _XGBOOST_WRAPPERS),
+    xgboost.read,
+    xgboost.survey,
+    xgboost.inputs,
+    file=FileFormat("an XGBoost model", "XGBoost's save_model (.json or .ubj)", (b"{",), xgboost.load),
+    trusted_types=(
+        *_named("xgboost.sklearn", _XGBOOST_WRAPPERS),
+        *_named("xgboost", "core.Booster callback.EarlyStopping"),
+    ),
+    extra="xgboost",
 )
-_FOREST = Family(sklearn_forests.read_forest)
-_XGBOOST = Family(xgboost.read, xgboost.survey, xgboost.inputs)
-_LIGHTGBM = Family(lightgbm.read, lightgbm.survey, lightgbm.inputs)
+_LIGHTGBM = Family(
+    _named("lightgbm", "LGBMClassifier LGBMRegressor"),
+    lightgbm.read,
+    lightgbm.survey,
+    lightgbm.inputs,
+    lightgbm.spelling,
+    file=FileFormat(
+        "a LightGBM model", "LightGBM's save_model (.txt)", (b"tree\n", b"tree\r"), lightgbm.load
+    ),
+    trusted_types=_named("lightgbm", "sklearn.LGBMClassifier sklearn.LGBMRegressor basic.Booster"),
+    extra="lightgbm",
+)
 
-MODELS: Table[Family] = {
-    **_each(
-        "sklearn.linear_model",
-        "LogisticRegression LogisticRegressionCV SGDClassifier RidgeClassifier RidgeClassifierCV Perceptron "
-        "PassiveAggressiveClassifier",
-        _CLASSIFIER,
+FAMILIES = (
+    Family(
+        _named(
+            "sklearn.linear_model",
+            "LogisticRegression LogisticRegressionCV SGDClassifier RidgeClassifier RidgeClassifierCV "
+            "Perceptron PassiveAggressiveClassifier",
+        )
+        + _named("sklearn", "svm.LinearSVC discriminant_analysis.LinearDiscriminantAnalysis"),
+        sklearn_linear.read_linear_classifier,
     ),
-    "sklearn.svm.LinearSVC": _CLASSIFIER,
-    "sklearn.discriminant_analysis.LinearDiscriminantAnalysis": _CLASSIFIER,
-    **_each(
-        "sklearn.linear_model",
-        "LinearRegression Ridge RidgeCV Lasso LassoCV ElasticNet ElasticNetCV Lars LassoLars BayesianRidge "
-        "ARDRegression HuberRegressor QuantileRegressor TheilSenRegressor SGDRegressor PoissonRegressor "
-        "GammaRegressor TweedieRegressor",
-        _REGRESSOR,
+    Family(
+        _named(
+            "sklearn.linear_model",
+            "LinearRegression Ridge RidgeCV Lasso LassoCV ElasticNet ElasticNetCV Lars LassoLars "
+            "BayesianRidge ARDRegression HuberRegressor QuantileRegressor TheilSenRegressor SGDRegressor "
+            "PoissonRegressor GammaRegressor TweedieRegressor",
+        )
+        + _named("sklearn.svm", "LinearSVR"),
+        sklearn_linear.read_linear_regressor,
     ),
-    "sklearn.svm.LinearSVR": _REGRESSOR,
-    **_each("sklearn.neural_network", "MLPClassifier MLPRegressor", Family(sklearn_linear.read_perceptrons)),
-    **_each(
-        "sklearn.tree",
-        "DecisionTreeClassifier DecisionTreeRegressor ExtraTreeClassifier ExtraTreeRegressor",
-        _FOREST,
+    Family(
+        _named("sklearn.neural_network", "MLPClassifier MLPRegressor"),
+        sklearn_linear.read_perceptrons,
+        trusted_types=_named("sklearn.neural_network._stochastic_optimizers", "AdamOptimizer SGDOptimizer"),
     ),
-    **_each(
-        "sklearn.ensemble",
-        "RandomForestClassifier RandomForestRegressor ExtraTreesClassifier ExtraTreesRegressor",
-        _FOREST,
+    Family(
+        _named(
+            "sklearn.tree",
+            "DecisionTreeClassifier DecisionTreeRegressor ExtraTreeClassifier ExtraTreeRegressor",
+        )
+        + _named(
+            "sklearn.ensemble",
+            "RandomForestClassifier RandomForestRegressor ExtraTreesClassifier ExtraTreesRegressor",
+        ),
+        sklearn_forests.read_forest,
+        trusted_types=("sklearn.tree._tree.Tree",),
     ),
-    **_each(
-        "sklearn.ensemble",
-        "GradientBoostingClassifier GradientBoostingRegressor",
-        Family(sklearn_boosting.read_gradient_boosting),
+    Family(
+        _named("sklearn.ensemble", "GradientBoostingClassifier GradientBoostingRegressor"),
+        sklearn_boosting.read_gradient_boosting,
     ),
-    **_each(
-        "sklearn.ensemble",
-        "HistGradientBoostingClassifier HistGradientBoostingRegressor",
-        Family(sklearn_boosting.read_histogram_boosting, sklearn_boosting.encode_categories),
+    Family(
+        _named("sklearn.ensemble", "HistGradientBoostingClassifier HistGradientBoostingRegressor"),
+        sklearn_boosting.read_histogram_boosting,
+        sklearn_boosting.encode_categories,
+        trusted_types=_named(
+            "sklearn.ensemble._hist_gradient_boosting", "binning._BinMapper predictor.TreePredictor"
+        ),
     ),
-    "sklearn.ensemble.AdaBoostClassifier": Family(sklearn_boosting.read_adaboost),
-    **_each("xgboost", "XGBClassifier XGBRegressor XGBRFClassifier XGBRFRegressor", _XGBOOST),
-    "xgboost.Booster": replace(_XGBOOST, adapt=xgboost.adapt),
-    **_each("lightgbm", "LGBMClassifier LGBMRegressor", _LIGHTGBM),
-    "lightgbm.Booster": replace(_LIGHTGBM, adapt=lightgbm.adapt),
-}
+    Family(("sklearn.ensemble.AdaBoostClassifier",), sklearn_boosting.read_adaboost),
+    _XGBOOST,
+    replace(_XGBOOST, types=("xgboost.Booster",), adapt=xgboost.adapt, file=None),
+    _LIGHTGBM,
+    replace(_LIGHTGBM, types=("lightgbm.Booster",), adapt=lightgbm.adapt, file=None),
+)
 
-TRANSFORMERS: Table[Callable[[Any, Columns, ColumnUsage], Columns]] = {
+TRANSFORMERS: dict[str, Callable[[Any, Columns, ColumnUsage], Columns]] = {
     "sklearn.preprocessing.StandardScaler": sklearn_transformers.read_standard_scaler,
     "sklearn.preprocessing.RobustScaler": sklearn_transformers.read_robust_scaler,
     "sklearn.preprocessing.MinMaxScaler": sklearn_transformers.read_min_max_scaler,
@@ -105,11 +153,15 @@ TRANSFORMERS: Table[Callable[[Any, Columns, ColumnUsage], Columns]] = {
     "sklearn.preprocessing.TargetEncoder": sklearn_transformers.read_target_encoder,
     "sklearn.preprocessing.KBinsDiscretizer": sklearn_transformers.read_discretizer,
     "sklearn.impute.SimpleImputer": sklearn_transformers.read_imputer,
-    **_each("sklearn.decomposition", "PCA TruncatedSVD", sklearn_transformers.read_projection),
-    **_each(
-        "sklearn.feature_selection",
-        "VarianceThreshold SelectKBest SelectPercentile SelectFpr SelectFdr SelectFwe "
-        "GenericUnivariateSelect SelectFromModel RFE RFECV SequentialFeatureSelector",
+    **dict.fromkeys(
+        _named("sklearn.decomposition", "PCA TruncatedSVD"), sklearn_transformers.read_projection
+    ),
+    **dict.fromkeys(
+        _named(
+            "sklearn.feature_selection",
+            "VarianceThreshold SelectKBest SelectPercentile SelectFpr SelectFdr SelectFwe "
+            "GenericUnivariateSelect SelectFromModel RFE RFECV SequentialFeatureSelector",
+        ),
         sklearn_transformers.read_selector,
     ),
 }
@@ -119,22 +171,31 @@ COLUMN_TRANSFORMER = "sklearn.compose.ColumnTransformer"
 FEATURE_UNION = "sklearn.pipeline.FeatureUnion"
 FUNCTION_TRANSFORMER = "sklearn.preprocessing.FunctionTransformer"
 FROZEN = "sklearn.frozen.FrozenEstimator"
-SEARCHES = _each(
-    "sklearn.model_selection", "GridSearchCV RandomizedSearchCV HalvingGridSearchCV HalvingRandomSearchCV", 0
-).keys()
-THRESHOLDS = _each("sklearn.model_selection", "FixedThresholdClassifier TunedThresholdClassifierCV", 0).keys()
+SEARCHES = _named(
+    "sklearn.model_selection", "GridSearchCV RandomizedSearchCV HalvingGridSearchCV HalvingRandomSearchCV"
+)
+THRESHOLDS = _named("sklearn.model_selection", "FixedThresholdClassifier TunedThresholdClassifierCV")
 CALIBRATED = "sklearn.calibration.CalibratedClassifierCV"
 
-MODEL_TYPES = (*MODELS, PIPELINE, *SEARCHES, FROZEN, *THRESHOLDS, CALIBRATED)
 TRANSFORMER_TYPES = (*TRANSFORMERS, PIPELINE, COLUMN_TRANSFORMER, FEATURE_UNION, FROZEN, FUNCTION_TRANSFORMER)
 
 REGISTERED: dict[type, Callable[[Any], Any]] = {}
 
 
+def model_types() -> tuple[str, ...]:
+    own = (name for family in FAMILIES for name in family.types)
+    return (*own, PIPELINE, *SEARCHES, FROZEN, *THRESHOLDS, CALIBRATED)
+
+
+def family_of(name: str) -> Family | None:
+    """None for a pipeline or a wrapper."""
+    return next((family for family in FAMILIES if name in family.types), None)
+
+
 def public_name(thing: Any) -> str | None:
     """The name that the tables have for this object's very type. Nothing is imported to find it."""
     kind = type(thing)
-    for name in (*MODEL_TYPES, *TRANSFORMER_TYPES):
+    for name in (*model_types(), *TRANSFORMER_TYPES):
         module, _, last = name.rpartition(".")
         if last == kind.__name__ and module in sys.modules and vars(sys.modules[module]).get(last) is kind:
             return name

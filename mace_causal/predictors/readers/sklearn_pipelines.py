@@ -7,7 +7,7 @@ from typing import Any
 from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Column, Columns, Mixture
 from mace_causal.predictors.readers import registry, sklearn_wrappers
-from mace_causal.predictors.readers.registry import public_name
+from mace_causal.predictors.readers.registry import Family, public_name
 from mace_causal.predictors.readers.sklearn_transformers import read_function_transformer
 from mace_causal.predictors.scores import Scores
 from mace_causal.spec.errors import RecourseError
@@ -108,6 +108,13 @@ class Stage:
     steps: tuple[Any, ...] = ()
     inside: tuple["Stage", ...] = ()
 
+    @property
+    def family(self) -> Family:
+        """Of the model at the bottom."""
+        family = self.inside[0].family if self.inside else registry.family_of(self.name)
+        assert family is not None
+        return family
+
     def descent(self) -> Iterator["Stage"]:
         yield self
         if self.inside:
@@ -115,20 +122,20 @@ class Stage:
 
     def inputs(self) -> tuple[Sequence[str] | None, int | None]:
         """The names and the number of the raw columns."""
-        if self.name in registry.MODELS and self.model is self.given:
-            return registry.MODELS[self.name].inputs(self.model)
+        if not self.inside and self.model is self.given:
+            return self.family.inputs(self.model)
         for step in self.steps:
             if (found := _step_inputs(step))[1] is not None:
                 return found
         if self.steps or not hasattr(self.given, "feature_names_in_") or public_name(self.given):
-            return self.inside[0].inputs() if self.inside else registry.MODELS[self.name].inputs(self.model)
+            return self.inside[0].inputs() if self.inside else self.family.inputs(self.model)
         return self.given.feature_names_in_, len(self.given.feature_names_in_)
 
     def _columns(self, columns: Columns, usage: ColumnUsage) -> Columns:
         for step in self.steps:
             columns = transform(step, columns, usage)
         if not self.inside:
-            _check_width(self.model, registry.MODELS[self.name].inputs(self.model)[1], columns)
+            _check_width(self.model, self.family.inputs(self.model)[1], columns)
             usage.use(columns)
         return columns
 
@@ -137,7 +144,7 @@ class Stage:
         columns = self._columns(columns, usage)
         for stage in self.inside:
             stage.survey(columns, usage)
-        if not self.inside and (survey := registry.MODELS[self.name].survey):
+        if not self.inside and (survey := self.family.survey):
             survey(self.model, columns, usage)
 
     def read(self, columns: Columns, usage: ColumnUsage) -> Scores:
@@ -149,7 +156,7 @@ class Stage:
             return sklearn_wrappers.read_calibrated(self.model, inner)
         if self.name in registry.THRESHOLDS:
             return sklearn_wrappers.read_threshold(self.model, inner[0])
-        return registry.MODELS[self.name].read(self.model, columns, usage)
+        return self.family.read(self.model, columns, usage)
 
 
 def _step_inputs(given: Any) -> tuple[Sequence[str] | None, int | None]:
@@ -166,8 +173,8 @@ def _step_inputs(given: Any) -> tuple[Sequence[str] | None, int | None]:
 
 def take_apart(given: Any) -> Stage:
     model, name = _resolve(given)
-    if name is None or name not in registry.MODEL_TYPES:
-        raise registry.unsupported(model, "model", registry.MODEL_TYPES)
+    if name is None or name not in registry.model_types():
+        raise registry.unsupported(model, "model", registry.model_types())
     if name == registry.PIPELINE:
         *steps, last = (step for _, step in model.steps)
         return Stage(given, model, name, tuple(steps), (take_apart(last),))

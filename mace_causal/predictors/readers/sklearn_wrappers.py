@@ -70,7 +70,7 @@ def _mean_of_sigmoids(model: Any, members: Sequence[Scores]) -> Network:
     logits = []
     for member, scores in zip(model.calibrated_classifiers_, members, strict=True):
         form = scores.form
-        linear = isinstance(form, Network) and len(form.layers) == 1 and scores.outputs == 1
+        linear = form.is_affine and scores.outputs == 1
         if not (linear and member.method == "sigmoid" and "decision_function" in scores.responses):
             raise RecourseError(
                 f"This CalibratedClassifierCV averages {len(members)} calibrated models, which can be read "

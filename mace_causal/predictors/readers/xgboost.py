@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -222,3 +223,21 @@ def read(model: Any, columns: Columns, usage: ColumnUsage) -> Scores:
     if objective in _LOGISTIC:
         return replace(scores, responses={"predict": (Response().then(expit, 2 * ROUNDING32),)}, divisor=None)
     return scores
+
+
+def load(path: Path) -> Any:
+    import xgboost
+
+    # From bytes, XGBoost tells JSON from UBJSON by content and not by suffix.
+    content = bytearray(path.read_bytes())
+    if content[1:2] not in b"L$#iUIl" and "learner" not in json.loads(content):
+        raise ValueError("it is JSON, but not from save_model")
+    booster = xgboost.Booster(model_file=content)
+    saved_by = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type")
+    if saved_by not in ("classifier", "regressor"):
+        return booster
+    # Unlike a Booster, the wrapper that saved the file stops at the best iteration.
+    wrapper = xgboost.XGBClassifier if saved_by == "classifier" else xgboost.XGBRegressor
+    model = wrapper(enable_categorical="c" in (booster.feature_types or ()))
+    model.load_model(content)
+    return model

@@ -1,17 +1,14 @@
 """A plan on the causal graph: what is done, and what follows from it."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
+from mace_causal.results.findings import Findings
 from mace_causal.results.pictures.graph import BLUE, GREEN, RED, Node, Style, draw
 from mace_causal.results.pictures.layout import Edge
 from mace_causal.spec.actions import Add, Set
 from mace_causal.spec.numbers import show
-
-if TYPE_CHECKING:
-    from mace_causal.results.result import Result
 
 _BOXES = {
     "action": Style("#dcebfc", BLUE, 1.8),
@@ -28,7 +25,7 @@ _ARROWS = {
 _VERDICTS = {"improves": "outcome improves", "games": "outcome falls short"}
 
 
-def plot_result(result: "Result", edges: Iterable[Edge]) -> Figure:
+def plot_result(result: Findings, edges: Iterable[Edge]) -> Figure:
     edges = list(edges)
     old, new = dict(result.factual), dict(result.counterfactual or result.factual)
     if effect := result.outcome:
@@ -69,7 +66,7 @@ def plot_result(result: "Result", edges: Iterable[Edge]) -> Figure:
     )
 
 
-def _title(result: "Result") -> str:
+def _title(result: Findings) -> str:
     status = result.status.replace("_", " ").capitalize()
     if result.status == "already_accepted":
         return status

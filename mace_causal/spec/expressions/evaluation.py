@@ -5,8 +5,9 @@ from collections.abc import Collection, Mapping
 from fractions import Fraction
 from typing import Any
 
+from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.curves import Undefined
-from mace_causal.spec.expressions.tree import Expr, Visit, each, walk
+from mace_causal.spec.expressions.tree import Expr, Predicate, Visit, each, walk
 
 
 class MissingValue(LookupError):
@@ -15,6 +16,11 @@ class MissingValue(LookupError):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self.name = name
+
+    def in_predicate(self, predicate: Predicate) -> RecourseError:
+        return RecourseError(
+            f"{self.name!r} is missing in this row, and {predicate.text!r} needs it. Fill it in."
+        )
 
 
 def evaluate(
@@ -49,6 +55,21 @@ def evaluate(
     return walk(tree, visit)
 
 
+def holds(
+    predicate: Predicate,
+    new: Mapping[str, Fraction | None],
+    old: Mapping[str, Fraction | None] | None = None,
+    acted: Collection[str] = (),
+) -> bool:
+    """A predicate with no value, as after a division by zero, does not hold."""
+    try:
+        return bool(evaluate(predicate.tree, new, old, acted))
+    except Undefined:
+        return False
+    except MissingValue as gap:
+        raise gap.in_predicate(predicate) from None
+
+
 def leeway(tree: Expr, state: Mapping[str, Fraction | None]) -> float:
     """Roughly by how much a condition holds, or below 0, fails. It ranks states; it decides nothing."""
     if tree.op in ("and", "or"):
@@ -77,6 +98,10 @@ def _apply(node: Expr, values: list[Any]) -> Any:
             return values[0] / values[1]
         case "curve":
             return node.value(values[0])
+        case "round":
+            return Fraction(math.floor(values[0] + Fraction(1, 2)))
+        case "indicator":
+            return Fraction(values[0])
         case "min":
             return min(values)
         case "max":

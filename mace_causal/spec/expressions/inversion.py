@@ -19,10 +19,6 @@ class NotInvertible(ArithmeticError):
     """No value of the unknown, or more than one, gives what was observed."""
 
 
-def has_noise(tree: Expr) -> bool:
-    return any(node.op == "noise" for node in nodes(tree))
-
-
 def with_noise_solved(tree: Expr, state: State, observed: Fraction) -> Expr:
     """The equation with its noise replaced by the number that yields the observed value."""
     noises = [node for node in nodes(tree) if node.op == "noise"]

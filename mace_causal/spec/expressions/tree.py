@@ -12,6 +12,7 @@ Op: TypeAlias = Literal[
     "new",  # value: a name. The variable's number, or its category's position. Bare names are this.
     "old",  # the same, before any action
     "acts",  # value: the name of a variable or of a joint action
+    "takes",  # value: the same. A variable's own action is taken, whatever joint actions do to it.
     "noise",
     "lookup",  # value: one number per position of the variable in args
     "among",  # value: a set of positions of the variable in args
@@ -19,6 +20,8 @@ Op: TypeAlias = Literal[
     "times",
     "divide",
     "curve",  # value: a Curve
+    "round",  # to the nearest whole number, halves up
+    "indicator",  # 1 if its argument is true, else 0
     "min",
     "max",
     "at_least_0",
@@ -126,6 +129,19 @@ def weighted_sum(terms: Iterable[tuple[Fraction | int, Expr]]) -> Expr:
 
 def difference(left: Expr, right: Expr) -> Expr:
     return weighted_sum([(1, left), (-1, right)])
+
+
+def indicator(truth: Expr) -> Expr:
+    return Expr("indicator", (truth,))
+
+
+def added_terms(tree: Expr, weight: Fraction = Fraction(1)) -> Iterator[tuple[Fraction, Expr]]:
+    """The terms of a sum, however it is nested, each with its weight."""
+    if tree.op != "sum":
+        yield weight, tree
+        return
+    for coefficient, term in zip(tree.value, tree.args, strict=True):
+        yield from added_terms(term, weight * coefficient)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,140 @@
+"""Acceptance is a list of conditions. Here is their one interface, and the two kinds that there are."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mace_causal.predictors.forms import Decision, Form, Point, as_point
+from mace_causal.predictors.native_predict import NativeModel
+from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.expressions.evaluation import holds, leeway
+from mace_causal.spec.expressions.tree import Predicate, names
+from mace_causal.spec.goals import Target
+from mace_causal.spec.numbers import Bools
+from mace_causal.spec.variable import State, as_returned
+
+
+class Condition(ABC):
+    """Something that a person's values must meet: a value with an error bound, and a native judge."""
+
+    features: tuple[str, ...]
+    """The variables that it reads."""
+    refuses_missing: frozenset[str]
+    """Those for which the judge takes no missing value."""
+    forms: tuple[Form, ...]
+    """The fitted models that its value is made of."""
+    predicates: tuple[Predicate, ...]
+    """The text that its value is made of."""
+
+    @abstractmethod
+    def describe(self) -> str: ...
+
+    @abstractmethod
+    def verdict(self, state: State) -> bool | None:
+        """Whether it is met, by its value alone. None where rounding could tip that."""
+
+    @abstractmethod
+    def margin(self, state: State) -> float:
+        """Roughly by how much it is met, or below 0, missed. This ranks states, and decides nothing."""
+
+    @abstractmethod
+    def judge(self, states: Sequence[State]) -> list[bool]:
+        """Whether each state meets it, in the word of what the user gave us. That word is final."""
+
+
+def accepted(acceptance: Sequence[Condition], states: Sequence[State]) -> list[bool]:
+    """Whether each state meets every condition, by their native judges."""
+    return [all(verdicts) for verdicts in zip(*(c.judge(states) for c in acceptance), strict=True)]
+
+
+def accepted_or_error(acceptance: Sequence[Condition], states: Sequence[State]) -> list[bool | RecourseError]:
+    """The same, with what is wrong in place of each state that a judge cannot take."""
+    try:
+        return [*accepted(acceptance, states)]
+    except RecourseError as error:
+        if len(states) == 1:
+            return [error]
+        return [verdict for state in states for verdict in accepted_or_error(acceptance, [state])]
+
+
+def contradiction() -> RecourseError:
+    """For a judge that turns down what the condition's value called certain."""
+    return RecourseError(
+        "The model's own predict turns down a plan that the model accepted when it was read, so no result "
+        "could be trusted. If the model has been refitted or changed since, make a new Problem. "
+        "Otherwise, please report it."
+    )
+
+
+class TextRule(Condition):
+    """A model given as text. Exact evaluation is its judge."""
+
+    def __init__(self, predicate: Predicate) -> None:
+        self.predicate = predicate
+        self.features, self.refuses_missing = tuple(sorted(names(predicate.tree, "new"))), frozenset()
+        self.forms, self.predicates = (), (predicate,)
+
+    def describe(self) -> str:
+        return self.predicate.text
+
+    def verdict(self, state: State) -> bool | None:
+        if not holds(self.predicate, state):
+            return False
+        returned = as_returned(state)
+        return True if returned == state or holds(self.predicate, returned) else None
+
+    def margin(self, state: State) -> float:
+        return leeway(self.predicate.tree, state)
+
+    def judge(self, states: Sequence[State]) -> list[bool]:
+        return [holds(self.predicate, state) for state in states]
+
+
+@dataclass(eq=False)
+class Predictor(Condition):
+    """A fitted model with its target. Its value comes from the neutral form, and `predict` is its judge."""
+
+    decision: Decision
+    features: tuple[str, ...]
+    refuses_missing: frozenset[str]
+    _native: NativeModel
+    _target: Target
+    _position: int | None
+    _summary: str
+
+    def __post_init__(self) -> None:
+        self.forms, self.predicates = (self.decision.form,), ()
+
+    def describe(self) -> str:
+        return self._summary
+
+    def verdict(self, state: State) -> bool | None:
+        return self.decision.verdict(as_point(state))
+
+    def margin(self, state: State) -> float:
+        return float(self.decision.form.outputs(as_point(state))[0].min())
+
+    def judge(self, states: Sequence[State]) -> list[bool]:
+        points = [as_point(state) for state in states]
+        verdicts: list[bool] = self.accepts(points).tolist()
+        if len(points) > 1 and not self.decision.form.is_axis_aligned:
+            # Matrix products round differently by batch, so a point on the boundary gets a call of its own.
+            for index, point in enumerate(points):
+                if self.decision.verdict(point) is None:
+                    verdicts[index] = bool(self.accepts([point])[0])
+        return verdicts
+
+    def accepts(self, points: Sequence[Point]) -> Bools:
+        """Whether the model's own `predict` or `predict_proba` meets the target at each point."""
+        if not len(points):
+            return np.zeros(0, dtype=bool)
+        target = self._target
+        if self._position is None:
+            values = self._native.numbers("predict", points)[:, 0]
+            low = -np.inf if target.low is None else target.low
+            return (low <= values) & (values <= (np.inf if target.high is None else target.high))
+        if target.probability is not None:
+            return self._native.numbers("predict_proba", points)[:, self._position] >= target.probability
+        return np.asarray(self._native.call("predict", points).ravel() == target.label, dtype=bool)

@@ -1,0 +1,90 @@
+"""What a result holds, as plain data. Its words, HTML and picture are made from this."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from mace_causal.spec.actions import Action
+
+Status: TypeAlias = Literal["optimal", "feasible", "infeasible", "unknown", "already_accepted", "error"]
+
+
+@dataclass(frozen=True)
+class OutcomeEffect:
+    """What a plan does to the true outcome. The verdicts are described in docs/outcomes.md."""
+
+    name: str
+    verdict: Literal["improves", "games", "undetermined"]
+    before: Any
+    after: Any
+    non_causes: tuple[str, ...]
+    """The features acted on that are no cause of the outcome."""
+
+
+@dataclass(frozen=True)
+class Robustness:
+    """The cases that a result covers, and what covering them adds to the plain optimum's cost."""
+
+    radius: float
+    models: int
+    scms: int
+    price: float | None
+
+
+class Conflict(tuple[str, ...]):
+    """Restrictions that together rule recourse out. Unless time ran out, none of them can be spared."""
+
+    is_minimal: bool
+
+    def __new__(cls, restrictions: Iterable[str] = (), is_minimal: bool = True) -> "Conflict":
+        conflict = super().__new__(cls, restrictions)
+        conflict.is_minimal = is_minimal
+        return conflict
+
+
+class Reason:
+    """A conflict that is worked out on first use, or when it is sent to another process."""
+
+    def __init__(self, source: Conflict | Callable[[], Conflict]) -> None:
+        self._source = source
+
+    def get(self) -> Conflict:
+        if not isinstance(self._source, Conflict):
+            self._source = self._source()
+        return self._source
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reason, (self.get(),)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Findings:
+    """The fields of a `Result`."""
+
+    status: Status
+    actions: dict[str, Action] = field(default_factory=dict)
+    joint_actions: tuple[str, ...] = ()
+    counterfactual: dict[str, Any] | None = None
+    cost: float | None = None
+    lower_bound: float = 0.0
+    engine: str | None = None
+    seconds: float = field(default=0.0, compare=False)
+    method: str = "mint"
+    epsilon: float = 1e-4
+    factual: dict[str, Any] = field(default_factory=dict)
+    """The row as it was understood."""
+    outcome: OutcomeEffect | None = None
+    warnings: tuple[str, ...] = ()
+    message: str | None = None
+    """For status `error`, what is wrong with the row. `solve --loosen` puts its finding here too."""
+
+    robust: Robustness | None = None
+    avoids: tuple[tuple[str, ...], ...] = ()
+    """For an alternative: the earlier plans' features. Its bound is among plans that avoid these."""
+    _reason: Reason | None = field(default=None, repr=False, compare=False)
+    _edges: tuple[tuple[str, str], ...] = field(default=(), repr=False, compare=False)
+
+    @property
+    def conflict(self) -> Conflict | None:
+        """If infeasible: a minimal set of the user's restrictions that together rule recourse out."""
+        return self._reason.get() if self._reason else None

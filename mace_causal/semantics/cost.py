@@ -1,0 +1,70 @@
+"""The cost as the engines see it: a price for each action, and two norms across the actions.
+
+    cost = sum(fee + per_size * size + per_share * shift) + euclidean * l2(sizes) + largest * max(sizes)
+
+An action's size is its rate times its change, and its shift is the share of the data that it moves past.
+"""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+from mace_causal.spec.cost import Cost, Distribution
+from mace_causal.spec.world import World
+
+
+@dataclass(frozen=True)
+class Price:
+    """What an action on one feature costs."""
+
+    fee: Fraction
+    """For acting at all."""
+    rate: Fraction
+    """The size of a change of one unit, one level, or to another category."""
+    per_size: Fraction
+    per_share: Fraction
+    distribution: Distribution | None
+    """None where shifts are not charged for."""
+    per_unit: Fraction
+    """One more unit of change adds at least this, whatever the other actions are."""
+    per_unit_alone: Fraction
+    """What a unit of change costs if no other action is taken, apart from its shift."""
+    grows_with_size: bool
+    """Whether a larger action always costs more."""
+
+
+class Objective:
+    """A world's cost, priced. It depends on no row."""
+
+    def __init__(self, world: World, cost: Cost) -> None:
+        self._world, self._cost = world, cost
+        self._prices: dict[str, Price] = {}
+        self.euclidean, self.largest = cost.l2, cost.linf
+        self.steepness = cost.l1 + cost.l2 + cost.linf + cost.percentile
+        """Roughly the most that one more unit of size can add."""
+
+    def price(self, name: str) -> Price:
+        if name not in self._prices:
+            self._prices[name] = self._priced(name)
+        return self._prices[name]
+
+    def joint_fee(self, name: str) -> Fraction:
+        return self._world.joint_actions[name].cost
+
+    def _priced(self, name: str) -> Price:
+        cost, variable = self._cost, self._world.variables[name]
+        rate, distribution = (
+            cost.rate(variable),
+            self._world.distributions.get(name) if cost.percentile else None,
+        )
+        # Categories have no order to shift in, so the percentile cost charges for their size.
+        per_size = cost.l1 if distribution else cost.l1 + cost.percentile
+        return Price(
+            fee=cost.l0 + variable.fixed_cost,
+            rate=rate,
+            per_size=per_size,
+            per_share=cost.percentile * variable.weight if distribution else Fraction(0),
+            distribution=distribution,
+            per_unit=rate * per_size,
+            per_unit_alone=rate * (per_size + cost.l2 + cost.linf),
+            grows_with_size=bool(rate and (cost.l1 or cost.l2)),
+        )

@@ -1,0 +1,106 @@
+"""One question as the user put it, parsed. This is all that the engines and the replay have in common."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+
+from mace_causal.predictors.conditions import Condition
+from mace_causal.spec.cost import Cost
+from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.expressions.parser import quote_name
+from mace_causal.spec.expressions.tree import Expr, Predicate, names
+from mace_causal.spec.numbers import Bound
+from mace_causal.spec.person import Person
+from mace_causal.spec.variable import State
+from mace_causal.spec.world import World
+
+METHODS = ("mint", "mace", "mar", "ear")
+
+
+@dataclass(frozen=True)
+class Slip:
+    """A variable lands as near to `aim` as an error of `radius` can take it. `aim` may be infinite."""
+
+    radius: Fraction
+    aim: Bound | None
+    """None stands for every slip at once, in the search for one that makes a plan fail."""
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """One way in which a plan can play out, and what must accept it there."""
+
+    person: Person
+    """The equations, and the row that fixes their noise."""
+    acceptance: tuple[Condition, ...]
+    slips: Mapping[str, Slip] = field(default_factory=dict)
+
+    @property
+    def is_intended(self) -> bool:
+        """Whether the plan lands where it aims. Bounds, rules and the outcome's goal bind only then."""
+        return not self.slips
+
+
+@dataclass(frozen=True)
+class Request:
+    """Actions are chosen once, and must work in every scenario. A plain request has one."""
+
+    scenarios: tuple[Scenario, ...]
+    """The first is the one that a result shows."""
+    method: str
+    cost: Cost
+    rules: tuple[Predicate, ...]
+
+    @classmethod
+    def of(
+        cls,
+        world: World,
+        acceptance: tuple[Condition, ...],
+        row: State,
+        method: str,
+        extra_rules: tuple[Predicate, ...] = (),
+    ) -> "Request":
+        person = person_under(method, world, row)
+        rules = (*(rule for rule in world.rules if not _is_moot(rule, person.old)), *extra_rules)
+        return cls((Scenario(person, acceptance),), method, world.cost, rules)
+
+    def under(self, *scenarios: Scenario) -> "Request":
+        return replace(self, scenarios=scenarios)
+
+    @property
+    def person(self) -> Person:
+        return self.scenarios[0].person
+
+    @property
+    def goal(self) -> Predicate | None:
+        """Under `mar`, what the outcome must meet."""
+        return self.person.world.goal if self.method == "mar" else None
+
+
+def person_under(method: str, world: World, row: State) -> Person:
+    """The row as a method sees it: `mace` ignores causes, and `mar` must know where the outcome stands."""
+    person = Person(world.without_causes if method == "mace" else world, row)
+    if method == "mar" and world.outcome in person.unknown:
+        raise RecourseError(
+            f"Method 'mar' needs the present value of the outcome {world.outcome!r}. The row does not hold "
+            "it, its equation is not noiseless over observed parents, and no noiseless observed child "
+            "determines it. Supply one of these, or use method 'ear', which needs only the graph."
+        )
+    return person
+
+
+def avoiding(sets: Iterable[Sequence[str]]) -> tuple[Predicate, ...]:
+    """For each set of features, the rule not to act on all of them."""
+    return tuple(
+        Predicate(
+            f"not ({' and '.join(f'acts({quote_name(name)})' for name in features)})",
+            Expr("not", (Expr("and", tuple(Expr("acts", value=name) for name in features)),)),
+        )
+        for features in sets
+    )
+
+
+def _is_moot(rule: Predicate, old: State) -> bool:
+    """A limit on nothing but missing values has nothing to limit, since those stay missing."""
+    subjects = names(rule.tree, "new", "acts")
+    return bool(subjects) and all(name in old and old[name] is None for name in subjects)

@@ -1,0 +1,59 @@
+"""Acceptance as a list of conditions, each compiled once and with its own judge."""
+
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
+
+import mace_causal as mc
+from mace_causal.problem import compiled_of
+from mace_causal.solving import challengers
+from mace_causal.solving.options import Options
+from mace_causal.solving.rows import solve_rows
+from tests.examples import box
+
+POINTS = pd.DataFrame({"x": range(11)})
+
+
+def tree_from(least, model=None):
+    return (model or DecisionTreeClassifier()).fit(POINTS, POINTS.x >= least)
+
+
+@pytest.mark.parametrize("engine", ["auto", "milp", "smt"])
+def test_every_condition_must_be_met(engine):
+    by_tree = compiled_of(box(tree_from(4), "x", "y", kind="integer", rules=["new.y >= 0"]))
+    by_text = compiled_of(box("x + y >= 9", "x", "y", kind="integer"))
+    both = replace(by_text, acceptance=(by_tree.model, by_text.model))
+    rows = [{"x": 0, "y": 9}, {"x": 4, "y": 5}, {"x": 4, "y": 2}, {"x": 1, "y": 1}]
+    results = solve_rows(both, rows, Options(engine=engine))
+    assert [result.status for result in results] == ["optimal", "already_accepted", "optimal", "optimal"]
+    assert [result.cost for result in results] == pytest.approx([0.4, 0, 0.3, 0.7])
+    assert all(r.counterfactual["x"] >= 4 and sum(r.counterfactual.values()) >= 9 for r in results)
+
+
+@pytest.mark.parametrize("kind", [DecisionTreeClassifier, LogisticRegression])
+def test_a_judge_that_contradicts_the_reading_is_an_error(kind):
+    model = tree_from(4, kind())
+    problem = box(model, "x", kind="integer")
+    tree_from(8, model)
+    with pytest.raises(mc.RecourseError, match="make a new Problem"):
+        problem.solve({"x": 0})
+    assert [result.status for result in problem.solve_many([{"x": 0}, {"x": 9}])] == [
+        "error",
+        "already_accepted",
+    ]
+
+
+def test_challengers_are_read_once_unless_they_change(monkeypatch):
+    readings, read = [], challengers.read_other_model
+    monkeypatch.setattr(challengers, "read_other_model", lambda *given: readings.append(1) or read(*given))
+    problem, other = box("x >= 2", "x", kind="integer"), tree_from(4)
+
+    def plan():
+        return problem.solve({"x": 0}, robust=mc.Robust(models=[other])).actions["x"].value
+
+    assert (plan(), plan(), len(readings)) == (4, 4, 1)
+    tree_from(3, other)
+    assert (plan(), plan(), len(readings)) == (3, 3, 2)
