@@ -143,7 +143,7 @@ class EncodedScenario:
             case "sum":
                 value = Linear.sum(zip(node.value, values, strict=True))
             case "round":
-                value = formulas.rounded("a value, rounded", values[0])
+                value = formulas.rounded(f"{node.value}, rounded", values[0])
             case "indicator":
                 value = formulas.indicator(values[0])
             case "min":

@@ -95,6 +95,7 @@ class Actions:
             or lever.price.fee
             or lever.variable.min_change
             or lever.variable.name in self.query.counted
+            or len(self.query.intervening_on(lever.variable.name)) > 1
             or (not lever.is_soft and len(self.query.scenarios) > 1)
         )
 

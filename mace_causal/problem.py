@@ -76,7 +76,7 @@ class Problem:
             Cost.of(cost),
             target,
             outcome,
-            max_actions,
+            None if max_actions is None else int(max_actions),
         )
         self._challengers = Challengers(self._compiled, target, data)
 

@@ -6,7 +6,6 @@ cannot pass for a plan that works.
 
 from collections import defaultdict
 from collections.abc import Mapping
-from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache
 
@@ -136,17 +135,13 @@ def _fits(person: Person, name: str, child: str) -> bool:
     }
     if not state.keys() >= {child, *equation.reads}:
         return False
-    with suppress(Undefined):
-        if _is_close(variable.nearest(evaluate(equation.tree, state)), state[child]):
-            return True
-    if person.world.variables[name].kind != "integer":
+    solution = person.unrounded.get(name, state[name])
+    if solution != state[name] and person.world.variables[name].nearest(solution) != state[name]:
         return False
-    # A whole number was rounded, so the value that fits lies within half a unit of it.
     try:
-        ends = [evaluate(equation.tree, {**state, name: state[name] + Fraction(side, 2)}) for side in (-1, 1)]
+        return _is_close(variable.nearest(evaluate(equation.tree, state | {name: solution})), state[child])
     except Undefined:
-        return True  # It lies at the edge of the equation's domain, where there is nothing to compare.
-    return bool(min(ends) <= state[child] <= max(ends))
+        return False
 
 
 def _is_close(value: Fraction, observed: Fraction) -> bool:

@@ -18,6 +18,7 @@ from mace_causal.semantics.statement import (
     Constraint,
     Statement,
     natural_value,
+    not_taken,
     on_choices,
     on_new_values,
 )
@@ -81,7 +82,7 @@ class Query:
     @cached_property
     def counted(self) -> set[str]:
         """The actions for which some constraint asks whether they are taken, whatever their size."""
-        constraints = (*self.constraints, *self.statement(self.scenarios[0]).constraints)
+        constraints = (*self.constraints, *(c for s in self._statements.values() for c in s.constraints))
         return {name for c in constraints for name in names(c.predicate.tree, "acts", "takes")}
 
     @property
@@ -122,19 +123,33 @@ def pose(request: Request, objective: Objective, epsilon: Fraction) -> Query:
     if len(request.scenarios) > 1:
         # Holding a variable still can matter as soon as any scenario lets its parents move it.
         for scenario in request.scenarios:
-            assignments = _follow(request, objective, scenario, ())[1].assignments
+            _, assignments = _follow(request, objective, scenario, ())
             driven.update(name for name, assignment in assignments.items() if assignment.follows_parents)
-    followed = {_key(s): _follow(request, objective, s, driven) for s in request.scenarios}
-    levers = followed[_key(request.scenarios[0])][0]
-    joint_actions = _open_joint_actions(request.method, request.person)
+    followed = [_follow(request, objective, scenario, driven) for scenario in request.scenarios]
+    levers, joint_actions = followed[0][0], _open_joint_actions(request.method, request.person)
+    statements = {
+        _key(scenario): Statement(assignments, _on_scenario(request, scenario, [*levers, *joint_actions]))
+        for scenario, (_, assignments) in zip(request.scenarios, followed, strict=True)
+    }
     constraints = tuple(on_choices(request.person.world, levers, joint_actions))
-    statements = {key: statement for key, (_, statement) in followed.items()}
     return Query(request, epsilon, objective, levers, tuple(joint_actions), constraints, statements)
+
+
+def _on_scenario(request: Request, scenario: Scenario, choices: Collection[str]) -> tuple[Constraint, ...]:
+    if not scenario.is_intended:
+        return ()
+    person, constraints = scenario.person, on_new_values(request, scenario.person.world, choices)
+    if person is request.person:
+        return tuple(constraints)
+    # Under `ear`, a cause of the outcome in the problem's own SCM may be none in this one.
+    still_open = {*_open_joint_actions(request.method, person)}
+    still_open.update(name for name in person.old if _is_open(request.method, person, name))
+    return (*constraints, *(not_taken(name) for name in choices if name not in still_open))
 
 
 def _follow(
     request: Request, objective: Objective, scenario: Scenario, driven: Collection[str]
-) -> tuple[dict[str, Lever], Statement]:
+) -> tuple[dict[str, Lever], dict[str, Assignment]]:
     """Go down the graph, to find what can be acted on, and what can move as a result."""
     person, world, goal = scenario.person, scenario.person.world, request.goal
     joint_actions, watched = _open_joint_actions(request.method, person), _watched(request)
@@ -165,9 +180,7 @@ def _follow(
         if is_driven or name in levers:
             natural = natural_value(variable, old, mechanism, joint_actions)
             assignments[name] = Assignment(natural, *limits, follows_parents=bool(moving))
-    if not scenario.is_intended:
-        return levers, Statement(assignments, ())
-    return levers, Statement(assignments, tuple(on_new_values(request, world, [*levers, *joint_actions])))
+    return levers, assignments
 
 
 def _is_open(method: str, person: Person, name: str) -> bool:

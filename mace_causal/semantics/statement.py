@@ -72,7 +72,7 @@ def _by_parents(variable: Variable, old: Fraction, mechanism: Mechanism) -> Expr
 def _nearest(variable: Variable, value: Expr) -> Expr:
     """The nearest whole number, or the position of the nearest level. Halves go up."""
     if variable.kind == "integer":
-        return Expr("round", (value,))
+        return Expr("round", (value,), variable.name)
     if variable.kind != "ordinal" or not variable.numbers:
         return value
     levels = sorted((worth, position) for position, worth in enumerate(variable.numbers))
@@ -113,6 +113,10 @@ def on_choices(
             if sets[first] or sets[second]:
                 not_both = Expr("not", (Expr("and", (_takes(first), _takes(second))),))
                 yield Constraint("joint actions", Predicate(f"not both {first} and {second}", not_both))
+
+
+def not_taken(name: str) -> Constraint:
+    return Constraint(f"no action on {name}", Predicate(f"not {name}", Expr("not", (_takes(name),))))
 
 
 def _takes(name: str) -> Expr:

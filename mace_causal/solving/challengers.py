@@ -40,20 +40,21 @@ class Challengers:
     def compiled_with(self, robust: Robust) -> CompiledProblem:
         if not robust.models and not robust.scms:
             return self._compiled
-        latest = self._latest
-        if latest is None or latest[1] != _fingerprint(robust):
-            compiled = _with_challengers(self._compiled, robust, self._target, self._data)
-            latest = self._latest = robust, _fingerprint(robust), compiled
-        return latest[2]
+        if (latest := self._latest) and latest[1] == _fingerprint(robust):
+            return latest[2]
+        compiled = _with_challengers(self._compiled, robust, self._target, self._data)
+        fingerprint = _fingerprint(robust)
+        self._latest = (robust, fingerprint, compiled) if fingerprint else None
+        return compiled
 
 
-def _fingerprint(robust: Robust) -> object:
+def _fingerprint(robust: Robust) -> tuple[list[int], bytes] | None:
     """The very objects, and their content too, since a model may have been refitted in place."""
     try:
-        content = hashlib.sha256(pickle.dumps((robust.models, robust.scms))).digest()
+        content = pickle.dumps((robust.models, robust.scms))
     except Exception:  # What cannot be pickled cannot be compared, so it is read anew each time.
-        return object()
-    return [id(model) for model in robust.models], content
+        return None
+    return [id(model) for model in robust.models], hashlib.sha256(content).digest()
 
 
 def _with_challengers(compiled: CompiledProblem, robust: Robust, target: Any, data: Any) -> CompiledProblem:

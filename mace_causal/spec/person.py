@@ -49,6 +49,8 @@ class Person:
     def __init__(self, world: World, row: State) -> None:
         self.world = world
         self.old = {name: row.get(name) for name in world.variables}
+        self.unrounded: dict[str, Fraction] = {}
+        """For a value that was solved for: the solution, before it was made a whole number."""
         while self._infer_one():
             pass
         self.unknown = frozenset(name for name in world.latent if self.old[name] is None)
@@ -132,7 +134,8 @@ class Person:
             reads = [node for node in nodes(tree) if node.op == "new" and node.value == name]
             with suppress(NotInvertible):
                 if child.kind == "real":
-                    return world.variables[name].nearest(solve_for(tree, reads, self.old, seen))
+                    self.unrounded[name] = solve_for(tree, reads, self.old, seen)
+                    return world.variables[name].nearest(self.unrounded[name])
                 # A rounded child pins a whole parent down only if its neighbours would show otherwise.
                 if child.kind == world.variables[name].kind == "integer":
                     guess = child.nearest(solve_for(tree, reads, self.old, seen))

@@ -117,3 +117,10 @@ def test_a_hidden_value_that_was_worked_out_is_checked_against_the_row(monkeypat
     monkeypatch.setattr(Person, "_from_children", lambda *_: Fraction(4))
     with pytest.raises(AssertionError, match="worked out for 'skill'"):
         problem.simulate(row, longer)
+
+
+def test_a_hidden_whole_number_is_checked_before_it_is_rounded():
+    scm = mc.SCM({"c": "10 * h - (15 if h > 5.2 else 0)"}, hidden=["h"], noiseless=["c"])
+    features = {"h": mc.Feature(kind="integer"), "c": mc.Feature(role="mutable")}
+    problem = box("a + c >= 54", "a", features=features, scm=scm)
+    assert problem.solve({"a": 1, "c": 51}).actions == {"a": mc.Set(3)}

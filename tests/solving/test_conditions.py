@@ -1,5 +1,6 @@
 """Acceptance as a list of conditions, each compiled once and with its own judge."""
 
+import pickle
 from dataclasses import replace
 
 import pandas as pd
@@ -57,3 +58,12 @@ def test_challengers_are_read_once_unless_they_change(monkeypatch):
     assert (plan(), plan(), len(readings)) == (4, 4, 1)
     tree_from(3, other)
     assert (plan(), plan(), len(readings)) == (3, 3, 2)
+
+
+def test_a_challenger_that_cannot_be_pickled_is_read_anew_and_not_kept():
+    problem, other = box("x >= 2", "x", kind="integer"), tree_from(4)
+    other.note = lambda: None
+    for least in (4, 3):
+        robust = mc.Robust(models=[tree_from(least, other)])
+        assert problem.solve({"x": 0}, robust=robust).actions == {"x": mc.Set(least)}
+    assert pickle.loads(pickle.dumps(problem)).solve({"x": 0}).actions == {"x": mc.Set(2)}

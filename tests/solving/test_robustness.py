@@ -99,3 +99,18 @@ def test_a_worst_slip_that_ties_on_a_curve_still_gives_a_plan():
 def test_a_radius_needs_a_range():
     with pytest.raises(mc.RecourseError, match="'balance' has none"):
         loan(balance={"role": "mutable", "bounds": None}).solve(ROW, robust=Robust(0.01))
+
+
+@ENGINES
+@pytest.mark.parametrize("when", [None, "new.c >= 3"])
+@pytest.mark.parametrize("intervention", ["hard", "soft"])
+def test_ear_acts_only_on_what_is_a_cause_in_every_scm(engine, when, intervention):
+    features = {
+        "a": Feature(bounds=(0, 10), when=when, intervention=intervention),
+        "b": Feature(bounds=(0, 10), weight=3),
+        "c": Feature(bounds=(0, 10), role="mutable"),
+    }
+    scm, rival = SCM({"y": "a + b", "c": "0.5 * a"}), SCM({"y": "b", "c": "0.2 * b"})
+    problem = mc.Problem("a + b + c >= 12", features=features, scm=scm, outcome=mc.Outcome("y"))
+    result = problem.solve(dict.fromkeys("abc", 1), method="ear", robust=Robust(scms=[rival]), engine=engine)
+    assert (result.status, result.actions) == ("optimal", {"b": Set(10)})

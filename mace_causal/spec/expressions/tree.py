@@ -20,7 +20,7 @@ Op: TypeAlias = Literal[
     "times",
     "divide",
     "curve",  # value: a Curve
-    "round",  # to the nearest whole number, halves up
+    "round",  # to the nearest whole number, halves up. value: the name of what is rounded
     "indicator",  # 1 if its argument is true, else 0
     "min",
     "max",
