@@ -187,6 +187,12 @@ def compiled_of(problem: Problem) -> CompiledProblem:
     return problem._compiled
 
 
+def add_warnings(problem: Problem, *warnings: str) -> None:
+    """For what only the loader of a problem's files can know."""
+    compiled = problem._compiled = replace(problem._compiled, warnings=problem._compiled.warnings + warnings)
+    problem._challengers = Challengers(compiled, problem._target, problem._data)
+
+
 def data_of(problem: Problem) -> pd.DataFrame | None:
     return problem._data
 

@@ -18,10 +18,11 @@ _VERDICTS = {
 def describe(result: Findings) -> str:
     if result.status == "error":
         return f"Error: {result.message}"
+    warnings = [f"Warning: {warning}" for warning in result.warnings]
     if result.status == "already_accepted":
-        return "Already accepted: there is nothing to do."
+        return "\n".join(["Already accepted: there is nothing to do.", *warnings])
     if result.cost is None:
-        notes = [*filter(None, [result.message]), *(f"Warning: {warning}" for warning in result.warnings)]
+        notes = [*filter(None, [result.message]), *warnings]
         return "\n".join([guarantee(result), *conflict_in_words(result), *notes])
     lines = ["Do:", *(f"  {step}" for step in steps(result))]
     if follows := consequences(result):
@@ -31,7 +32,7 @@ def describe(result: Findings) -> str:
         lines.append(robustness_in_words(result))
     if result.outcome:
         lines.append(outcome_in_words(result))
-    return "\n".join([*lines, *(f"Warning: {warning}" for warning in result.warnings)])
+    return "\n".join([*lines, *warnings])
 
 
 def plan_in_words(result: Findings) -> str:

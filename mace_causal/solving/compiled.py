@@ -32,6 +32,8 @@ class CompiledProblem:
     """For a robust query: the world under other SCMs."""
     support: Support | None = None
     """Where the data lie, if there are data and an outcome."""
+    warnings: tuple[str, ...] = ()
+    """Doubts about the problem as a whole. Every result carries them."""
 
     @property
     def model(self) -> Condition:

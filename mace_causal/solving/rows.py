@@ -171,7 +171,7 @@ def _result(compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoi
         factual=compiled.show(row.record, _as_understood(person)),
         robust=Robustness(float(options.radius), *cases, price) if options.robust else None,
         avoids=avoids,
-        warnings=compiled.doubts_about_ear if options.method == "ear" else (),
+        warnings=compiled.warnings + (compiled.doubts_about_ear if options.method == "ear" else ()),
         _edges=() if options.method == "mace" else world.edges,
     )
     if search is None or search.engine is None:
