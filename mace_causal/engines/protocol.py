@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Protocol
 
+from mace_causal.results.findings import ProofKind
 from mace_causal.semantics.replay import Replayed
 from mace_causal.spec.numbers import Bound
 
@@ -20,6 +21,7 @@ class Answer:
     """A plan that works, and costs at most the threshold plus a quarter of epsilon."""
     lower_bound: Bound = Fraction(0)
     """Proved: no plan costs less. It is infinite if there is no plan at all."""
+    proof: ProofKind = "exact"
 
 
 class Engine(Protocol):

@@ -7,6 +7,8 @@ from typing import Any, Literal, TypeAlias
 from mace_causal.spec.actions import Action
 
 Status: TypeAlias = Literal["optimal", "feasible", "infeasible", "unknown", "already_accepted", "error"]
+ProofKind: TypeAlias = Literal["exact", "duals", "highs"]
+"""How a bound was proved: exactly, from multipliers that we checked, or on HiGHS's word."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,8 @@ class Findings:
     counterfactual: dict[str, Any] | None = None
     cost: float | None = None
     lower_bound: float = 0.0
+    proof: ProofKind | None = None
+    """None if the bound is 0, or if the result was saved without this."""
     engine: str | None = None
     seconds: float = field(default=0.0, compare=False)
     method: str = "mint"

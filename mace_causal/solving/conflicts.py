@@ -18,7 +18,7 @@ from mace_causal.solving.restrictions import Restriction, keeping, restrictions,
 from mace_causal.solving.scenarios import ScenarioSet, radii_of
 from mace_causal.solving.search import Bracket
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.numbers import Bound, exact, show
+from mace_causal.spec.numbers import exact, show
 from mace_causal.spec.variable import State
 from mace_causal.spec.world import World
 
@@ -135,7 +135,7 @@ class _WhatIf:
     ) -> Bracket:
         """A plan at any cost, a proof that there is none, or neither."""
 
-        def probe(query: Query, known: Bound) -> Bracket:
+        def probe(query: Query, known: Bracket) -> Bracket:
             answer = engines.start("smt", query, deadline).probe(math.inf)
             return Bracket(answer.lower_bound, answer.found)
 

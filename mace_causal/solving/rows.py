@@ -24,7 +24,7 @@ from mace_causal.solving.scenarios import ScenarioSet, radii_of
 from mace_causal.solving.search import Bracket, minimise
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.numbers import Bound, exact
+from mace_causal.spec.numbers import exact
 from mace_causal.spec.person import Person
 from mace_causal.spec.rows import show_action
 from mace_causal.spec.variable import State, as_returned
@@ -145,7 +145,7 @@ def _search_robustly(
     else:
         plain = Bracket(best=Replayed(Plan(), dict(accepted_as), Fraction(0)))
 
-    def search(query: Query, known: Bound) -> Bracket:
+    def search(query: Query, known: Bracket) -> Bracket:
         return plain if len(query.scenarios) == 1 else minimise(query, engine, deadline, known)
 
     robust = scenarios.solve(search, deadline)
@@ -181,6 +181,7 @@ def _result(compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoi
     result = replace(
         result, status=status, engine=search.engine, lower_bound=_rounded_down(bracket.lower_bound)
     )
+    result = replace(result, proof=bracket.proof if result.lower_bound else None)
     if status == "infeasible":
         return replace(result, _reason=Reason(partial(find_conflict, compiled, row.state, options)))
     if bracket.best is None:

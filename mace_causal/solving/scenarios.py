@@ -17,7 +17,6 @@ from mace_causal.solving.search import Bracket
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.tree import Predicate
-from mace_causal.spec.numbers import Bound
 from mace_causal.spec.variable import State
 from mace_causal.spec.world import World
 
@@ -73,12 +72,12 @@ class ScenarioSet:
     def relaxed(self) -> Query:
         return self.whole.under(*self.active)
 
-    def solve(self, search: Callable[[Query, Bound], Bracket], deadline: Deadline) -> Bracket:
+    def solve(self, search: Callable[[Query, Bracket], Bracket], deadline: Deadline) -> Bracket:
         """What `search` finds, given the bound so far, once its plan is proved to work in every scenario."""
-        known: Bound = Fraction(0)
+        known = Bracket()
         while True:
             bracket = search(self.relaxed, known)
-            known, best = bracket.lower_bound, bracket.best
+            known, best = replace(bracket, best=None), bracket.best
             if best is None:
                 return bracket
             try:
@@ -90,9 +89,9 @@ class ScenarioSet:
                         raise
                     failing = self.counterexample(best.plan, deadline)
             except (OutOfTime, Undecided):
-                return Bracket(known)
+                return known
             if failing is None:
-                return Bracket(known, best)
+                return replace(known, best=best)
             self.active.append(failing)
 
     def counterexample(self, plan: Plan, deadline: Deadline) -> Scenario | None:

@@ -2,21 +2,28 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from mace_causal import engines
 from mace_causal.engines.protocol import Engine
+from mace_causal.results.findings import ProofKind
 from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed, replay
 from mace_causal.semantics.rounding import decimal_grid
 from mace_causal.solving.fallback import random_search
 from mace_causal.solving.polish import needs_shrinking, polish, shrinking, without_idle_actions
+from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.numbers import Bound
 
 # The gap is closed to this share of epsilon. The rest is spent on short decimals.
 _GAP = Fraction(3, 5)
+# A linear program's bound touches the optimum of its own formulas. A certificate's formulas have another
+# reach, and so allow for slightly other rounding. Such a bound gives way by this share of epsilon.
+_ROOM_FOR_CERTIFICATE = Fraction(1, 200)
+# Writing a plan's numbers as floats moves its cost, by far less than this share of epsilon.
+_ROUNDING_OF_COSTS = Fraction(1, 1000)
 
 
 @dataclass
@@ -25,6 +32,7 @@ class Bracket:
 
     lower_bound: Bound = Fraction(0)
     best: Replayed | None = None
+    proof: ProofKind = "exact"
 
     @property
     def upper_bound(self) -> Bound:
@@ -34,16 +42,16 @@ class Bracket:
         return self.lower_bound == math.inf or self.upper_bound - self.lower_bound <= gap
 
 
-def minimise(query: Query, engine: str, deadline: Deadline, known: Bound = Fraction(0)) -> Bracket:
-    """The cheapest plan, or the best plan and bound that the time allows. `known` is a proved bound."""
-    bracket = Bracket(known)
+def minimise(query: Query, engine: str, deadline: Deadline, known: Bracket | None = None) -> Bracket:
+    """The cheapest plan, or the best plan and bound that the time allows. `known` has a proved bound."""
+    bracket = replace(known, best=None) if known else Bracket()
     spare = min(max(deadline.remaining, 0.0) / 10, 1.0)
     try:
         close_bracket(query, engines.start(engine, query, Deadline(deadline.at - spare)), bracket)
     except OutOfTime:
         bracket.best = random_search(query, bracket.best, Deadline(deadline.at - spare / 3))
     if bracket.best is None:
-        return bracket
+        return _reported(query, bracket, known)
     best = _polished(query, bracket)
     if needs_shrinking(query, best.plan):
         smaller = shrinking(query, best.plan)
@@ -53,7 +61,23 @@ def minimise(query: Query, engine: str, deadline: Deadline, known: Bound = Fract
         if sizes.best:
             shrunk = replay(query.request, _polished(smaller, sizes).plan)
             best = shrunk if shrunk and shrunk.cost <= best.cost else best
-    return Bracket(min(bracket.lower_bound, best.cost), best)
+    return _reported(query, replace(bracket, best=best), known)
+
+
+def _reported(query: Query, bracket: Bracket, known: Bracket | None) -> Bracket:
+    _refuse_undercut(query, bracket)
+    bound, earlier = bracket.lower_bound, known.lower_bound if known else Fraction(0)
+    if bracket.proof != "exact" and bound < math.inf:
+        bound = max(bound - _ROOM_FOR_CERTIFICATE * query.epsilon, earlier)
+    return replace(bracket, lower_bound=min(bound, bracket.upper_bound))
+
+
+def _refuse_undercut(query: Query, bracket: Bracket) -> None:
+    if bracket.lower_bound > bracket.upper_bound + _ROUNDING_OF_COSTS * query.epsilon:
+        raise RecourseError(
+            "A plan that works costs less than a bound that was proved, so no result could be trusted. "
+            "If you registered a reader, it is not equivalent to the model. Otherwise, please report it."
+        )
 
 
 def _polished(query: Query, bracket: Bracket) -> Replayed:
@@ -71,11 +95,11 @@ def close_bracket(query: Query, engine: Engine, bracket: Bracket) -> None:
         if threshold is None:
             return
         answer, before = engine.probe(threshold), (bracket.lower_bound, bracket.upper_bound)
-        bracket.lower_bound = max(bracket.lower_bound, answer.lower_bound)
+        if answer.lower_bound > bracket.lower_bound:
+            bracket.lower_bound, bracket.proof = answer.lower_bound, answer.proof
         if answer.found and answer.found.cost < bracket.upper_bound:
             bracket.best = without_idle_actions(query, answer.found, bracket.lower_bound)
-        if bracket.lower_bound > bracket.upper_bound + query.epsilon / 1000:
-            raise AssertionError("A plan that works costs less than a proved bound. Please report this.")
+        _refuse_undercut(query, bracket)
         if before == (bracket.lower_bound, bracket.upper_bound):
             undecided.append(threshold)
         # A new plan is often the optimum itself, which one probe just below it can prove.

@@ -3,6 +3,7 @@
 import math
 import random
 import warnings
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -229,3 +230,22 @@ def test_nothing_is_printed(capfd, either_method):
     problem = mc.Problem("x >= 0.5 or x <= 0.1", features={"x": mc.Feature(bounds=(0, 1))})
     assert problem.solve({"x": 0.4}, engine="milp").engine == "milp"
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_result_says_how_its_bound_was_proved(monkeypatch):
+    problem = mc.Problem("x >= 0.5 or x <= 0.1", features={"x": mc.Feature(bounds=(0, 1))})
+    assert problem.solve({"x": 0.6}).proof is None
+    assert problem.solve({"x": 0.4}, engine="smt").proof == "exact"
+    assert problem.solve({"x": 0.4}, engine="milp").proof == "duals"
+    monkeypatch.setattr(strategy, "_MOST_INTEGERS", -math.inf)
+    result = problem.solve({"x": 0.4}, engine="milp")
+    assert result.proof == mc.Result.from_dict(result.to_dict()).proof == "highs"
+
+
+@pytest.mark.parametrize("bound", [Fraction(1, 2), math.inf])
+def test_a_plan_below_a_proved_bound_is_an_error(monkeypatch, bound):
+    probe = smt.Smt.probe
+    monkeypatch.setattr(smt.Smt, "probe", lambda *given: replace(probe(*given), lower_bound=bound))
+    problem = mc.Problem("x >= 0.5", features={"x": mc.Feature(bounds=(0, 0.6))})
+    with pytest.raises(mc.RecourseError, match="less than a bound"):
+        problem.solve({"x": 0.4}, engine="smt")

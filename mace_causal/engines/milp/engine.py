@@ -18,6 +18,7 @@ from mace_causal.engines.milp.matrix import BeyondFloats
 from mace_causal.engines.milp.strategy import Goal, minimum
 from mace_causal.engines.protocol import Answer, Engine, Undecided
 from mace_causal.engines.refinement import Refinement, exclude_candidate, refine_around
+from mace_causal.results.findings import ProofKind
 from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed, cost_of
@@ -42,18 +43,19 @@ class _Progress:
         self.epsilon = epsilon
         self.best: Replayed | None = None
         self.bound: Bound = Fraction(0)
+        self.proof: ProofKind = "exact"
 
     def now(self) -> Answer:
-        return Answer(self.best, self.bound)
+        return Answer(self.best, self.bound, self.proof)
 
     def keep(self, found: Replayed | None) -> None:
         if found and (self.best is None or found.cost < self.best.cost):
             self.best = found
 
-    def prove(self, bound: float, threshold: Bound) -> None:
+    def prove(self, bound: Bound, threshold: Bound, proof: ProofKind) -> None:
         """A program speaks only of the plans within its threshold."""
-        if bound > self.bound:
-            self.bound = max(self.bound, threshold if bound >= threshold else Fraction(bound))
+        if min(bound, threshold) > self.bound:
+            self.bound, self.proof = threshold if bound >= threshold else Fraction(bound), proof
 
     def is_closed(self) -> bool:
         return self.best is not None and self.best.cost - self.bound <= self.epsilon / 2
@@ -92,11 +94,13 @@ class Milp:
             if not progress.has_advanced(before, threshold):
                 exact = self._exact.probe(threshold)
                 progress.keep(exact.found)
-                progress.bound = max(progress.bound, exact.lower_bound)
+                progress.prove(exact.lower_bound, math.inf, exact.proof)
         except OutOfTime:
             if progress.bound == before.lower_bound and progress.best is before.found:
                 raise
-        return Answer(None if progress.best is before.found else progress.best, progress.bound)
+        return Answer(
+            None if progress.best is before.found else progress.best, progress.bound, progress.proof
+        )
 
     def _optimise(self, threshold: Bound) -> None:
         """Raise the bound and lower the best cost until they meet, or until floats have no more to say."""
@@ -137,13 +141,13 @@ class _Minimisation(Refinement[Replayed]):
         if self._rounds > _MOST_ROUNDS:
             raise Undecided
         if self.encoding.is_refuted:
-            progress.prove(math.inf, self.threshold)
+            progress.prove(math.inf, self.threshold, "exact")
             return None
         self._program = self._lowering.program()
         cutoff = float(progress.best.cost) - self._gap if progress.best else math.inf
         goal = Goal(float(self.threshold), cutoff, self._gap, self._deadline)
-        bound, point = minimum(self._program, list(self._lowering.rectifiers()), goal)
-        progress.prove(bound, self.threshold)
+        bound, point, proof = minimum(self._program, list(self._lowering.rectifiers()), goal)
+        progress.prove(bound, self.threshold, proof)
         if point is None:
             self._deadline.check()
             return None

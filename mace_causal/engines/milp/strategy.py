@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from mace_causal.engines.milp.branching import Branching
 from mace_causal.engines.milp.highs_mip import branch_and_cut, integral_columns
 from mace_causal.engines.milp.matrix import MixedIntegerProgram
 from mace_causal.engines.milp.relu_cuts import Rectifier
+from mace_causal.results.findings import ProofKind
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.spec.numbers import Floats
 
@@ -33,13 +35,17 @@ class Goal:
     deadline: Deadline
 
 
-def minimum(
-    program: MixedIntegerProgram, rectifiers: Sequence[Rectifier], goal: Goal
-) -> tuple[float, Floats | None]:
+class Minimum(NamedTuple):
+    bound: float
+    point: Floats | None
+    proof: ProofKind = "duals"
+
+
+def minimum(program: MixedIntegerProgram, rectifiers: Sequence[Rectifier], goal: Goal) -> Minimum:
     """A bound on the cost, and the cheapest point found. They are apart if time ran out or floats fell short,
     or if the point is so cheap that a program with a smaller reach would finish sooner."""
     if not len(program.cost):
-        return program.true_cost(0.0), program.cost
+        return Minimum(program.true_cost(0.0), program.cost)
     integers, deadline = int(program.whole.sum()), goal.deadline
     is_network = len(rectifiers) >= _FEWEST_TIGHTENED
     stages = _STAGES if is_network else (_NODES_PER_INTEGER * (integers + 1),)
@@ -53,10 +59,11 @@ def minimum(
             bound, point = max(bound, search.bound), point if search.point is None else search.point
             is_far_below = search.cutoff < min(goal.cutoff, _MUCH_CHEAPER * goal.threshold)
             if search.is_finished or deadline.remaining <= 0 or (is_network and is_far_below):
-                return bound, point
+                return Minimum(bound, point)
         cutoff = search.cutoff
     proved, rough = branch_and_cut(program, cutoff, goal.gap, deadline)
-    return max(bound, proved), point if rough is None else _completed(program, rough, goal)
+    point = point if rough is None else _completed(program, rough, goal)
+    return Minimum(proved, point, "highs") if proved > bound else Minimum(bound, point)
 
 
 def _completed(program: MixedIntegerProgram, rough: Floats, goal: Goal) -> Floats:
