@@ -160,9 +160,7 @@ class Problem:
 
         _expect("result", result, Result, "a Result")
         compiled, options = self._prepare(Options(result.method, result.epsilon, time_limit, robust=robust))
-        proof = Proof(compiled, result)
-        proof.check(Deadline.after(options.seconds))
-        return proof.text()
+        return Proof(compiled, result).certificate(Deadline.after(options.seconds))[1]
 
     def stability(self) -> Stability:
         """The outcome's causes and Markov blanket, and under which interventions the model is stable."""

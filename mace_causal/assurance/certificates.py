@@ -12,6 +12,7 @@ from mace_causal.encoders.smtlib import Script, comment, real
 from mace_causal.engines.protocol import Undecided
 from mace_causal.engines.smt.cheaper_plan import CheaperPlan
 from mace_causal.engines.smt.engine import shrinks_with_reach
+from mace_causal.engines.smt.z3_solver import is_satisfiable
 from mace_causal.results.result import Result
 from mace_causal.runtime.deadline import LOCK, Deadline, OutOfTime
 from mace_causal.semantics.query import Query
@@ -24,7 +25,7 @@ from mace_causal.spec.numbers import Bound, exact, show
 
 FORMAT = 1
 
-Verdict = Literal["confirmed", "refuted", "timed out"]
+Verdict = Literal["confirmed", "refuted", "timed out", "not confirmed"]
 
 
 class Proof:
@@ -49,17 +50,15 @@ class Proof:
         state, epsilon = compiled.read(result.factual)[1], exact(result.epsilon)
         self.scenarios = ScenarioSet(compiled, state, result.method, epsilon, radii, avoiding(result.avoids))
 
-    def check(self, deadline: Deadline) -> Verdict:
+    def check(self, deadline: Deadline, *, spelled_out: bool = False) -> Verdict:
         """Ask Z3. What it takes to get there (knots, rejected candidates, scenarios) is kept for the text."""
-        self._verdict = self._ask(deadline)
-        return self._verdict
-
-    def _ask(self, deadline: Deadline) -> Verdict:
         if self.bound <= 0:
             return "confirmed"
         try:
             with LOCK:
-                bracket = self.scenarios.solve(lambda query, _: self._cheaper_plan(query, deadline), deadline)
+                bracket = self.scenarios.solve(
+                    lambda query, _: self._cheaper_plan(query, deadline, spelled_out), deadline
+                )
         except (OutOfTime, Undecided):
             return "timed out"
         return (
@@ -72,33 +71,44 @@ class Proof:
             return math.inf
         return max(Fraction(self.bound), exact(self.result.cost or 0)) + query.epsilon
 
-    def _cheaper_plan(self, query: Query, deadline: Deadline) -> Bracket:
-        found = CheaperPlan(Encoding(query, self._reach(query), self.refinements, deadline), self.bound).run()
+    def _cheaper_plan(self, query: Query, deadline: Deadline, spelled_out: bool) -> Bracket:
+        encoding = Encoding(query, self._reach(query), self.refinements, deadline, spelled_out=spelled_out)
+        found = CheaperPlan(encoding, self.bound).run()
         return Bracket(best=found) if found else Bracket(self.bound)
 
-    def text(self) -> str:
-        """The certificate, once `check` has run."""
+    def certificate(self, deadline: Deadline) -> tuple[Verdict, str]:
+        """The text. It is called confirmed only if Z3 has read these very commands and found them unsat."""
+        # The text folds less away than a quick check does, so it may need refinements of its own.
+        for spelled_out in (False, True):
+            verdict, commands = self.check(deadline, spelled_out=spelled_out), self._commands()
+            if verdict == "confirmed":
+                verdict = _verdict_on(commands, deadline)
+            if verdict != "not confirmed":
+                break
+        header = [
+            comment(line)
+            for paragraph in self._header(verdict)
+            for line in textwrap.wrap(paragraph, 110, subsequent_indent="  ") or [""]
+        ]
+        return verdict, "\n".join([*header, commands, "(check-sat)", ""])
+
+    def _commands(self) -> str:
         query = self.scenarios.relaxed
-        reach = self._reach(query)
-        encoding = Encoding(query, reach, self.refinements, Deadline(), spelled_out=True)
+        encoding = Encoding(query, self._reach(query), self.refinements, Deadline(), spelled_out=True)
         formulas = encoding.formulas
         cost = formulas.number("the cost", -math.inf, math.inf)
         with formulas.group("the cost"):
             formulas.require(formulas.is_0(cost - encoding.cost))
         script = Script(formulas, pseudo_boolean=False)
-        lines = [
-            comment(line)
-            for paragraph in self._header(query, reach)
-            for line in textwrap.wrap(paragraph, 110, subsequent_indent="  ") or [""]
-        ]
-        lines += ["(set-logic QF_LIRA)", *script.new_commands()]
+        lines = ["(set-logic QF_LIRA)", *script.new_commands()]
         if isinstance(self.bound, Fraction):
             lines += [comment("the claim, negated"), f"(define-fun lower_bound () Real {real(self.bound)})"]
             lines.append(f"(assert (< {script.names[next(iter(cost.terms))]} lower_bound))")
-        return "\n".join([*lines, "(check-sat)", ""])
+        return "\n".join(lines)
 
-    def _header(self, query: Query, reach: Bound) -> Iterator[str]:
-        result, world, model = self.result, query.world, self.compiled.model
+    def _header(self, verdict: Verdict) -> Iterator[str]:
+        query, result, model = self.scenarios.relaxed, self.result, self.compiled.model
+        world, reach = query.world, self._reach(query)
         claim = (
             "no plan exists" if self.bound == math.inf else f"no plan costs less than {result.lower_bound!r}"
         )
@@ -109,7 +119,7 @@ class Proof:
             claim += f", given {rule.text}"
         yield f"mace-causal certificate, format {FORMAT}"
         yield f"Claim: {claim}. It holds if these formulas are unsatisfiable."
-        yield f"Z3's verdict when they were written: {self._verdict}."
+        yield f"Z3's verdict when they were written: {verdict}."
         yield f"Method: {result.method}. Cost: {world.cost}."
         yield "Row: " + ", ".join(f"{name} = {show(value)}" for name, value in result.factual.items())
         yield f"Model: {model.describe()}"
@@ -131,3 +141,11 @@ class Proof:
         if len(query.scenarios) > 1:
             yield f"- a robust plan must also work in the {len(query.scenarios) - 1} further case(s) below;"
         yield "- and nothing else."
+
+
+def _verdict_on(commands: str, deadline: Deadline) -> Verdict:
+    try:
+        with LOCK:
+            return "not confirmed" if is_satisfiable(commands, deadline) else "confirmed"
+    except (OutOfTime, Undecided):
+        return "timed out"

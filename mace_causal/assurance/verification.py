@@ -29,11 +29,17 @@ class Checked:
     """On its bound, if that was asked for and it has one."""
     remark: str | None = None
     """In words, unless the bound is confirmed."""
-    proof: Proof | None = None
+    certificate: str | None = None
 
 
 def check_result(
-    compiled: CompiledProblem, result: Result, rank: int, seconds: float, *, with_proof: bool
+    compiled: CompiledProblem,
+    result: Result,
+    rank: int,
+    seconds: float,
+    *,
+    with_proof: bool,
+    with_certificate: bool,
 ) -> Checked:
     """`rank` counts the results for the same row that came before this one."""
     faults = faults_of(compiled, result, Deadline.after(seconds))
@@ -43,12 +49,13 @@ def check_result(
         return Checked(faults)
     try:
         proof = Proof(compiled, result)
-        verdict = proof.check(Deadline.after(seconds))
+        deadline = Deadline.after(seconds)
+        verdict, text = proof.certificate(deadline) if with_certificate else (proof.check(deadline), None)
     except RecourseError as problem:
         return Checked(faults, "not checked", f"its bound cannot be checked. {problem}")
     claim = "that no plan exists" if result.status == "infeasible" else f"of {result.lower_bound}"
     return Checked(
-        faults, verdict, None if verdict == "confirmed" else f"the bound {claim}: {verdict}.", proof
+        faults, verdict, None if verdict == "confirmed" else f"the bound {claim}: {verdict}.", text
     )
 
 

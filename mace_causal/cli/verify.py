@@ -52,7 +52,14 @@ def verify(
         read_results(results), "Verifying", console=console, transient=True, disable=not console.is_terminal
     )
     for row, identifier, result in saved:
-        checked = check_result(compiled, result, seen[row], seconds, with_proof=proofs or bool(certificates))
+        checked = check_result(
+            compiled,
+            result,
+            seen[row],
+            seconds,
+            with_proof=proofs or bool(certificates),
+            with_certificate=bool(certificates),
+        )
         seen[row] += 1
         label = f"Row {row}" + (f" ({identifier})" if identifier else "")
         label += f", plan {seen[row]}" if seen[row] > 1 else ""
@@ -63,9 +70,9 @@ def verify(
             bounds[checked.verdict] += 1
         if checked.remark:
             print(f"{label}: {checked.remark}")
-        if certificates and checked.proof:
+        if certificates and checked.certificate:
             certificates.mkdir(parents=True, exist_ok=True)
-            (certificates / f"row-{row}-{seen[row]}.smt2").write_text(checked.proof.text(), encoding="ascii")
+            (certificates / f"row-{row}-{seen[row]}.smt2").write_text(checked.certificate, encoding="ascii")
     print(f"Results: {plans['hold']} hold, {plans['fail']} fail, {plans['have no plan']} have no plan.")
     if proofs or certificates:
         print(

@@ -9,9 +9,13 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import mace_causal as mc
 from mace_causal import SCM, Feature, Robust
+from mace_causal.assurance import certificates
+from mace_causal.encoders import smtlib
 from tests.examples import ROW, box, loan
 
 
@@ -92,3 +96,33 @@ def test_names_are_readable_and_the_header_states_the_assumptions():
     assert "|picks home = own|" in text
     assert text.startswith("; mace-causal certificate, format 1")
     assert "; It assumes that:" in text
+
+
+def z3_verdict(text):
+    return re.search(r"verdict when they were written: (.*)\.", text)[1]
+
+
+def test_confirmed_speaks_of_the_text_that_is_written(monkeypatch):
+    problem = loan()
+    result = problem.solve(ROW)
+    assert z3_verdict(problem.certificate(result)) == "confirmed"
+    monkeypatch.setattr(certificates, "real", lambda bound: smtlib.real(2 * bound))
+    text = problem.certificate(result)
+    assert (z3_verdict(text), second_opinion(text)) == ("not confirmed", "sat")
+
+
+@pytest.mark.parametrize("epsilon", [1e-4, 1e-6])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_bound_from_linear_programs_is_one_that_its_certificate_proves(seed, epsilon):
+    """A narrow range far from 0 makes the allowance for rounding large, and it varies with the reach."""
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"a": rng.uniform(1000, 1000.05, 80), "b": rng.uniform(0, 3, 80)})
+    model = make_pipeline(
+        StandardScaler(), MLPClassifier((3, 3), solver="lbfgs", max_iter=60, random_state=1)
+    )
+    with warnings.catch_warnings(action="ignore"):
+        model.fit(data, 60 * (data.a - 1000) + data.b > 3)
+    problem = mc.Problem(model, data=data, cost="linf")
+    result = problem.solve(data[~model.predict(data)].iloc[0], engine="milp", epsilon=epsilon)
+    text = problem.certificate(result)
+    assert (result.status, z3_verdict(text), second_opinion(text)) == ("optimal", "confirmed", "unsat")

@@ -14,6 +14,22 @@ from mace_causal.engines.protocol import Undecided
 from mace_causal.runtime.deadline import Deadline
 
 
+def is_satisfiable(commands: str, deadline: Deadline) -> bool:
+    """For SMT-LIB text on its own, read as anyone who checks it would."""
+    context = z3.Context()
+    solver = z3.SimpleSolver(ctx=context)
+    solver.set("ctrl_c", False)
+
+    def check() -> z3.CheckSatResult:
+        solver.from_string(commands)
+        return solver.check()
+
+    verdict = deadline.run(check, context.interrupt)
+    if verdict == z3.unknown:
+        raise Undecided
+    return bool(verdict == z3.sat)
+
+
 class Z3Solver:
     """An incremental solver that keeps up with a growing set of formulas.
 
