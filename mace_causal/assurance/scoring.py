@@ -9,7 +9,7 @@ from mace_causal.predictors.conditions import accepted
 from mace_causal.results.findings import OutcomeEffect
 from mace_causal.results.result import Result
 from mace_causal.semantics.counterfactual import Impossible, simulate
-from mace_causal.semantics.replay import cost_of, meets_goal, violations_of
+from mace_causal.semantics.replay import cost_of, meets_goal, readings_of, replay, violations_of
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.options import Options
 from mace_causal.spec.actions import Plan
@@ -64,12 +64,17 @@ def judge(compiled: CompiledProblem, row: Any, plan: Plan, options: Options) -> 
     record, state = compiled.read(row)
     request = compiled.request(state, options.method)
     cost = float(cost_of(request, plan))
+    written, *exact_readings = readings_of(request.person, plan)
     try:
-        new = simulate(request.person, plan)
+        new = simulate(request.person, written)
     except Impossible as problem:
         return Score(False, (str(problem).rstrip("."),), False, cost, None, None)
     violations = tuple(dict.fromkeys(violations_of(request, request.person, plan, new)))
     works = accepted(compiled.acceptance, [new])[0] and meets_goal(request, new)
+    for exactly in exact_readings:
+        if works and not violations and not replay(request, exactly):
+            rounded = ", ".join(n for n, action in plan.actions.items() if action != exactly.actions[n])
+            violations = (f"it fails unless the step, min_change or max_change of {rounded} is rounded",)
     effect = effect_on_outcome(request.person, plan)
     return Score(not violations, violations, works, cost, compiled.show(record, new), effect)
 

@@ -85,7 +85,7 @@ def solve(
         world = compiled.world
         options.check_against(world)
         people = read_rows(rows, world.variables, table, id_column=id_column, optional=world.latent)
-        work = Portfolio(compiled, options, rows, alternatives, loosen)
+        work = Portfolio(compiled, options, rows, len(people), alternatives, loosen)
         if out is None:
             tally = _print(in_order(work, enumerate(people), pool), len(people))
         else:

@@ -30,7 +30,7 @@ def verify(
     from mace_causal.assurance.verification import check_result
     from mace_causal.files.models import load_model
     from mace_causal.files.problems import load_problem
-    from mace_causal.files.results import read_results
+    from mace_causal.files.results import missing_from, read_results
     from mace_causal.problem import compiled_of, with_model
     from mace_causal.solving.options import Options
 
@@ -73,6 +73,8 @@ def verify(
         if certificates and checked.certificate:
             certificates.mkdir(parents=True, exist_ok=True)
             (certificates / f"row-{row}-{seen[row]}.smt2").write_text(checked.certificate, encoding="ascii")
+    if missing := missing_from(results):
+        print(f"{results} is not the whole file that solve wrote: {'; '.join(missing)}.")
     print(f"Results: {plans['hold']} hold, {plans['fail']} fail, {plans['have no plan']} have no plan.")
     if proofs or certificates:
         print(
@@ -82,5 +84,5 @@ def verify(
             )
             + "."
         )
-    if plans["fail"] or bounds.total() > bounds["confirmed"]:
+    if missing or plans["fail"] or bounds.total() > bounds["confirmed"]:
         raise typer.Exit(1)

@@ -28,6 +28,8 @@ class Portfolio:
     compiled: CompiledProblem
     options: Options
     source: Path
+    total: int
+    """How many rows it has. Each result says so, which shows when some are taken out of the file."""
     alternatives: int | None = None
     loosen: bool = False
 
@@ -76,8 +78,8 @@ class Portfolio:
         number, row = item
         records = []
         for rank, saved in enumerate(results):
-            ranked = {} if self.alternatives is None else {"alternative": rank}
-            records.append({"row": number, "id": row.id, **ranked, **saved})
+            ranked = {} if self.alternatives is None else {"alternative": rank, "alternatives": len(results)}
+            records.append({"row": number, "id": row.id, "rows": self.total, **ranked, **saved})
             if saved["status"] == "error" and not row.error:
                 unit = "row" if {".parquet", ".xlsx"} & set(self.source.suffixes) else "line"
                 records[-1]["message"] = f"{self.source}, {unit} {row.line}: {saved['message']}"

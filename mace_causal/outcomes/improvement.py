@@ -6,7 +6,7 @@ from mace_causal.results.findings import OutcomeEffect
 from mace_causal.semantics.counterfactual import interventions, simulate
 from mace_causal.spec.actions import Add, Plan, Set
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.expressions.evaluation import holds
+from mace_causal.spec.expressions.evaluation import holds, leeway
 from mace_causal.spec.expressions.tree import names
 from mace_causal.spec.person import Person
 from mace_causal.spec.rows import show_value
@@ -35,13 +35,19 @@ def effect_on_outcome(person: Person, plan: Plan) -> OutcomeEffect | None:
             # A nearest counterfactual is found without the SCM, which may be unable to follow it.
             new = dict.fromkeys(world.variables)
         after, met = new[name], goal_is_met(world, new)
-        if met:
+        if met and _is_better(world, person.old, new):
             verdict = "improves"
         elif met is None and (before is None or before != after):
             verdict = "undetermined"
     variable = world.variables[name]
     non_causes = tuple(feature for feature in world.variables if feature in acted.keys() - world.causes)
     return OutcomeEffect(name, verdict, show_value(variable, before), show_value(variable, after), non_causes)
+
+
+def _is_better(world: World, old: State, new: State) -> bool:
+    """Given that the goal is met afterwards: whether it was missed before, or is now met by more."""
+    assert world.goal is not None
+    return not goal_is_met(world, old) or leeway(world.goal.tree, new) > leeway(world.goal.tree, old)
 
 
 def goal_is_met(world: World, state: State) -> bool | None:

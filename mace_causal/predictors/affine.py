@@ -53,7 +53,7 @@ class Affine:
 
 def dense_layer(weights: Any, bias: Any, rounding: float) -> Layer:
     """A matrix product that the library may add up in any order."""
-    weights, bias = np.asarray(weights, dtype=np.float64), np.asarray(bias, dtype=np.float64)
+    weights, bias = np.array(weights, dtype=np.float64), np.array(bias, dtype=np.float64)
     share = (len(weights) + 2) * rounding
     return Layer(weights, bias, share * np.abs(weights), share * np.abs(bias))
 

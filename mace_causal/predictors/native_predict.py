@@ -1,5 +1,6 @@
 """Calling the user's own model on points. Nothing here looks at a form."""
 
+import pickle
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -58,6 +59,15 @@ def decoder(source: str, variable: Variable, gap: Any, given: Any, usage: Column
     elif source in usage.objects or (labels is not None and any(isinstance(v, str) for v in labels)):
         chosen = object
     return Decoder(variable.name, labels, chosen)
+
+
+def private_copy(model: Any) -> Any:
+    """The model as it is now, whatever is done to the user's own object later."""
+    # Not by deepcopy, with which a LightGBM booster forgets its best iteration.
+    try:
+        return pickle.loads(pickle.dumps(model))
+    except Exception:  # A user's own class may not pickle. A later change then shows as a contradiction.
+        return model
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import raw_column
 from mace_causal.predictors.conditions import Predictor
 from mace_causal.predictors.forms import Form, Point
-from mace_causal.predictors.native_predict import Decoder, NativeModel, decoder
+from mace_causal.predictors.native_predict import Decoder, NativeModel, decoder, private_copy
 from mace_causal.predictors.readers import registry
 from mace_causal.predictors.readers.sklearn_pipelines import Stage, take_apart
 from mace_causal.predictors.scores import Scores
@@ -122,7 +122,8 @@ def read_checked(model: Any, columns: Sequence[str], variables: Mapping[str, Var
         for name in columns
     )
     adapt = None if stage.inside else stage.family.adapt
-    native = NativeModel(adapt(model) if adapt and model is stage.model else model, decoders, names)
+    kept = private_copy(model)
+    native = NativeModel(adapt(kept) if adapt and model is stage.model else kept, decoders, names)
     features = {variable.name: variable for variable in read.values()}
     points, refusing = self_check.sample(scores.form, features, data, usage, native)
     self_check.check_scores(scores, native, points)

@@ -31,6 +31,8 @@ class Robustness:
     models: int
     scms: int
     price: float | None
+    slipping: tuple[str, ...] | None = None
+    """The features that `radius` moves in this row. None if the result was saved without them."""
 
 
 class Conflict(tuple[str, ...]):

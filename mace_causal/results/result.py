@@ -50,7 +50,7 @@ class Result(Findings):
             **({"proof": self.proof} if self.proof else {}),
             "epsilon": self.epsilon,
             "outcome": self.outcome and {**asdict(self.outcome), "non_causes": list(self.outcome.non_causes)},
-            "robust": self.robust and asdict(self.robust),
+            "robust": self.robust and _saved_robustness(self.robust),
             "avoids": [list(features) for features in self.avoids],
             "conflict": None if self.conflict is None else list(self.conflict),
             "conflict_is_minimal": None if self.conflict is None else self.conflict.is_minimal,
@@ -91,7 +91,7 @@ class Result(Findings):
                 proof=saved.get("proof"),
                 outcome=effect and OutcomeEffect(**{**effect, "non_causes": tuple(effect["non_causes"])}),
                 warnings=tuple(saved["warnings"]),
-                robust=saved["robust"] and Robustness(**saved["robust"]),
+                robust=saved["robust"] and _robustness_from(saved["robust"]),
                 avoids=tuple(map(tuple, saved["avoids"])),
                 _reason=None
                 if conflict is None
@@ -99,6 +99,17 @@ class Result(Findings):
             )
         except (KeyError, TypeError, AttributeError, ValueError) as fault:
             raise RecourseError(f"This result is damaged ({fault!r}). Solve its row again.") from None
+
+
+def _saved_robustness(robust: Robustness) -> dict[str, Any]:
+    saved = asdict(robust)
+    slipping = saved.pop("slipping")
+    return saved if slipping is None else saved | {"slipping": list(slipping)}
+
+
+def _robustness_from(saved: Mapping[str, Any]) -> Robustness:
+    slipping = saved.get("slipping")
+    return Robustness(**{**saved, "slipping": None if slipping is None else tuple(slipping)})
 
 
 def flat_row(result: Result) -> dict[str, Any]:

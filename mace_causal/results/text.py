@@ -97,10 +97,15 @@ def robustness_in_words(result: Findings) -> str:
     robust = result.robust
     assert robust is not None
     counts = ((robust.models, "other model"), (robust.scms, "other SCM"))
-    cases = [f"slips of up to {show(robust.radius * 100, 6)}% of each range"] if robust.radius else []
+    cases = []
+    if robust.radius and robust.slipping != ():
+        where = f" in {', '.join(robust.slipping)}" if robust.slipping else ""
+        cases.append(f"slips of up to {show(robust.radius * 100, 6)}% of each range{where}")
     cases += [f"{count} {what}{'s' * (count > 1)}" for count, what in counts if count]
+    if not cases:
+        return "No robustness is claimed: nothing slips, and there is no other model or SCM."
     price = "" if robust.price is None else f" That adds {show(robust.price, 6)} to the cost."
-    return f"Robust to {' and '.join(cases) or 'nothing more'}.{price}"
+    return f"Robust to {' and '.join(cases)}.{price}"
 
 
 def outcome_in_words(result: Findings) -> str:

@@ -11,7 +11,7 @@ from fractions import Fraction
 from mace_causal.predictors.conditions import Condition
 from mace_causal.semantics.counterfactual import Impossible, interventions, simulate
 from mace_causal.semantics.request import Request, Scenario
-from mace_causal.spec.actions import Action, Plan, Set
+from mace_causal.spec.actions import Action, Add, Plan, Set
 from mace_causal.spec.expressions.evaluation import holds
 from mace_causal.spec.numbers import show
 from mace_causal.spec.person import Person
@@ -34,11 +34,38 @@ def replay(request: Request, plan: Plan, *, safely: bool = False) -> Replayed | 
     longer than most searches. `safely` refuses such a plan, and any other that rounding could tip.
     """
     landings = []
-    for scenario in request.scenarios:
-        if (new := _landing(request, scenario, plan, safely)) is None:
-            return None
-        landings.append(new)
+    for reading in readings_of(request.person, plan):
+        for scenario in request.scenarios:
+            if (new := _landing(request, scenario, reading, safely)) is None:
+                return None
+            landings.append(new)
     return Replayed(plan, landings[0], cost_of(request, plan))
+
+
+def readings_of(person: Person, plan: Plan) -> list[Plan]:
+    """The plan as it is written, and if that differs, with the exact steps and limits that it stands for.
+
+    The old value plus a step may have no float of its own, so a number that misses by a hair is let through.
+    It must gain nothing by that hair, and so it has to work both ways.
+    """
+    exact: dict[str, Action] = {}
+    for name, action in plan.actions.items():
+        variable, old = person.world.variables[name], person.old[name]
+        if variable.limits_its_changes and old is not None:
+            change = _change(action, old)
+            if (meant := _change_meant(variable, old, change)) != change:
+                exact[name] = Set(old + meant) if isinstance(action, Set) else Add(meant)
+    return [plan, plan.changed(exact)] if exact else [plan]
+
+
+def _change_meant(variable: Variable, old: Fraction, change: Fraction) -> Fraction:
+    if variable.step:
+        legal = round(change / variable.step) * variable.step
+    else:
+        size = max(abs(change), variable.min_change)
+        legal = min(size, variable.max_change or size) * (1 if change > 0 else -1)
+    is_near = abs(legal - change) <= 2 * math.ulp(float(abs(old) + abs(change)))
+    return legal if change and is_near else change
 
 
 def _landing(request: Request, scenario: Scenario, plan: Plan, safely: bool) -> State | None:
@@ -123,18 +150,17 @@ def _against_action(variable: Variable, action: Action, old: Fraction) -> Iterat
         return
     if isinstance(action, Set) != (variable.intervention == "hard"):
         yield f"{name} takes {variable.intervention} interventions"
+    elif isinstance(action, Add) and not change:
+        yield f"{name} takes soft interventions, and adding 0 is none"
     if _is_against(variable, change):
         yield f"{name} may only {variable.direction}"
-    # The float nearest to old + step may be all that can be written down.
-    is_sized = (
-        variable.kind == "real" and change and (variable.step or variable.min_change or variable.max_change)
-    )
-    slack = Fraction(2 * math.ulp(float(abs(old) + abs(change)))) if is_sized else 0
-    if variable.step and abs(change - round(change / variable.step) * variable.step) > slack:
+    if variable.limits_its_changes:
+        change = _change_meant(variable, old, change)
+    if variable.step and change % variable.step:
         yield f"{name} changes in steps of {show(variable.step)}"
-    if variable.min_change and abs(change) + slack < variable.min_change:
+    if variable.min_change and abs(change) < variable.min_change:
         yield f"{name} must change by at least {show(variable.min_change)}"
-    if variable.max_change is not None and abs(change) - slack > variable.max_change:
+    if variable.max_change is not None and abs(change) > variable.max_change:
         yield f"{name} may change by at most {show(variable.max_change)}"
     if (
         change

@@ -17,6 +17,7 @@ from mace_causal.runtime.deadline import LOCK, Deadline
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed, meets_goal
 from mace_causal.semantics.request import avoiding
+from mace_causal.solving import doubts
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.conflicts import find_conflict
 from mace_causal.solving.options import Options
@@ -41,6 +42,7 @@ class _Search:
     """None if the row turned out to need no plan."""
     bracket: Bracket
     price_of_robustness: float | None = None
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -163,15 +165,23 @@ def _result(compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoi
     )
     cases = len(compiled.challengers), len(compiled.rivals)
     price = search.price_of_robustness if search else None
+    slipping = tuple(
+        n for n, size in radii_of(world, options.radius).items() if size and row.state[n] is not None
+    )
+    warnings = compiled.warnings + (compiled.doubts_about_ear if options.method == "ear" else ())
+    if options.radius:
+        warnings += tuple(doubts.about_slips(world, slipping))
+    if search:
+        warnings += (*doubts.about_float_noise(world, row.state), *search.warnings)
     result = Result(
         status="already_accepted",
         method=options.method,
         epsilon=float(options.epsilon),
         seconds=row.seconds,
         factual=compiled.show(row.record, _as_understood(person)),
-        robust=Robustness(float(options.radius), *cases, price) if options.robust else None,
+        robust=Robustness(float(options.radius), *cases, price, slipping) if options.robust else None,
         avoids=avoids,
-        warnings=compiled.warnings + (compiled.doubts_about_ear if options.method == "ear" else ()),
+        warnings=warnings,
         _edges=() if options.method == "mace" else world.edges,
     )
     if search is None or search.engine is None:

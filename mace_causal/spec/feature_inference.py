@@ -11,7 +11,7 @@ import pandas as pd
 from mace_causal.spec.cost import Cost, Distribution
 from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.feature import Feature, as_label, is_number
-from mace_causal.spec.numbers import exact
+from mace_causal.spec.numbers import exact, exact_ratio
 from mace_causal.spec.variable import Kind, Label, Role, Variable
 
 MOST_CATEGORIES = 10_000
@@ -193,9 +193,9 @@ def _with_limits(variable: Variable, feature: Feature) -> Variable:
         variable,
         direction=feature.direction,
         intervention=feature.intervention,
-        step=None if feature.step is None else exact(feature.step),
-        min_change=exact(feature.min_change or 0),
-        max_change=None if feature.max_change is None else exact(feature.max_change),
+        step=None if feature.step is None else exact_ratio(feature.step),
+        min_change=exact_ratio(feature.min_change or 0),
+        max_change=None if feature.max_change is None else exact_ratio(feature.max_change),
         weight=exact(feature.weight),
         fixed_cost=exact(feature.fixed_cost),
         transitions=transitions,

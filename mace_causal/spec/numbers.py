@@ -32,6 +32,13 @@ def exact(number: Any) -> Fraction:
     return Fraction(Decimal(repr(value)))
 
 
+def exact_ratio(number: Any) -> Fraction:
+    """The same, except that the float of a simple ratio stands for that ratio, so 1 / 3 is a third."""
+    written = exact(number)
+    simple = written.limit_denominator(1000)
+    return simple if float(simple) == float(written) and written.denominator > 10**12 else written
+
+
 @lru_cache(maxsize=1 << 16)
 def exact_cut(cut: float) -> tuple[Fraction, bool]:
     """Where exact numbers start to round to floats above `cut`, and whether they must exceed that edge."""

@@ -50,6 +50,11 @@ class Variable:
         return self.kind in ("ordinal", "categorical")
 
     @cached_property
+    def limits_its_changes(self) -> bool:
+        """Whether it is real, with a step or a least or greatest change. Then floats may only come near."""
+        return self.kind == "real" and bool(self.step or self.min_change or self.max_change)
+
+    @cached_property
     def numbers(self) -> tuple[Fraction, ...] | None:
         """What each category is worth in arithmetic: its label if numeric, else an ordinal's position."""
         if not any(isinstance(label, str) for label in self.categories):

@@ -117,3 +117,32 @@ def test_a_newer_model_lists_the_plans_that_no_longer_work(cli, solved, tmp_path
     run = cli("verify", solved / "loan.toml", solved / "plans.jsonl", "--model", tmp_path / "newer.skops")
     assert run.status == 1
     assert run.out == "Row 0: the model does not accept it.\nResults: 2 hold, 1 fail, 1 have no plan.\n"
+
+
+@pytest.mark.parametrize("name", ["plans.jsonl", "plans.csv"])
+@pytest.mark.parametrize(
+    ("kept", "fault"),
+    [
+        ([0, 1, 2], "lacks 1 of its 4 rows, the first being row 3"),
+        ([1, 3], "lacks 2 of its 4 rows, the first being row 0"),
+        ([], "holds no results"),
+    ],
+)
+def test_a_file_with_rows_taken_out_fails(cli, solved, tmp_path, name, kept, fault):
+    if not (solved / name).exists():
+        assert cli("solve", solved / "loan.toml", solved / "people.csv", "--out", solved / name).status == 0
+    lines = (solved / name).read_text().splitlines(keepends=True)
+    (tmp_path / name).write_text("".join([*lines[:-4], *(lines[-4:][row] for row in kept)]))
+    run = cli("verify", solved / "loan.toml", tmp_path / name)
+    assert (run.status, fault in run.out) == (1, True)
+
+
+def test_a_row_that_lost_its_last_alternative_fails(cli, solved, tmp_path):
+    problem, plans = tmp_path / "loan.toml", tmp_path / "plans.jsonl"
+    problem.write_text(PROBLEM.replace(', role = "mutable"', ""))
+    cli("solve", problem, solved / "people.csv", "--alternatives", 2, "--out", plans)
+    assert cli("verify", problem, plans).status == 0
+    first, _, *rest = plans.read_text().splitlines(keepends=True)
+    (tmp_path / "fewer.jsonl").write_text("".join([first, *rest]))
+    run = cli("verify", problem, tmp_path / "fewer.jsonl")
+    assert (run.status, "row 0 has 1 of its 2 plans" in run.out) == (1, True)

@@ -5,8 +5,11 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
+from lightgbm import LGBMClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.neural_network import MLPClassifier
 from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier
 
 import mace_causal as mc
 from mace_causal.problem import compiled_of
@@ -37,6 +40,7 @@ def test_every_condition_must_be_met(engine):
 @pytest.mark.parametrize("kind", [DecisionTreeClassifier, LogisticRegression])
 def test_a_judge_that_contradicts_the_reading_is_an_error(kind):
     model = tree_from(4, kind())
+    model.note = lambda: None  # No copy can be kept of it.
     problem = box(model, "x", kind="integer")
     tree_from(8, model)
     with pytest.raises(mc.RecourseError, match="make a new Problem"):
@@ -45,6 +49,28 @@ def test_a_judge_that_contradicts_the_reading_is_an_error(kind):
         "error",
         "already_accepted",
     ]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        DecisionTreeClassifier(),
+        LogisticRegression(C=100),
+        MLPClassifier((4,), solver="lbfgs", warm_start=True, random_state=0),
+        XGBClassifier(n_estimators=3, min_child_weight=0),
+        LGBMClassifier(n_estimators=20, min_child_samples=1, min_data_in_bin=1, verbose=-1),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+@pytest.mark.filterwarnings("ignore")
+def test_a_refit_in_place_leaves_the_problem_as_it_was(model):
+    problem = box(tree_from(5, model), "x", kind="integer")
+    rows = POINTS.to_dict("records")
+    before = [result.counterfactual["x"] for result in problem.solve_many(rows)]
+    assert before == [max(x, 5) for x in range(11)]
+    for least in (2, 8):
+        tree_from(least, model)
+        assert [result.counterfactual["x"] for result in problem.solve_many(rows)] == before
 
 
 def test_challengers_are_read_once_unless_they_change(monkeypatch):

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -74,6 +75,29 @@ def read_results(path: str | PathLike[str]) -> Iterator[tuple[int, str | None, R
             raise RecourseError(
                 f"Cannot read {path}, result {count}: {cause}. Give the file as `mace-causal solve` wrote it."
             ) from None
+
+
+def missing_from(path: Path) -> list[str]:
+    """What shows that results were taken out of a file that `read_results` can read, or added to it."""
+    found, expected, totals = Counter[int](), dict[int, int](), set[int]()
+    for saved in _READERS[format_of(path)](path):
+        row = int(saved["row"])
+        found[row] += 1
+        if isinstance(saved.get("alternatives"), int):
+            expected[row] = saved["alternatives"]
+        if isinstance(saved.get("rows"), int):
+            totals.add(saved["rows"])
+    if not found:
+        return ["it holds no results"]
+    # A file that does not say how many rows it had can show only the gaps before its last.
+    total = max(totals, default=max(found) + 1)
+    faults = [f"row {row} has {found[row]} of its {n} plans" for row, n in expected.items() if found[row] < n]
+    if lacking := total - sum(0 <= row < total for row in found):
+        first = next(row for row in range(total) if row not in found)
+        faults.append(f"it lacks {lacking:,} of its {total:,} rows, the first being row {first}")
+    if len(totals) > 1 or not all(0 <= row < total for row in found):
+        faults.append("it holds results from another run")
+    return faults
 
 
 def _result(saved: Mapping[str, Any], place: str) -> tuple[int, str | None, Result]:

@@ -1,0 +1,33 @@
+"""Warnings about a row whose answer is true, but may not be the one that the user meant to ask for."""
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+
+from mace_causal.spec.errors import listing
+from mace_causal.spec.variable import State
+from mace_causal.spec.world import World
+
+
+def about_slips(world: World, slipping: tuple[str, ...]) -> Iterator[str]:
+    """For a query with a radius, which moves only real features."""
+    whole = [
+        name
+        for name, variable in world.variables.items()
+        if variable.kind == "integer" and variable.role != "immutable" and name in world.inputs
+    ]
+    if not slipping:
+        advice = f' To let {listing(whole)} slip, declare kind="real".' if whole else ""
+        yield f"The radius has no effect: only real features that are not immutable can slip.{advice}"
+
+
+def about_float_noise(world: World, row: State) -> Iterator[str]:
+    """Steps and limits count from the value exactly, so its last digit can decide what is in reach."""
+    for name, variable in world.variables.items():
+        if variable.limits_its_changes and variable.role == "actionable" and (value := row[name]):
+            meant = Fraction(f"{float(value):.12g}")
+            if 0 < abs(value - meant) <= 4 * math.ulp(float(value)):
+                yield (
+                    f"{name} is {float(value)!r}, and its step, min_change and max_change count from there "
+                    f"exactly. If {float(meant)!r} was meant, round it: that can allow a cheaper plan."
+                )
