@@ -1,7 +1,7 @@
 """A problem once it is compiled: all the work that depends on no row."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,7 @@ from mace_causal.predictors.conditions import Condition
 from mace_causal.semantics.cost import Objective
 from mace_causal.semantics.query import Query, pose
 from mace_causal.semantics.request import Request
+from mace_causal.solving.inferred_bounds import with_room
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.tree import Predicate
 from mace_causal.spec.rows import as_record, plain, read_state, show_state
@@ -42,6 +43,11 @@ class CompiledProblem:
     @cached_property
     def objective(self) -> Objective:
         return Objective(self.world, self.world.cost)
+
+    @cached_property
+    def with_room(self) -> "CompiledProblem":
+        """The same, with every inferred bound moved far out."""
+        return replace(self, world=with_room(self.world), rivals=tuple(map(with_room, self.rivals)))
 
     def request(self, row: State, method: str, extra_rules: tuple[Predicate, ...] = ()) -> Request:
         return Request.of(self.world, self.acceptance, row, method, extra_rules)

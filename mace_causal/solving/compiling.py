@@ -206,5 +206,12 @@ def compile_problem(
                 f"{rule.text!r} reads {unseen!r}, which is hidden. Rules read observed variables."
             )
     world = replace(world, goal=bind_predicate(goal, variables) if goal else None, max_actions=max_actions)
+    inferred = frozenset(
+        key
+        for key, variable in variables.items()
+        if variable.role == "mutable" and variable.bounds and not variable.has_categories
+        if features.get(key, Feature()).bounds is None
+    )
+    world = replace(world, inferred_bounds=inferred)
     support = Support.of(world, given) if outcome and given is not None else None
     return CompiledProblem(world, (read,), columns, support=support)

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
@@ -13,19 +14,20 @@ from mace_causal.outcomes.improvement import effect_on_outcome
 from mace_causal.predictors.conditions import accepted_or_error, contradiction
 from mace_causal.results.findings import Reason, Robustness, Status
 from mace_causal.results.result import Result
-from mace_causal.runtime.deadline import LOCK, Deadline
+from mace_causal.runtime.deadline import LOCK, Deadline, OutOfTime
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed, meets_goal
 from mace_causal.semantics.request import avoiding
 from mace_causal.solving import doubts
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.conflicts import find_conflict
+from mace_causal.solving.inferred_bounds import in_the_way, may_bind
 from mace_causal.solving.options import Options
 from mace_causal.solving.scenarios import ScenarioSet, radii_of
 from mace_causal.solving.search import Bracket, minimise
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.numbers import exact
+from mace_causal.spec.numbers import Bound, exact
 from mace_causal.spec.person import Person
 from mace_causal.spec.rows import show_action
 from mace_causal.spec.variable import State, as_returned
@@ -128,13 +130,33 @@ def _search(compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoi
     if is_accepted and not (options.radius or compiled.challengers):
         return None
     radii, epsilon = radii_of(compiled.world, options.radius), exact(options.epsilon)
-    scenarios = ScenarioSet(compiled, row.state, options.method, epsilon, radii, avoiding(avoids))
+
+    def scenarios_in(problem: CompiledProblem) -> ScenarioSet:
+        return ScenarioSet(problem, row.state, options.method, epsilon, radii, avoiding(avoids))
+
+    scenarios = scenarios_in(compiled)
     if not scenarios.is_plain:
-        return _search_robustly(scenarios, row.state if is_accepted else None, options.engine, deadline)
-    if is_accepted:
+        found = _search_robustly(scenarios, row.state if is_accepted else None, options.engine, deadline)
+    elif is_accepted:
         return None
-    engine = engines.choose(scenarios.whole, options.engine)
-    return _Search(scenarios.whole, engine, minimise(scenarios.whole, engine, deadline))
+    else:
+        engine = engines.choose(scenarios.whole, options.engine)
+        found = _Search(scenarios.whole, engine, minimise(scenarios.whole, engine, deadline))
+    bound = found.bracket.lower_bound
+    if found.engine and bound and may_bind(found.query, bound):
+        # With more room, a plan may call for a value that this row does not have.
+        with suppress(OutOfTime, RecourseError):
+            if freer := _plan_below(bound, scenarios_in(compiled.with_room), found.engine, deadline):
+                return replace(found, warnings=tuple(in_the_way(compiled.world, row.state, freer)))
+    return found
+
+
+def _plan_below(bound: Bound, scenarios: ScenarioSet, engine: str, deadline: Deadline) -> Replayed | None:
+    """The cheapest plan, if it is below the bound. Mostly one probe shows that there is none."""
+    if engines.start(engine, scenarios.relaxed, deadline).probe(bound).lower_bound >= bound:
+        return None
+    best = scenarios.solve(lambda query, known: minimise(query, engine, deadline, known), deadline).best
+    return best if best and best.cost < bound else None
 
 
 def _search_robustly(
@@ -155,7 +177,7 @@ def _search_robustly(
     if robust.best and plain.best and plain.is_within(nominal.epsilon):
         price = max(float(robust.best.cost - plain.best.cost), 0.0)
     needs_no_plan = accepted_as is not None and robust.best is not None and robust.best.plan == Plan()
-    return _Search(nominal, None if needs_no_plan else engine, robust, price)
+    return _Search(scenarios.whole, None if needs_no_plan else engine, robust, price)
 
 
 def _result(compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoided) -> Result:

@@ -58,6 +58,8 @@ class World:
     distributions: Mapping[str, Distribution] = field(default_factory=dict)
     declared_roles: Mapping[str, Role] = field(default_factory=dict)
     """The roles as the user gave them, before immutability spread to ancestors."""
+    inferred_bounds: frozenset[str] = frozenset()
+    """The variables that nobody acts on, and whose bounds are only the ends of the data."""
     outcome: str | None = None
     goal: Predicate | None = None
 
@@ -82,6 +84,11 @@ class World:
     def causes(self) -> frozenset[str]:
         """The outcome's ancestors."""
         return frozenset(nx.ancestors(self.graph, self.outcome) if self.outcome else ())
+
+    @cached_property
+    def upstream_of_inferred_bounds(self) -> frozenset[str]:
+        """Those variables, and their ancestors."""
+        return self.inferred_bounds.union(*(nx.ancestors(self.graph, name) for name in self.inferred_bounds))
 
     @cached_property
     def needed(self) -> frozenset[str]:

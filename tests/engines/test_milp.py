@@ -236,7 +236,9 @@ def test_a_result_says_how_its_bound_was_proved(monkeypatch):
     problem = mc.Problem("x >= 0.5 or x <= 0.1", features={"x": mc.Feature(bounds=(0, 1))})
     assert problem.solve({"x": 0.6}).proof is None
     assert problem.solve({"x": 0.4}, engine="smt").proof == "exact"
-    assert problem.solve({"x": 0.4}, engine="milp").proof == "duals"
+    checked = problem.solve({"x": 0.4}, engine="milp")
+    assert (checked.proof, checked.status) == ("duals", "optimal")
+    assert checked.lower_bound <= 0.1 - EPSILON / 200  # which leaves its certificate room
     monkeypatch.setattr(strategy, "_MOST_INTEGERS", -math.inf)
     result = problem.solve({"x": 0.4}, engine="milp")
     assert result.proof == mc.Result.from_dict(result.to_dict()).proof == "highs"
