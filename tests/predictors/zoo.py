@@ -27,6 +27,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.svm import LinearSVC, LinearSVR
 
+from mace_causal.predictors.readers.versions import at_least
 from mace_causal.spec.variable import Variable
 
 JOBS = ("clerk", "driver", "nurse", "pilot")
@@ -112,6 +113,12 @@ def dense(**options):
     return OneHotEncoder(sparse_output=False, **options)
 
 
+def by_target():
+    if at_least("sklearn", "1.9"):
+        return preprocessing.TargetEncoder(cv=KFold(2))
+    return preprocessing.TargetEncoder(cv=2, shuffle=False)
+
+
 def xgb(kind=xgboost.XGBClassifier, **options):
     return kind(**{"n_estimators": 6, "max_depth": 3, "n_jobs": 1, "random_state": 0, **options})
 
@@ -166,7 +173,7 @@ STEPS = {
     ],
     "one-hot of numbers": lambda: [columns(dense(handle_unknown="ignore"))],
     "ordinal": lambda: [columns(labels=OrdinalEncoder(encoded_missing_value=-1, max_categories=3))],
-    "target": lambda: [columns(labels=preprocessing.TargetEncoder(cv=KFold(2)))],
+    "target": lambda: [columns(labels=by_target())],
     "bins": lambda: [columns(imputed(StandardScaler(), bins()))],
     "ordinal bins": lambda: [columns(imputed(bins(encode="ordinal"), StandardScaler()))],
     "indicator": lambda: [
@@ -247,9 +254,6 @@ BINARY = {
     "calibrated, isotonic": lambda: fit(
         CalibratedClassifierCV(FrozenEstimator(fit(LinearSVC())), method="isotonic"), steps=[]
     ),
-    "calibrated, temperature": lambda: fit(
-        CalibratedClassifierCV(boosting(), method="temperature", ensemble=False, cv=2)
-    ),
     "calibrated, xgboost": lambda: fit(CalibratedClassifierCV(xgb(), ensemble=False, cv=2)),
     "calibrated, lightgbm": lambda: fit(CalibratedClassifierCV(lgbm(), ensemble=False, cv=2)),
     "calibrated, three folds": lambda: fit(CalibratedClassifierCV(LinearSVC(), cv=3)),
@@ -260,10 +264,22 @@ BINARY = {
     **{f"{name} + forest": lambda s=steps: fit(forest(), steps=s()) for name, steps in STEPS.items()},
 }
 
+if at_least("sklearn", "1.8"):
+    BINARY["calibrated, temperature"] = lambda: fit(
+        CalibratedClassifierCV(boosting(), method="temperature", ensemble=False, cv=2)
+    )
+if at_least("sklearn", "1.10"):
+    from_types = {"categorical_features": "from_dtype", "random_state": 0}
+    BINARY |= {
+        "tree, native": lambda: native(one_tree(**from_types)),
+        "extra tree, native": lambda: native(tree.ExtraTreeClassifier(max_depth=6, **from_types)),
+        "forest, native": lambda: native(forest(**from_types)),
+        "extra trees, native": lambda: native(ensemble.ExtraTreesClassifier(4, max_depth=5, **from_types)),
+        "forest, codes": lambda: with_gaps(forest(categorical_features=[0, 2, 3])),
+    }
+
 MULTICLASS = {
-    "logistic, three classes": lambda: fit(
-        LogisticRegression(), "three", [columns(labels=preprocessing.TargetEncoder(cv=KFold(2)))]
-    ),
+    "logistic, three classes": lambda: fit(LogisticRegression(), "three", [columns(labels=by_target())]),
     "linear svc, three classes": lambda: fit(LinearSVC(), "three"),
     "lda, three classes": lambda: fit(LinearDiscriminantAnalysis(), "three"),
     "forest, three classes": lambda: with_gaps(forest(max_depth=None), "three"),

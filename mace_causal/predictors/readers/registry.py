@@ -122,6 +122,7 @@ FAMILIES = (
             "RandomForestClassifier RandomForestRegressor ExtraTreesClassifier ExtraTreesRegressor",
         ),
         sklearn_forests.read_forest,
+        sklearn_forests.encode_categories,
         trusted_types=("sklearn.tree._tree.Tree",),
     ),
     Family(

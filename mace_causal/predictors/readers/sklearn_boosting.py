@@ -8,7 +8,8 @@ import numpy as np
 from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Columns
 from mace_causal.predictors.raw_splits import Tree, check_trees, sum_of_trees
-from mace_causal.predictors.readers.sklearn_forests import check_estimators, read_nodes
+from mace_causal.predictors.readers.settings import check_settings
+from mace_causal.predictors.readers.sklearn_forests import check_estimators, has_categories, read_nodes
 from mace_causal.predictors.readers.sklearn_linear import has_log_link
 from mace_causal.predictors.readers.sklearn_transformers import read_ordinal_encoder
 from mace_causal.predictors.scores import Scores, above, classification, either, regression
@@ -87,6 +88,12 @@ def read_adaboost(model: Any, columns: Columns, usage: ColumnUsage) -> Scores:
         raise RecourseError(
             f"This AdaBoostClassifier boosts {voter.__name__}, and only decision trees can be read. "
             "Fit it with the default estimator."
+        )
+    check_settings(model.estimators_[0])
+    if has_categories(model.estimators_[0]):
+        raise RecourseError(
+            "This AdaBoostClassifier boosts trees with categorical_features, which cannot be read. "
+            "Fit it after a OneHotEncoder instead."
         )
     count = len(model.classes_)
     votes = np.array([[-2.0], [2.0]]) if count == 2 else np.where(np.eye(count), 1.0, -1 / (count - 1))

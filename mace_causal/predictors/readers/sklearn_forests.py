@@ -12,15 +12,60 @@ from mace_causal.predictors.float_search import float32_cut
 from mace_causal.predictors.forms import ROUNDING
 from mace_causal.predictors.raw_splits import Tree, check_trees, sum_of_trees
 from mace_causal.predictors.readers.sklearn_linear import several_outputs
+from mace_causal.predictors.readers.sklearn_transformers import read_ordinal_encoder
 from mace_causal.predictors.scores import Response, Scores, beats
+from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.numbers import Floats
 
 _GRID = 1024.0
 """Multiples of one over this add up without rounding, and their sums stay apart when divided."""
+_BY_BITSET, _BY_HASH = 1, 2
+"""The values of `split_kind` at a node that splits on categories. At a cut it is 0."""
 
 
 def check_estimators(estimators: Sequence[Any], outputs: int) -> None:
     check_trees(len(estimators), sum(estimator.tree_.node_count for estimator in estimators), outputs)
+
+
+def has_categories(model: Any) -> bool:
+    return getattr(model, "is_categorical_", None) is not None
+
+
+def encode_categories(model: Any, columns: Columns, usage: ColumnUsage) -> Columns:
+    """The columns as the trees see them: each of the `categorical_features` as codes, in its own place."""
+    if not has_categories(model):
+        return columns
+    places = np.flatnonzero(model.is_categorical_).tolist()
+    coded = read_ordinal_encoder(model._categorical_encoder, [columns[place] for place in places], usage)
+    by_place = dict(zip(places, coded, strict=True))
+    return [by_place.get(place, column) for place, column in enumerate(columns)]
+
+
+def _hashed_left(seed: int, count: int) -> Any:
+    """An extra tree sends a code left by the last bit of this hash, which is scikit-learn's `mix_uint32`."""
+    x = np.arange(count, dtype=np.uint32) ^ np.uint32(seed)
+    x = (x ^ x >> 16) * np.uint32(0x7FEB352D)
+    x = (x ^ x >> 15) * np.uint32(0x846CA68B)
+    return (x ^ x >> 16) & 1
+
+
+def _members(tree: Any) -> dict[int, frozenset[int]]:
+    """The codes that go left, at each node that splits on categories."""
+    if not hasattr(tree, "split_kind"):
+        return {}
+    members, nodes = {}, tree.__getstate__()["nodes"]
+    for node in np.flatnonzero((tree.split_kind != 0) & (tree.children_left >= 0)).tolist():
+        kind, words = nodes["split_kind"][node], nodes["left_cat_bitset"][node].astype("<u4")
+        if kind == _BY_BITSET:
+            left = np.unpackbits(words.view(np.uint8), bitorder="little")
+        elif kind == _BY_HASH:
+            left = _hashed_left(words[0], tree._n_categories[nodes["feature"][node]])
+        else:
+            raise RecourseError(
+                f"A tree has a split_kind of {kind}, which cannot be read. Fit it with the default splits."
+            )
+        members[node] = frozenset(np.flatnonzero(left).tolist())
+    return members
 
 
 def read_nodes(estimator: Any, values: Floats, output: int = 0) -> Tree:
@@ -33,6 +78,7 @@ def read_nodes(estimator: Any, values: Floats, output: int = 0) -> Tree:
         right=tree.children_right,
         values=values,
         output=output,
+        members=_members(tree),
     )
 
 
@@ -50,7 +96,7 @@ def read_forest(model: Any, columns: Columns, usage: ColumnUsage) -> Scores:
     for tree in trees:
         on_grid = (tree.values * _GRID % 1 == 0) & (largest * _GRID < 2**50)
         tree.errors = np.where(on_grid, 0.0, whole_sum)
-    form = sum_of_trees(trees, columns, np.zeros(outputs))
+    form = sum_of_trees(trees, encode_categories(model, columns, usage), np.zeros(outputs))
     means = tuple(Response(output).then(lambda total: total / count) for output in range(outputs))
     if not hasattr(model, "classes_"):
         return Scores(form, responses={"predict": means}, divisor=count)

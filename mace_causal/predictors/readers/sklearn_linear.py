@@ -56,6 +56,8 @@ def read_linear_classifier(model: Any, columns: Columns, usage: ColumnUsage) -> 
     )
     logistic = hasattr(model, "predict_proba") and loss != "modified_huber"
     scale = 1.0 if logistic and (count == 2 or not one_against_rest) else None
+    if scale and count == 2 and getattr(model, "multi_class", None) == "multinomial":
+        scale = 2.0  # A softmax over the score and its negative.
     rounding = ROUNDING if hasattr(model.coef_, "toarray") else precision(model.coef_, columns)
     scores = classification(form, model.classes_, scale=scale, rounding=rounding)
     if loss == "modified_huber" and count == 2:

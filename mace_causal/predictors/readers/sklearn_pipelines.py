@@ -8,6 +8,7 @@ from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Column, Columns, Mixture
 from mace_causal.predictors.readers import registry, sklearn_wrappers
 from mace_causal.predictors.readers.registry import Family, public_name
+from mace_causal.predictors.readers.settings import check_settings
 from mace_causal.predictors.readers.sklearn_transformers import read_function_transformer
 from mace_causal.predictors.scores import Scores
 from mace_causal.spec.errors import RecourseError
@@ -34,6 +35,8 @@ def _resolve(thing: Any) -> tuple[Any, str | None]:
     """What does this object's work, and its name in the tables."""
     for _ in range(_MOST_STAND_INS):
         name = public_name(thing)
+        if name and name.startswith("sklearn.") and type(thing) not in registry.REGISTERED:
+            check_settings(thing)
         if type(thing) in registry.REGISTERED:
             try:
                 thing = registry.REGISTERED[type(thing)](thing)
