@@ -14,6 +14,7 @@ from mace_causal.predictors.forms import Form, Point
 from mace_causal.predictors.native_predict import Decoder, NativeModel, decoder, private_copy
 from mace_causal.predictors.readers import registry
 from mace_causal.predictors.readers.sklearn_pipelines import Stage, take_apart
+from mace_causal.predictors.readers.versions import library_errors
 from mace_causal.predictors.scores import Scores
 from mace_causal.spec.errors import RecourseError, listing, suggestion
 from mace_causal.spec.goals import Target
@@ -61,6 +62,7 @@ def _survey(stage: Stage, columns: Sequence[str], usage: ColumnUsage) -> ColumnU
     return usage
 
 
+@library_errors()
 def match_names(model: Any, available: Iterable[object]) -> tuple[str, ...] | None:
     """The model's columns as they are spelled among those available, since a library may respell them."""
     stage = take_apart(model)
@@ -72,6 +74,7 @@ def match_names(model: Any, available: Iterable[object]) -> tuple[str, ...] | No
     return tuple(name if name in known else spelled.get(name, name) for name in names)
 
 
+@library_errors()
 def inspect_model(model: Any, columns: Sequence[str] | None = None) -> ModelInputs:
     """What the model takes. Give `columns` to name them: those of an array, or from `match_names`."""
     stage = take_apart(model)
@@ -100,6 +103,7 @@ class Reading:
     refuses_missing: frozenset[str]
 
 
+@library_errors()
 def read_checked(model: Any, columns: Sequence[str], variables: Mapping[str, Variable], data: Any) -> Reading:
     stage = take_apart(model)
     names, count = _inputs(stage)

@@ -20,6 +20,7 @@ from mace_causal.predictors.readers.booster_common import (
     recode,
     unreadable,
 )
+from mace_causal.predictors.readers.settings import check_lightgbm
 from mace_causal.predictors.scores import Response, Scores, classification, regression
 from mace_causal.spec.errors import RecourseError
 
@@ -147,6 +148,7 @@ def read(model: Any, columns: Columns, usage: ColumnUsage) -> Scores:
         raise unreadable(model, f"the objective {what}", "binary, multiclass or regression")
     if any(tree.get("is_linear") == "1" for tree in stored):
         raise unreadable(model, "linear_tree", "constant leaves")
+    check_lightgbm(model, header, stored)
     outputs = int(header["num_tree_per_iteration"])
     check_trees(len(stored), sum(2 * int(tree["num_leaves"]) - 1 for tree in stored), outputs)
     recoded = survey(model, columns, usage)

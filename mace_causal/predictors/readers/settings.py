@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any
 
 from mace_causal.predictors.readers.versions import installed
@@ -100,10 +101,45 @@ def check_settings(estimator: Any) -> None:
         )
 
 
-def check_stored(library: str, stored: Iterable[str], known: str) -> None:
-    """For the fields of a booster's own format. `known` names them, with spaces between."""
+def _check_fields(library: str, stored: Iterable[str], known: str) -> None:
     if strange := sorted(set(stored) - set(known.split())):
         raise RecourseError(
             f"This {library} model stores {listing(strange)}, which cannot be read and may change what it "
             f"predicts. Fit it without the setting behind that, or under an older {library}."
+        )
+
+
+def check_xgboost(learner: Any, ensemble: Any) -> None:
+    """XGBoost predicts from the fields of its JSON form, so a new setting that matters is a new field."""
+    check = partial(_check_fields, "XGBoost")
+    check(learner, "attributes feature_names feature_types gradient_booster learner_model_param objective")
+    check(learner["learner_model_param"], "base_score boost_from_average num_class num_feature num_target")
+    check(learner["gradient_booster"], "name model gbtree weight_drop")
+    check(ensemble, "cats gbtree_model_param iteration_indptr tree_info trees weight_drop")
+    check(
+        (field for tree in ensemble["trees"] for field in tree),
+        "base_weights categories categories_nodes categories_segments categories_sizes default_left id "
+        "left_children loss_changes parents right_children split_conditions split_indices split_type "
+        "sum_hessian tree_param",
+    )
+
+
+def check_lightgbm(model: Any, header: Iterable[str], trees: Iterable[Iterable[str]]) -> None:
+    """Likewise for LightGBM's text form. Its wrappers also hand their own settings to `predict`."""
+    check = partial(_check_fields, "LightGBM")
+    check(
+        filter(None, header),
+        "tree version num_class num_tree_per_iteration label_index max_feature_idx objective average_output "
+        "feature_names monotone_constraints feature_infos tree_sizes",
+    )
+    check(
+        (field for tree in trees for field in tree if field and not field.isdigit()),
+        "num_leaves num_cat split_feature split_gain threshold decision_type left_child right_child "
+        "leaf_value leaf_weight leaf_count internal_value internal_weight internal_count cat_boundaries "
+        "cat_threshold is_linear shrinkage",
+    )
+    if str(getattr(model, "pred_early_stop", False)).lower() in ("true", "+"):
+        raise RecourseError(
+            "This LightGBM model has pred_early_stop, so it skips trees for some rows, which cannot be read. "
+            "Call set_params(pred_early_stop=False)."
         )

@@ -1,7 +1,11 @@
-"""The versions of the libraries that are installed."""
+"""The installed versions of the libraries, and what goes wrong with a model from another."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
+
+from mace_causal.spec.errors import RecourseError
 
 Version = tuple[int, ...]
 
@@ -17,3 +21,18 @@ def installed(module: str) -> str:
 
 def at_least(module: str, version: str) -> bool:
     return minor(installed(module)) >= minor(version)
+
+
+@contextmanager
+def library_errors() -> Iterator[None]:
+    """A model saved under another version often loads, and then lacks what its methods or our readers use."""
+    try:
+        yield
+    except RecourseError:
+        raise
+    except (AttributeError, ImportError, LookupError, TypeError, ValueError) as error:
+        reason = str(error).strip().partition("\n")[0].rstrip(".")[:200]
+        raise RecourseError(
+            f"The model cannot be read ({type(error).__name__}: {reason}). If it was saved under other "
+            "library versions, install those or fit it again under these. Otherwise, please report it."
+        ) from error

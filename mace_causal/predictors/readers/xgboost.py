@@ -21,6 +21,7 @@ from mace_causal.predictors.readers.booster_common import (
     recode,
     unreadable,
 )
+from mace_causal.predictors.readers.settings import check_xgboost
 from mace_causal.predictors.readers.sklearn_linear import several_outputs
 from mace_causal.predictors.scores import (
     Response,
@@ -80,11 +81,12 @@ def _categories(stored: Any, column: Column, usage: ColumnUsage) -> Sequence[Any
     if "offsets" not in stored:
         return list(stored["values"])
     text, offsets = bytes(byte % 256 for byte in stored["values"]), stored["offsets"]
-    # XGBoost counts characters but stores bytes, so names outside ASCII come back cut short.
+    # Before 3.4, XGBoost counts characters but stores bytes, so names outside ASCII come back cut short.
     own = column.variable.categories
     for guess in (usage.declared.get(column.source, ()), sorted(own, key=str), own):
         names = [str(label) for label in guess]
-        if [0, *accumulate(map(len, names))] == offsets and "".join(names).encode().startswith(text):
+        counted = [[0, *accumulate(map(len, each))] for each in (names, map(str.encode, names))]
+        if offsets in counted and "".join(names).encode().startswith(text):
             return guess
     try:
         return [text[start:end].decode("ascii") for start, end in pairwise(offsets)]
@@ -202,8 +204,9 @@ def read(model: Any, columns: Columns, usage: ColumnUsage) -> Scores:
     if any(int(tree["tree_param"]["size_leaf_vector"]) > 1 for tree in stored):
         raise unreadable(model, "multi_strategy='multi_output_tree'", "one output per tree")
     check_trees(len(stored), sum(len(tree["left_children"]) for tree in stored), outputs)
+    check_xgboost(learner, ensemble)
 
-    drops = learner["gradient_booster"].get("weight_drop")
+    drops = ensemble.get("weight_drop") or learner["gradient_booster"].get("weight_drop")
     weights = np.array(drops or [1] * len(stored), dtype=np.float32).tolist()
     trees = [_tree(*parts) for parts in zip(stored, ensemble["tree_info"], weights, strict=False)]
     base, base_error = _base(learner, objective, outputs)
