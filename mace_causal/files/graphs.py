@@ -1,4 +1,4 @@
-"""Causal graphs from DOT and GML files."""
+"""Causal graphs from DOT, GML and dagitty files."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mace_causal.files.dagitty import read_dagitty
 from mace_causal.files.text import read_text
 from mace_causal.spec.errors import RecourseError
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _COMMENT = r"(?://|#)[^\n]*|/\*.*?\*/"
-_UNOBSERVED = ("no", "false", "0")
+_NO = ("no", "false", "0")
 _DEEPEST = 8  # The time that pydot takes doubles with each level.
 
 
@@ -30,12 +31,14 @@ def read_graph(path: str | PathLike[str]) -> nx.DiGraph:
     bare = re.sub(f"{_STRING}|{_COMMENT}", " ", text, flags=re.DOTALL)
     if re.match(r"\s*(strict\s+)?(di)?graph\b[^\[{]*\{", bare, re.IGNORECASE):
         graph = _read_dot(text, file)
+    elif re.match(r"\s*(dag|pdag|mag|pag)\b[^\[{]*\{", bare, re.IGNORECASE):
+        graph = read_dagitty(text, file)
     elif re.search(r"\bgraph\s*\[", bare):
         graph = _read_gml(text, file)
     else:
         raise RecourseError(
             f'{file} is not a graph file. Write DOT, as in "digraph {{ age -> credit }}", '
-            'or GML, which starts with "graph [".'
+            'GML, which starts with "graph [", or dagitty text, which starts with "dag {".'
         )
     if not graph:
         raise RecourseError(f"{file} has no nodes. Add the edges, each from a cause to its effect.")
@@ -43,7 +46,10 @@ def read_graph(path: str | PathLike[str]) -> nx.DiGraph:
 
 
 def _is_unobserved(attributes: Mapping[str, Any]) -> bool:
-    return str(attributes.get("observed")).strip('"').casefold() in _UNOBSERVED
+    """By DoWhy's mark, or by dagitty's, which needs no value."""
+    said = {_unquote(key).casefold(): _unquote(value).casefold() for key, value in attributes.items()}
+    marked = any(said.get(mark, "no") not in _NO for mark in ("latent", "unobserved"))
+    return marked or said.get("observed") in _NO
 
 
 def _read_gml(text: str, file: Path) -> nx.DiGraph:

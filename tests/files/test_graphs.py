@@ -95,3 +95,40 @@ def test_a_bad_graph_is_refused_with_its_cause(read, capsys, content, message):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(RecourseError, match=r"no file .*absent\.dot"):
         read_graph(tmp_path / "absent.dot")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'dag {\nbb="0,0,1,1"\nU [latent,pos="-0.1,0.2"]\na [exposure]\nU -> a\nU -> b [pos="0,1"]\n}',
+        'dag{ a <- U -> b; "U" [unobserved] a [label="latent"] }',
+        "dag G { U [u] U -> {a b} }",
+        'digraph { U [latent,pos="0,1"]; a [latent=false]; U -> {a b} }',
+    ],
+)
+def test_dagittys_latent_mark_is_kept(read, content):
+    graph = read(content)
+    assert dict(graph.nodes(data=True)) == {"U": {"observed": False}, "a": {}, "b": {}}
+    assert set(graph.edges) == {("U", "a"), ("U", "b")}
+
+
+def test_a_two_way_edge_of_dagitty_is_a_hidden_cause(read):
+    graph = read('dag { x.1 <-> "net pay" }')
+    assert set(graph.edges) == {("U_net pay_x.1", "x.1"), ("U_net pay_x.1", "net pay")}
+    assert graph.nodes["U_net pay_x.1"] == {"observed": False}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("dag { a -- b }", "no direction"),
+        ("dag { net-pay -> b }", "hyphens"),
+        ("pag { a @-> b }", "is a pag"),
+        ("dag {\na -> b\nc ->\n}", "line 4"),
+        ("dag { a -> b", "not valid dagitty"),
+        ("dag { a } b -> c", "not valid dagitty"),
+    ],
+)
+def test_dagitty_text_that_is_no_dag_is_refused(read, content, message):
+    with pytest.raises(RecourseError, match=message):
+        read(content)
