@@ -42,6 +42,8 @@ def audit(
     header_row: flags.HeaderRow = None,
     sheet: flags.Sheet = None,
     missing: flags.Missing = None,
+    percent: flags.Percent = None,
+    columns: flags.Columns = None,
 ) -> None:
     """Report who has recourse, at what cost, and how groups differ, as one page and as JSON."""
     from mace_causal.files.problems import load_problem, problem_inputs, problem_table
@@ -60,7 +62,9 @@ def audit(
         _require_free(path, inputs, overwrite)
     options = Options(method=method, epsilon=epsilon, time_limit=time_limit, engine=engine)
     jobs = count_jobs(jobs, "--jobs")
-    given = flags.table_options(separator, decimal, thousands, encoding, header_row, sheet, missing)
+    given = flags.table_options(
+        separator, decimal, thousands, encoding, header_row, sheet, missing, percent, columns
+    )
     loaded = load_problem(problem, allow_pickle=allow_pickle)
     world = compiled_of(loaded).world
     options.check_against(world)

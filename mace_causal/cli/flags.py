@@ -10,9 +10,7 @@ if TYPE_CHECKING:
     from mace_causal.files.tables import TableOptions
 
 ProblemFile = Annotated[Path, Argument(metavar="PROBLEM", help="A problem file (TOML).")]
-RowsFile = Annotated[
-    Path, Argument(metavar="ROWS", help="The people: CSV, TSV, Parquet, xlsx or JSON Lines.")
-]
+RowsFile = Annotated[Path, Argument(metavar="ROWS", help="The people: CSV, TSV, Parquet, xlsx or JSON.")]
 AllowPickle = Annotated[
     bool,
     Option("--allow-pickle", help="Load pickle and joblib models, which can run any code. Only your own."),
@@ -38,6 +36,16 @@ Sheet = Annotated[str | None, Option(help="The sheet of a workbook.", rich_help_
 Missing = Annotated[
     list[str] | None, Option(help="Another spelling of a missing value.", rich_help_panel=_TABLE)
 ]
+Percent = Annotated[
+    list[str] | None,
+    Option(
+        help="points if 10% is 10, fraction if it is 0.1. For one column: rate=points.",
+        rich_help_panel=_TABLE,
+    ),
+]
+Columns = Annotated[
+    str | None, Option(help="For a file with no header, its columns in order: a,b,c.", rich_help_panel=_TABLE)
+]
 
 
 def table_options(
@@ -48,6 +56,8 @@ def table_options(
     header_row: int | None,
     sheet: str | None,
     missing: list[str] | None,
+    percent: list[str] | None,
+    columns: str | None,
 ) -> "TableOptions":
     from mace_causal.files.tables import TableOptions
 
@@ -59,11 +69,15 @@ def table_options(
         header_row=header_row,
         sheet=sheet,
         missing=tuple(missing or ()),
+        percent=tuple(percent or ()),
+        columns=(columns,) if columns else (),
     )
 
 
 def over(in_file: "TableOptions", given: "TableOptions") -> "TableOptions":
     """Flags win over the problem file. The two marks of a number go together."""
     chosen = {name: value for name, value in asdict(given).items() if value not in (None, ())}
+    if given.percent and all("=" in entry for entry in given.percent):
+        chosen["percent"] = in_file.percent + given.percent  # The other columns keep their reading.
     marks: dict[str, Any] = {"decimal": None, "thousands": None}
     return replace(in_file, **(marks | chosen if marks.keys() & chosen else chosen))

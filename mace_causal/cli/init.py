@@ -27,6 +27,8 @@ def init(
     header_row: flags.HeaderRow = None,
     sheet: flags.Sheet = None,
     missing: flags.Missing = None,
+    percent: flags.Percent = None,
+    columns: flags.Columns = None,
 ) -> None:
     """Draft a commented problem file from a model and its data."""
     if out.exists():
@@ -39,7 +41,9 @@ def init(
 
     from mace_causal.files.problems.draft import draft_problem
 
-    options = flags.table_options(separator, decimal, thousands, encoding, header_row, sheet, missing)
+    options = flags.table_options(
+        separator, decimal, thousands, encoding, header_row, sheet, missing, percent, columns
+    )
     draft = draft_problem(data, model, out.parent, options, ignore or (), allow_pickle)
     with out.open("w" if overwrite else "x", encoding="utf-8") as file:
         file.write(draft.text)

@@ -57,6 +57,8 @@ def solve(
     header_row: flags.HeaderRow = None,
     sheet: flags.Sheet = None,
     missing: flags.Missing = None,
+    percent: flags.Percent = None,
+    columns: flags.Columns = None,
 ) -> None:
     """Find the cheapest plan for each person in a file."""
     from mace_causal.cli.workers import open_pool
@@ -79,7 +81,9 @@ def solve(
             format_of(out)
         robust = None if radius is None else Robust(radius=radius)
         options = Options(method, epsilon, time_limit, engine, robust)
-        given = flags.table_options(separator, decimal, thousands, encoding, header_row, sheet, missing)
+        given = flags.table_options(
+            separator, decimal, thousands, encoding, header_row, sheet, missing, percent, columns
+        )
         table = flags.over(problem_table(problem), given)
         compiled = compiled_of(load_problem(problem, allow_pickle=allow_pickle))
         world = compiled.world

@@ -51,6 +51,7 @@ LAYOUTS = {
     "windows": EUROPEAN.encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode()),
     "json lines": "".join(json.dumps(row) + "\n" for row in TRUE_ROWS),
+    "json array": json.dumps(TRUE_ROWS),
 }
 RESPELLED = {
     "headers": CLEAN.replace("city,net_pay,rate", "CITY, Net Pay ,Rate"),
@@ -196,7 +197,7 @@ def test_an_unreadable_extra_column_is_left_out(save):
 
 
 def test_a_row_of_totals_is_no_applicant(save):
-    assert "totals" in list(read_rows(save(CLEAN + "Total,1235802,1.375\n"), VARIABLES))[-1].error
+    assert values(save(CLEAN + "Total,1235802,1.375\n")) == TRUE_ROWS
 
 
 @pytest.mark.parametrize(
@@ -213,7 +214,7 @@ def test_a_row_of_totals_is_no_applicant(save):
         (b"\xd0\xcf\x11\xe0 old", "Save it as plain xlsx"),
         (bytes(range(256)), "is not a table"),
         (b"city,net_pay,rate\nS\xc3\xa8te,1,1\nS\xe8te,1,1\n", "line 3: this is not UTF-8.*--encoding"),
-        ('[{"city": "none"}]', "one object on each line"),
+        ('[["none", 35, 0.5]]', "one object for each row"),
     ],
     ids=range(12),
 )
@@ -328,8 +329,7 @@ def test_declared_types_win(save):
 
 
 def test_amounts_with_a_currency_do_not_become_categories(save):
-    with pytest.raises(RecourseError, match=r"line 2, column 'pay': '\$10'"):
-        read_table(save("pay,x\n$10,1\n$20,2\n"))
+    assert read_table(save("pay,x\n$10,1\n$20,2\n")).pay.tolist() == [10, 20]
 
 
 def test_the_sheet_with_the_table_is_found(save):

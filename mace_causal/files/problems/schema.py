@@ -85,6 +85,8 @@ class TableKeys(_Table):
     sheet: Text | None = None
     header_row: Whole | None = None
     missing: Texts | None = None
+    percent: Texts | None = None
+    columns: Texts | None = None
 
 
 class FeatureKeys(_Table):

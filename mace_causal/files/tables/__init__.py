@@ -1,7 +1,8 @@
-"""Reading tables as people save them: CSV, TSV, gzip, xlsx, Parquet and JSON Lines.
+"""Reading tables as people save them: CSV, TSV, gzip, xlsx, Parquet and JSON.
 
 `read` opens a file of any format as a `Table` of records. `training` makes a DataFrame of those, and
-`applicants` streams them as rows. Both match names by `matching`, and parse cells by `numbers`.
+`applicants` streams them as rows. Both match names by `matching`, and parse cells by `numbers`,
+in the format that `number_formats` settles for each column.
 """
 
 from mace_causal.files.tables.applicants import Row, Rows, read_rows

@@ -1,23 +1,20 @@
 """Applicants, streamed one row at a time."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 from os import PathLike
 from pathlib import Path
 
+from mace_causal.files.tables.header import NoHeaderError
+from mace_causal.files.tables.headerless import deduce_columns
 from mace_causal.files.tables.matching import Spellings, as_text, is_textual, match_columns, truth
-from mace_causal.files.tables.numbers import (
-    DecimalEvidence,
-    NumberFormat,
-    means_missing,
-    not_a_number,
-    number_format,
-)
+from mace_causal.files.tables.number_formats import not_a_number, number_format
+from mace_causal.files.tables.numbers import Evidence, NumberFormat, means_missing
 from mace_causal.files.tables.options import TableOptions, option
 from mace_causal.files.tables.read import open_table
-from mace_causal.files.tables.records import Record, Table
+from mace_causal.files.tables.records import Record, Table, tell
 from mace_causal.spec.errors import RecourseError, encoding_hint, listing, suggestion
 from mace_causal.spec.variable import Variable
 
@@ -57,12 +54,24 @@ def read_rows(
     """Read rows in constant memory. A fault of the file is raised here; a row's fault is in its `error`."""
     dummies = [name for variable in variables.values() for name in variable.dummies if name is not None]
     names = [*variables, *dummies]
-    table = open_table(Path(path), options, names + ([id_column] if id_column else []))
-    found = match_columns(table.header, names, table.where)
+    expected = names + ([id_column] if id_column else [])
+    try:
+        table = open_table(Path(path), options, expected)
+    except NoHeaderError as error:
+        needed = [variable for name, variable in variables.items() if name not in optional]
+        if id_column or not (titles := deduce_columns(error.rows, needed)):
+            raise
+        table = open_table(Path(path), replace(options, columns=titles), expected)
+        places = ", ".join(f"{title!r} as column {at}" for at, title in enumerate(titles, 1) if title)
+        tell(
+            f"{table.where} has no header, and is read with {places}: no other column fits. "
+            "If that is wrong, name them all with --columns."
+        )
+    found = match_columns(table, names)
     columns = _columns(table, found, variables, optional)
     id_at = None
     if id_column is not None:
-        id_at = match_columns(table.header, [id_column], table.where).get(id_column)
+        id_at = match_columns(table, [id_column]).get(id_column)
         if id_at is None:
             raise _absent(table, id_column, found)
 
@@ -70,9 +79,7 @@ def read_rows(
     if id_at is not None and id_at not in found.values():
         textual.add(id_at)
     # A first pass counts the rows and finds each column's decimal mark, which its last cell may decide.
-    evidence = {
-        at: DecimalEvidence(options.thousands) for at in range(len(table.header)) if at not in textual
-    }
+    evidence = {at: Evidence(options.thousands) for at in range(len(table.header)) if at not in textual}
     count = 0
     for record in table.records():
         count += 1
@@ -83,7 +90,9 @@ def read_rows(
     readers: dict[str, tuple[int, Callable[[object], object]]] = {}
     for name, variable in columns.items():
         at = found[name]
-        form = number_format(table, at, evidence, options)
+        limits = variable.bounds if variable is not None and not variable.has_categories else None
+        bounds = (float(limits[0]), float(limits[1])) if limits else None
+        form = number_format(table, at, evidence, options, bounds)
         if variable is not None and variable.has_categories:
             readers[name] = at, Spellings(variable.categories, form).label
         else:
@@ -120,7 +129,7 @@ def _absent(table: Table, name: str, found: Mapping[str, int]) -> RecourseError:
     if not found and table.unit == "line":
         advice += (
             f" If the file was misread, give its layout, as in {option('separator', ';')} "
-            f"or {option('header_row', 3)}."
+            f"or {option('header_row', 3)}. If it has no header, name its columns with --columns."
         )
     return RecourseError(f"{table.where} has no column {name!r}. {advice}")
 

@@ -33,13 +33,14 @@ def open_delimited(path: Path, encoding: str, options: TableOptions, names: Coll
     samples = {mark: opening(split(mark), options.header_row) for mark in given or _SEPARATORS + _ONE_COLUMN}
     separator = given or _choose_separator(samples, names)
     sample = samples[separator]
-    header = find_header(sample, names, options.header_row, str(path))
+    header = find_header(sample, names, options, str(path))
     if header.fault:
         raise RecourseError(f"{path}, line {header.line}: {header.fault}")
     body = Counter(len(record.cells) for record in sample if record.line > header.line)
     named, width = header.width, len(header.cells)
     # Empty cells past the header are harmless only if they are the file's habit: else the row has slipped.
     fitting = {named, width, *(length for length, _ in body.most_common(1) if length >= named)}
+    source = f"the header on line {header.line}" if header in sample else "the table"
     shown = "," if separator == _ONE_COLUMN else separator
 
     def records() -> Iterator[Record]:
@@ -56,13 +57,13 @@ def open_delimited(path: Path, encoding: str, options: TableOptions, names: Coll
                 else "Give every column a cell, even an empty one"
             )
             yield record._replace(
-                fault=f"it has {length} cell{'s' * (length != 1)}, but the header on line {header.line} has "
-                f"{named}. {mend}; or if the separator is not {shown!r}, give it, as in "
+                fault=f"it has {length} cell{'s' * (length != 1)}, but {source} has {named}. "
+                f"{mend}; or if the separator is not {shown!r}, give it, as in "
                 f"{option('separator', ',' if shown == ';' else ';')}."
             )
 
     titles = [as_text(cell) for cell in header.cells[:named]]
-    return Table(str(path), titles, records, comma_separated=shown == ",")
+    return Table(str(path), titles, records, comma_separated=shown == ",", may_hold_notes=True)
 
 
 def _choose_separator(samples: dict[str, list[Record]], names: Collection[str]) -> str:

@@ -1,4 +1,4 @@
-"""JSON Lines: one object per line, whose keys are the columns.
+"""JSON Lines, or a JSON array: one object per row, whose keys are the columns.
 
 pandas.read_json stops at the first bad line, and rounds long integers in a column with gaps.
 """
@@ -7,19 +7,21 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from mace_causal.files.tables.json_values import split_values
 from mace_causal.files.tables.matching import fold
 from mace_causal.files.tables.records import Record, Table, lines, plain_cell
 from mace_causal.spec.errors import RecourseError
 
-_MEND = 'Write one object on each line, such as {"age": 32}.'
+_MEND = 'Write one object for each row, such as {"age": 32}, on a line of its own or in an array.'
 
 
 def open_json_lines(path: Path, encoding: str) -> Table:
     header: list[str] = []
     columns: dict[str, int] = {}
     first_fault = f"{path} is empty. {_MEND}"
-    for index, (line, entry, fault) in enumerate(_objects(path, encoding)):
-        if fault and index == 0:
+    rows, entry = 0, dict[str, object]()
+    for rows, (line, entry, fault) in enumerate(_objects(path, encoding), 1):
+        if fault and rows == 1:
             first_fault = f"{path}, line {line}: {fault}"
         for key in entry:
             if key not in columns:
@@ -31,6 +33,11 @@ def open_json_lines(path: Path, encoding: str) -> Table:
                     header.append(key.strip())
     if not header:
         raise RecourseError(first_fault)
+    nested = [value for value in entry.values() if isinstance(value, list | dict)]
+    if rows == 1 and len(nested) == len(entry):
+        raise RecourseError(
+            f'{path} holds a whole table in one object. {_MEND} In pandas, that is orient="records".'
+        )
 
     def records() -> Iterator[Record]:
         for line, entry, fault in _objects(path, encoding):
@@ -45,8 +52,18 @@ def open_json_lines(path: Path, encoding: str) -> Table:
     return Table(str(path), header, records, comma_separated=True)
 
 
+def _texts(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
+    filled = (line.strip() for line in lines(path, encoding) if line.strip())
+    first, second = next(filled, ""), next(filled, "")
+    # A first line such as [1, 2] above lines of objects is only a bad row.
+    in_array = first.startswith("[") and not (first.endswith("]") and second.startswith("{"))
+    if in_array or first == "{":
+        return split_values(lines(path, encoding), path, in_array)
+    return enumerate(lines(path, encoding), 1)
+
+
 def _objects(path: Path, encoding: str) -> Iterator[tuple[int, dict[str, object], str | None]]:
-    for line, text in enumerate(lines(path, encoding), 1):
+    for line, text in _texts(path, encoding):
         if not text.strip():
             continue
         try:

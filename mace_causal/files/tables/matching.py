@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from mace_causal.files.tables.numbers import NumberFormat, means_missing
+from mace_causal.files.tables.records import Table
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.variable import Label
 
@@ -72,9 +74,13 @@ class Spellings:
         return text
 
 
-def match_columns(header: Sequence[str], names: Iterable[str], where: str) -> dict[str, int]:
+def match_columns(table: Table, names: Iterable[str]) -> dict[str, int]:
     """The position of each name that the header has. An exact spelling wins over a loose one."""
-    wanted = list(dict.fromkeys(names))
+    wanted, where = list(dict.fromkeys(names)), table.where
+    header = [
+        alias if alias in wanted and alias not in table.header else title
+        for title, alias in zip(table.header, _as_pandas_names(table.header), strict=True)
+    ]
     exact: dict[str, list[int]] = {}
     loose: dict[str, list[int]] = {}
     taken = {name.strip() for name in wanted}
@@ -86,11 +92,7 @@ def match_columns(header: Sequence[str], names: Iterable[str], where: str) -> di
     for name in wanted:
         places = exact.get(name.strip()) or loose.get(fold(name), [])
         if len(places) > 1:
-            first, second = places[:2]
-            raise RecourseError(
-                f"{where}: the column {name!r} appears twice, as column {first + 1} ({header[first]!r}) and "
-                f"column {second + 1} ({header[second]!r}). Rename or remove one."
-            )
+            _require_identical(table, name, places)
         if places:
             rival = next((other for other, at in found.items() if at == places[0]), None)
             if rival is not None:
@@ -100,3 +102,33 @@ def match_columns(header: Sequence[str], names: Iterable[str], where: str) -> di
                 )
             found[name] = places[0]
     return found
+
+
+def _as_pandas_names(header: Sequence[str]) -> list[str]:
+    """The names that a model knows if pandas read its data: "Unnamed: 0", and "rate.1" for a second rate."""
+    seen: Counter[str] = Counter()
+    names = []
+    for at, title in enumerate(header):
+        name = title or f"Unnamed: {at}"
+        repeats = seen[name] + (not title and name in header)
+        names.append(f"{name}.{repeats}" if repeats else name)
+        seen[name] += 1
+    return names
+
+
+def _require_identical(table: Table, name: str, places: Sequence[int]) -> None:
+    """Copies of a column do no harm if they agree in every row."""
+    first, second = places[:2]
+    has_rows, difference = False, ""
+    for record in table.records():
+        if not record.fault:
+            has_rows = True
+            if unlike := [at for at in places if as_text(record.cells[at]) != as_text(record.cells[first])]:
+                second, difference = unlike[0], f", which differ in {table.unit} {record.line}"
+                break
+    if difference or not has_rows:
+        raise RecourseError(
+            f"{table.where}: the column {name!r} appears twice, as column {first + 1} "
+            f"({table.header[first]!r}) and column {second + 1} ({table.header[second]!r}){difference}. "
+            "Rename or remove one."
+        )

@@ -1,17 +1,14 @@
-"""Numbers as people write them, and which mark in a table is the decimal one."""
+"""Numbers as people write them, and what a column's cells say about their format."""
 
 import math
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cache
 
-from mace_causal.files.tables.options import TableOptions, option
-from mace_causal.files.tables.records import Table
-from mace_causal.spec.errors import RecourseError
+from mace_causal.files.tables.signs import Percentage, SignEvidence, shifted, split_sign
 
 _NO_NUMBER = frozenset(
     ["na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "\\n", "?", "-", "--", "."]
@@ -21,7 +18,7 @@ _LONGEST_NUMBER = 400
 _TO_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
     "\u2212\u2013\u2019\u00a0\u202f\u2009", "--'   "
 )
-_OTHER_MARK = {".": ",", ",": "."}
+OTHER_MARK = {".": ",", ",": "."}
 
 
 def means_missing(cell: object) -> bool:
@@ -31,7 +28,7 @@ def means_missing(cell: object) -> bool:
 
 @cache
 def _pattern(decimal: str, thousands: str | None) -> re.Pattern[str]:
-    marks = _OTHER_MARK[decimal] + " '" if thousands is None else thousands.replace(decimal, "")
+    marks = OTHER_MARK[decimal] + " '" if thousands is None else thousands.replace(decimal, "")
     whole = r"\d+"
     for mark in map(re.escape, marks):
         whole += rf"|[1-9]\d{{0,2}}(?:{mark}\d{{3}})+"
@@ -46,9 +43,28 @@ class NumberFormat:
     decimal: str = "."
     thousands: str | None = None
     """None admits every usual mark."""
+    sign: str = ""
+    """The currency or percent sign that the column carries."""
+    percent: str | None = None
+    """How a percentage is read, as points or as a fraction. None admits none."""
 
     def read(self, cell: object) -> int | float | None:
         """The finite number in a cell, or None if it holds something else."""
+        number = self._plain(cell)
+        if number is not None:
+            # Among percentages, a plain 0.5 could be 0.5% or 50%.
+            return None if number and self.sign == "%" else number
+        bare, sign = split_sign(cell)
+        number = self._plain(bare) if sign else None
+        if number is None:
+            return None
+        if sign != "%":
+            return number if sign == self.sign else None
+        if self.percent == "fraction":
+            return cell.stored if isinstance(cell, Percentage) else shifted(number, -2)
+        return number if self.percent else None
+
+    def _plain(self, cell: object) -> int | float | None:
         if isinstance(cell, str):
             return self._parse(cell.strip())
         if isinstance(cell, bool):
@@ -87,9 +103,20 @@ def is_number(cell: object) -> bool:
     return any(form.read(cell) is not None for form in _EITHER)
 
 
+def is_amount(cell: object) -> bool:
+    """Whether a cell is a number, with or without a currency or percent sign."""
+    return is_number(split_sign(cell)[0])
+
+
+def readings(cell: object) -> list[int | float | None]:
+    """A cell's number, whatever its sign, with each decimal mark."""
+    bare, _ = split_sign(cell)
+    return [form.read(bare) for form in _EITHER]
+
+
 @dataclass
-class DecimalEvidence:
-    """What the cells of one column say about its decimal mark."""
+class Evidence:
+    """What the cells of one column say about its decimal mark and its sign."""
 
     thousands: str | None
     votes: Counter[str] = field(default_factory=Counter)
@@ -100,11 +127,20 @@ class DecimalEvidence:
     points_group: bool = False
     """Whether some cell, like 1.234,5, shows a point to be a thousands separator."""
     has_text: bool = False
+    signs: SignEvidence = field(default_factory=SignEvidence)
 
     def see(self, cell: object, line: int, times: int = 1) -> None:
-        if not isinstance(cell, str) or (cell.isascii() and "." not in cell and "," not in cell):
+        bare, sign = (cell, "") if isinstance(cell, str) and cell.isdigit() else split_sign(cell)
+        if not sign:
+            self.signs.counts[""] += times * (not means_missing(cell) and cell not in (0, "0"))
+        elif numbers := [number for number in readings(cell) if number is not None]:
+            self.signs.counts[sign] += times
+            if sign == "%":
+                self.signs.see_percentage(cell, min(numbers, key=abs), line, times)
+        if not isinstance(bare, str) or (bare.isascii() and "." not in bare and "," not in bare):
             return
-        point, comma = (NumberFormat(mark, self.thousands).read(cell) for mark in ".,")
+        cell = str(cell)
+        point, comma = (NumberFormat(mark, self.thousands).read(bare) for mark in ".,")
         if point is None and comma is None:
             self.has_text |= not means_missing(cell)
         elif point is None or comma is None:
@@ -114,56 +150,3 @@ class DecimalEvidence:
             self.points_group |= mark == "," and "." in cell
         elif point != comma:
             self.doubts.setdefault("." if "." in cell else ",", (line, cell))
-
-
-def number_format(
-    table: Table, column: int, evidence: Mapping[int, DecimalEvidence], options: TableOptions
-) -> NumberFormat:
-    """A column's format: from the options, else its own cells, else the file's other numeric columns."""
-    if column not in evidence:  # It holds text.
-        return NumberFormat(options.decimal or ".")
-    own = evidence[column]
-    given = options.decimal or _OTHER_MARK.get(options.thousands or "")
-    marks = {given} if given else _possible_marks(own, evidence.values(), table.comma_separated)
-    if len(marks) == 1:
-        return NumberFormat(marks.pop(), options.thousands)
-    line, text = min(own.doubts.values()) if own.doubts else own.examples[","]
-    raise RecourseError(
-        f"{table.place(line, column)}: {text.strip()!r} is ambiguous, as the file does not settle whether "
-        f"its decimal mark is a point or a comma. Give {option('decimal', '.')} if one and a half is written "
-        f"1.5, or {option('decimal', ',')} if it is written 1,5."
-    )
-
-
-def _possible_marks(
-    own: DecimalEvidence, others: Iterable[DecimalEvidence], comma_separated: bool
-) -> set[str]:
-    points, commas = own.votes["."], own.votes[","]
-    if not own.doubts:
-        # Every cell reads one way only, so the minority can be reported cell by cell.
-        return {".", ","} if commas and commas == points else {"," if commas > points else "."}
-    witnesses = [own, *(other for other in others if not other.has_text)]
-    seen = set(own.votes) or {mark for witness in witnesses for mark in witness.votes}
-    if comma_separated and set(own.doubts) == {"."}:
-        # Here 1.234 is a decimal by custom, and one stray "1,5" must not multiply a column by a thousand.
-        if points > commas or "," not in seen:
-            return {"."}
-        if not any(witness.points_group for witness in witnesses):
-            return {".", ","}
-    return seen
-
-
-def not_a_number(cell: object, form: NumberFormat) -> str:
-    """What is wrong with a cell of a numeric column, and how to mend it."""
-    text = str(cell).strip()
-    shown = text if len(text) <= 40 else text[:37] + "..."
-    if is_number(cell):
-        return (
-            f"{shown!r} does not fit the column's number format, whose decimal mark is {form.decimal!r}. "
-            f"Correct the cell, or give {option('decimal', _OTHER_MARK[form.decimal])}."
-        )
-    return (
-        f"{shown!r} is not a finite number. Write a plain number with no unit, or leave the cell empty; "
-        f"if it means a missing value, give --missing {shown!r} "
-        f"(in a problem file, missing = [{shown!r}] under [table])."
-    )

@@ -1,5 +1,6 @@
 """The settings that decide what a table's own contents leave open."""
 
+import json
 from dataclasses import dataclass
 
 from mace_causal.spec.errors import RecourseError, listing
@@ -7,10 +8,11 @@ from mace_causal.spec.errors import RecourseError, listing
 _SPELLED_OUT = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
-def option(name: str, value: str | int) -> str:
+def option(name: str, value: str | int | list[str]) -> str:
     """Both ways to give an option, for a message."""
-    written = f'"{value}"' if isinstance(value, str) else value
-    return f"--{name.replace('_', '-')} {written} (in a problem file, {name} = {written} under [table])"
+    written = json.dumps(value, ensure_ascii=False)
+    flag = f'"{",".join(value)}"' if isinstance(value, list) else written
+    return f"--{name.replace('_', '-')} {flag} (in a problem file, {name} = {written} under [table])"
 
 
 @dataclass(frozen=True)
@@ -27,15 +29,26 @@ class TableOptions:
     sheet: str | None = None
     missing: tuple[str, ...] = ()
     """Spellings of a missing value in any column, beside those that are detected."""
+    percent: tuple[str, ...] = ()
+    """Either "points" if 10% is 10, or "fraction" if it is 0.1. For one column, as in rate=points."""
+    columns: tuple[str, ...] = ()
+    """The names of the columns, in order, for a file that has no header."""
 
     def __post_init__(self) -> None:
         for name in ("separator", "decimal", "thousands"):
             given = getattr(self, name)
             object.__setattr__(self, name, _SPELLED_OUT.get(given, given))
-        missing: object = self.missing
-        object.__setattr__(
-            self, "missing", (missing,) if isinstance(missing, str) else tuple(self.missing or ())
-        )
+        for name in ("missing", "percent", "columns"):
+            given = getattr(self, name)
+            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given or ()))
+        if len(self.columns) == 1:
+            object.__setattr__(self, "columns", tuple(name.strip() for name in self.columns[0].split(",")))
+        for entry in self.percent:
+            if entry.rpartition("=")[2].strip() not in ("points", "fraction"):
+                raise RecourseError(
+                    f"The table option percent must be points (10% is 10) or fraction (10% is 0.1), not "
+                    f"{entry!r}. For example: {option('percent', 'points')}, or rate=points for one column."
+                )
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise self._refusal("separator", 'one character, or "tab"', ";")
         if self.decimal not in (None, ".", ","):

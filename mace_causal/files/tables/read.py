@@ -9,7 +9,7 @@ from pathlib import Path
 from mace_causal.files.tables.delimited import open_delimited
 from mace_causal.files.tables.json_lines import open_json_lines
 from mace_causal.files.tables.matching import as_text
-from mace_causal.files.tables.numbers import is_number
+from mace_causal.files.tables.notes import without_notes
 from mace_causal.files.tables.options import TableOptions, option
 from mace_causal.files.tables.parquet import open_parquet
 from mace_causal.files.tables.records import Record, Table, lines, open_bytes
@@ -17,9 +17,8 @@ from mace_causal.files.tables.workbook import open_workbook
 from mace_causal.files.text import EncodingError, detect_encoding, reading
 from mace_causal.spec.errors import RecourseError
 
-_TOTAL = re.compile(r"\s*((grand )?totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
 _NEEDLESS_ZEROS = re.compile(r"(?<=\d)[.,](0{1,2}|0{4,})$")  # Three of them may be thousands.
-_JSON = re.compile(r'\s*(\{\s*("|$)|\[\s*(\{|$))')
+_JSON = re.compile(r'\s*(\{\s*("|$)|\[\s*(\{|\[|\]|$))')
 
 
 def open_table(path: Path, options: TableOptions, names: Collection[str]) -> Table:
@@ -31,9 +30,9 @@ def open_table(path: Path, options: TableOptions, names: Collection[str]) -> Tab
 
     def records() -> Iterator[Record]:
         with _reading(path):
-            yield from _flag_totals(_without_missing_codes(table.records(), options.missing))
+            yield from _without_missing_codes(table.records(), options.missing)
 
-    return replace(table, records=records)
+    return replace(table, records=without_notes(replace(table, records=records)))
 
 
 @contextmanager
@@ -61,7 +60,7 @@ def _by_contents(path: Path, options: TableOptions, names: Collection[str]) -> T
     with open_bytes(path) as file:
         encoding = options.encoding or detect_encoding(file, path)
     if encoding is None:
-        raise RecourseError(f"{path} is not a table. Save it as CSV, TSV, xlsx, Parquet or JSON Lines.")
+        raise RecourseError(f"{path} is not a table. Save it as CSV, TSV, xlsx, Parquet or JSON.")
     first = next((line for line in lines(path, encoding) if line.strip()), "")
     if _JSON.match(first) or path.name.lower().removesuffix(".gz").endswith((".jsonl", ".ndjson")):
         return open_json_lines(path, encoding)
@@ -78,22 +77,3 @@ def _without_missing_codes(records: Iterator[Record], missing: Collection[str]) 
         return text in spellings or _NEEDLESS_ZEROS.sub("", text) in spellings
 
     return (record._replace(cells=[None if is_gap(c) else c for c in record.cells]) for record in records)
-
-
-def _flag_totals(records: Iterator[Record]) -> Iterator[Record]:
-    """A last row of sums would pass for a very rich applicant."""
-    last, labelled = None, 0
-    for record in records:
-        if last is not None:
-            labelled += _says_total(last)
-            yield last
-        last = record
-    if last is not None:
-        if not labelled and _says_total(last) and any(map(is_number, last.cells)):
-            last = last._replace(fault="this looks like a row of totals. Delete it.")
-        yield last
-
-
-def _says_total(record: Record) -> bool:
-    first = next((cell for cell in record.cells if cell is not None), None)
-    return isinstance(first, str) and bool(_TOTAL.fullmatch(first))

@@ -1,8 +1,10 @@
 """What every format is read into: a header, and records that can be gone through again."""
 
 import gzip
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, NamedTuple, cast
 
@@ -18,6 +20,8 @@ class Record(NamedTuple):
     line: int
     cells: Sequence[object]
     fault: str | None = None
+    is_note: bool = False
+    """Whether its fault is only that it is a heading or a subtotal between the rows."""
 
     @property
     def width(self) -> int:
@@ -38,18 +42,27 @@ class Table:
     """Starts a pass over the rows. A record without a fault has a cell for each column."""
     unit: str = "line"
     comma_separated: bool = False
+    may_hold_notes: bool = False
+    """Whether the format lets people write around the table."""
     typed_columns: "Callable[[], dict[str, pd.Series]]" = dict
     """Reads whole columns with their dtypes, by title, if the format stores any."""
 
     def place(self, line: int, column: int | None = None) -> str:
         row = f"{self.where}, {self.unit} {line}"
-        return row if column is None else f"{row}, column {self.header[column]!r}"
+        return row if column is None else f"{row}, column {self.header[column] or column + 1!r}"
+
+
+@cache
+def tell(choice: str) -> None:
+    """Say on standard error how a file is taken, once however often it is read."""
+    logging.getLogger(__name__).warning("%s", choice)
 
 
 def plain_cell(value: object) -> object:
     """A typed value as a cell: None for blanks and NaN, and text for anything nested."""
     if isinstance(value, str):
-        return value if value.strip() else None
+        text = value.rstrip("\x00")  # Fixed-width exports pad with NUL.
+        return text if text.strip() else None
     if isinstance(value, list | dict):
         return str(value)
     return None if value != value else value

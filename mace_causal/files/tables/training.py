@@ -15,17 +15,13 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from mace_causal.files.tables.matching import Spellings, as_text, is_textual, match_columns, truth
-from mace_causal.files.tables.numbers import (
-    DecimalEvidence,
-    NumberFormat,
-    is_number,
-    means_missing,
-    not_a_number,
-    number_format,
-)
+from mace_causal.files.tables.notes import tell_left_out
+from mace_causal.files.tables.number_formats import not_a_number, number_format
+from mace_causal.files.tables.numbers import Evidence, NumberFormat, is_amount, means_missing
 from mace_causal.files.tables.options import TableOptions
 from mace_causal.files.tables.read import open_table
 from mace_causal.files.tables.records import Table
+from mace_causal.files.tables.signs import Bounds
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.variable import Label
 
@@ -34,7 +30,6 @@ if TYPE_CHECKING:
 
 _DETECT = TableOptions()
 _BAND = re.compile(r"[<>]=? ?\d+|\d+ ?\+|\d+ ?- ?\d+")
-_UNIT_SIGN = re.compile(r"[$\u20ac\u00a3\u00a5\u20b9%]")
 _MOST_LEVELS = 20
 
 
@@ -54,8 +49,8 @@ class _Column:
     def first_lines(self) -> dict[object, int]:
         return dict(zip(reversed(self.cells), reversed(self.lines), strict=True))
 
-    def decimal_evidence(self, options: TableOptions) -> DecimalEvidence:
-        evidence = DecimalEvidence(options.thousands)
+    def evidence(self, options: TableOptions) -> Evidence:
+        evidence = Evidence(options.thousands)
         for cell, times in self.counts.items():
             evidence.see(cell, self.first_lines[cell], times)
         return evidence
@@ -69,12 +64,13 @@ def read_table(
     categories: Mapping[str, Sequence[Label]] = MappingProxyType({}),
     numeric: Collection[str] = (),
     text: Collection[str] = (),
+    bounds: Mapping[str, Bounds] = MappingProxyType({}),
 ) -> pd.DataFrame:
     """Read a table, with its headers spelled as in `expected` and its cells as in `categories`.
 
     Columns in `numeric` must hold numbers, and those in `text` stay text; other types are inferred. If
     `expected` is given, a column that no argument names is an extra, and is left out if it cannot be read.
-    An expected column that the file lacks is for the caller to report.
+    An expected column that the file lacks is for the caller to report. `bounds` help to read percentages.
     """
     import pandas as pd
 
@@ -84,14 +80,15 @@ def read_table(
     typed = table.typed_columns()
     columns = _load(table, places)
     evidence = {
-        column.at: column.decimal_evidence(options)
+        column.at: column.evidence(options)
         for name, column in columns.items()
         if name not in text and not is_textual(categories.get(name, ()))
     }
     frame = {}
     for name, column in columns.items():
         # Only asked for where it matters, since it refuses an ambiguous number.
-        form = partial(number_format, table, column.at, evidence, options)
+        is_extra = bool(expected) and name not in names
+        form = partial(number_format, table, column.at, evidence, options, bounds.get(name), is_extra)
         stored = typed.get(table.header[column.at])
         try:
             if categories.get(name):
@@ -107,27 +104,32 @@ def read_table(
             else:
                 frame[name] = _series(column, _merged(column))
         except RecourseError:
-            if name in names or not expected:
+            if not is_extra:
                 raise
     return pd.DataFrame(frame)
 
 
 def _places(table: Table, names: Sequence[str], extras_matter: bool) -> dict[str, int]:
     """The position of each column, by the name that it will have, in the file's order."""
-    found = match_columns(table.header, names, table.where)
+    found = match_columns(table, names)
     extras = Counter(title for at, title in enumerate(table.header) if title and at not in found.values())
-    kept = [title for title, times in extras.items() if times == 1 or extras_matter]
-    found |= match_columns(table.header, kept, table.where)
+    kept = [title for title, times in extras.items() if (times == 1 or extras_matter) and title not in found]
+    found = match_columns(table, [*found, *kept])
     return dict(sorted(found.items(), key=lambda item: item[1]))
 
 
 def _load(table: Table, places: Mapping[str, int]) -> dict[str, _Column]:
-    rows, lines = [], []
+    rows, lines, notes = [], [], []
     for record in table.records():
+        if record.is_note:
+            notes.append(record)
+            continue
         if record.fault:
             raise RecourseError(f"{table.place(record.line)}: {record.fault}")
         rows.append(record.cells)
         lines.append(record.line)
+    if notes:
+        tell_left_out(table, notes)
     if not rows:
         raise RecourseError(f"{table.where} has a header but no rows. Add the rows below it.")
     # As text, True cannot be mistaken for the 1 that it equals.
@@ -181,8 +183,7 @@ def _looks_numeric(column: _Column) -> bool:
     others: Counter[object] = Counter()
     for cell, times in column.counts.items():
         if not means_missing(cell):
-            bare = _UNIT_SIGN.sub("", cell) if isinstance(cell, str) else cell
-            (numbers if is_number(bare) else others)[cell] = times
+            (numbers if is_amount(cell) else others)[cell] = times
     if not numbers:
         return not column.counts
     if len(numbers) > _MOST_LEVELS:
@@ -197,7 +198,8 @@ def _numbers(column: _Column, form: NumberFormat, declared: bool) -> dict[object
     for cell in column.counts:
         numbers[cell] = form.read(cell)
         if numbers[cell] is None and not means_missing(cell):
-            advice = "" if declared else ' If the column holds categories, give it kind = "categorical".'
+            is_plain = declared or is_amount(cell) or len(column.counts) > _MOST_LEVELS
+            advice = "" if is_plain else ' If the column holds categories, give it kind = "categorical".'
             place = column.table.place(column.first_lines[cell], column.at)
             raise RecourseError(f"{place}: {not_a_number(cell, form)}{advice}")
     huge = any(isinstance(number, int) and abs(number) >= 2**63 for number in numbers.values())

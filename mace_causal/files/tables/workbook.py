@@ -7,7 +7,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -16,9 +16,12 @@ from mace_causal.files.tables.header import find_header, opening, recognised
 from mace_causal.files.tables.matching import as_text, fold
 from mace_causal.files.tables.options import TableOptions, option
 from mace_causal.files.tables.records import Record, Table, open_bytes, plain_cell
+from mace_causal.files.tables.signs import Percentage
 from mace_causal.spec.errors import RecourseError, listing, unknown
 
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >]")
+_LITERAL = re.compile(r'"[^"]*"|[\\_*].')
+"""The parts of a number format that are only shown. A percent sign elsewhere multiplies by 100."""
 
 
 def open_workbook(path: Path, options: TableOptions, names: Collection[str]) -> Table:
@@ -35,7 +38,7 @@ def open_workbook(path: Path, options: TableOptions, names: Collection[str]) -> 
     samples = {title: opening(_cells(path, title, formulas), options.header_row) for title in titles}
     title = _choose_sheet(path, samples, names)
     where = f"{path}, sheet {title!r}" if len(visible) > 1 else str(path)
-    header = find_header(samples[title], names, options.header_row, where)
+    header = find_header(samples[title], names, options, where)
     width = header.width
 
     def records() -> Iterator[Record]:
@@ -44,7 +47,9 @@ def open_workbook(path: Path, options: TableOptions, names: Collection[str]) -> 
             if record.line > header.line and any(cell is not None for cell in cells):
                 yield record._replace(cells=cells)
 
-    return Table(where, [as_text(cell) for cell in header.cells[:width]], records, unit="row")
+    return Table(
+        where, [as_text(cell) for cell in header.cells[:width]], records, unit="row", may_hold_notes=True
+    )
 
 
 def _choose_sheet(path: Path, samples: dict[str, list[Record]], names: Collection[str]) -> str:
@@ -96,6 +101,15 @@ def _has_formulas(path: Path) -> bool:
     return False
 
 
+def _value(cell: Any) -> object:
+    value = plain_cell(cell.value)
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        with suppress(IndexError):  # Some programs refer to styles that they do not write.
+            if "%" in cell.number_format and "%" in _LITERAL.sub("", cell.number_format):
+                return Percentage(value)
+    return value
+
+
 def _cells(path: Path, title: str, formulas: bool) -> Iterator[Record]:
     with ExitStack() as stack:
 
@@ -106,7 +120,7 @@ def _cells(path: Path, title: str, formulas: bool) -> Iterator[Record]:
 
         both = zip(rows(True), rows(False) if formulas else repeat(()), strict=False)
         for line, (row, written) in enumerate(both, 1):
-            cells = [plain_cell(cell.value) for cell in row]
+            cells = [_value(cell) for cell in row]
             fault = None
             # A formula that no spreadsheet has worked out yet would pass for a missing value.
             for cell, source in zip(row, written, strict=False):
