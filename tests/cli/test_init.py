@@ -9,6 +9,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from mace_causal import load_problem
 from mace_causal.files.problems.draft_hints import dummy_groups, proposal
+from mace_causal.files.problems.draft_target import wanted_class
 from mace_causal.files.problems.toml import toml_key, toml_value
 from mace_causal.spec.variable import Variable
 
@@ -111,3 +112,45 @@ def test_nothing_is_overwritten_unasked(init):
     assert "one of the inputs" in init(model, PEOPLE, "--out", "train.csv", "--overwrite").err
     assert init(model, PEOPLE, "--overwrite").status == 0
     assert drafted()["format"] == 1
+
+
+@pytest.mark.parametrize(
+    ("classes", "labels", "wanted"),
+    [
+        *(
+            ([0, 1], [name], 0)
+            for name in ("default", "SeriousDlqin2yrs", "two_year_recid", "not.fully.paid")
+        ),
+        *(([0, 1], [name], 1) for name in ("no_default", "good_risk", "low_risk", "plate", "approved")),
+        ([0, 1], ["bankrupt", "label"], 1),
+        ([0, 1], ["sex", "is_fraud"], 0),
+        (["No", "Yes"], ["Churn"], "No"),
+        ([False, True], ["bad_loan"], False),
+        (["approved", "denied"], [], "approved"),
+        (["Current", "Default"], [], "Current"),
+        (["bad", "good"], ["risk"], "good"),
+    ],
+)
+def test_nobody_is_taken_to_want_a_harm(classes, labels, wanted):
+    assert wanted_class(classes, pd.DataFrame(dict.fromkeys(labels, classes)))[0] == wanted
+
+
+def test_a_harmful_label_is_named_as_the_reason(init):
+    run = init(LogisticRegression().fit(PEOPLE, LABELS), PEOPLE.assign(defaulted=LABELS))
+    assert (drafted()["target"], "'defaulted', which is named like a harm" in run.out) == (0, True)
+    init(LinearRegression().fit(PEOPLE, PEOPLE["age"]), PEOPLE.assign(days_late=PEOPLE["age"]), "--overwrite")
+    assert drafted()["target"] == {"high": 40}
+
+
+def test_a_saved_row_number_is_found_and_held(init):
+    data = PEOPLE.reset_index(names="Unnamed: 0")
+    init(LogisticRegression().fit(data, LABELS), data.rename(columns={"Unnamed: 0": ""}))
+    assert drafted()["features"]["Unnamed: 0"] == {"role": "immutable"}
+
+
+def test_the_options_for_a_raw_file_go_into_the_draft(init):
+    model, raw = LogisticRegression().fit(PEOPLE, LABELS), PEOPLE.assign(age=PEOPLE["age"].map("{}%".format))
+    flags = ("--columns", ",".join(PEOPLE), "--percent", "points")
+    assert init(model, raw, *flags, header=False).status == 0
+    assert drafted()["table"] == {"percent": ["points"], "columns": list(PEOPLE)}
+    assert "from 20 to 60" in Path("problem.toml").read_text(encoding="utf-8")

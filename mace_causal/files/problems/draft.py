@@ -13,6 +13,7 @@ import pandas as pd
 from mace_causal.files.models import load_model
 from mace_causal.files.problems.data import read_data
 from mace_causal.files.problems.draft_hints import dummy_groups, proposal
+from mace_causal.files.problems.draft_target import named_harm, wanted_class
 from mace_causal.files.problems.schema import FORMAT
 from mace_causal.files.problems.toml import toml_key, toml_value
 from mace_causal.files.tables import TableOptions, read_table
@@ -145,19 +146,23 @@ def _add_target(
     draft: Draft, model: Any, columns: Sequence[str], variables: Mapping[str, Variable], data: pd.DataFrame
 ) -> None:
     reading = read_checked(model, columns, variables, data)
+    unread = data[[name for name in data if name not in columns and name not in variables]]
     if reading.scores.classes is not None:
         classes = [as_label(label) for label in reading.scores.classes]
-        draft.guess("", "target", classes[-1], f"the class that people want, among {_some(classes, 20)}")
-        draft.lines.append(
-            f"# With a cut-off: target = {toml_value({'label': classes[-1], 'probability': 0.7})}"
-        )
+        wanted, why = wanted_class(classes, unread)
+        reason = f"the class that people want, among {_some(classes, 20)}"
+        draft.guess("", "target", wanted, f"{reason}; {why}" if why else reason)
+        draft.lines.append(f"# With a cut-off: target = {toml_value({'label': wanted, 'probability': 0.7})}")
         return
     world = World(variables, frozenset(variables), Cost.of("l1"))
     rows = data.dropna(subset=list(reading.refuses_missing))
     records = rows.iloc[:: max(1, len(rows) // _SAMPLE)].to_dict("records")
     points = [as_point(read_state(world, record)) for record in records] or reading.points
     median = float(f"{np.median(reading.native.numbers('predict', points)[:, 0]):.4g}")
-    draft.guess("", "target", {"low": median}, "the model is a regressor, and this is its median prediction")
+    reason = "the model is a regressor, and this is its median prediction"
+    if harm := named_harm(list(unread.select_dtypes("number"))):
+        reason += f"; the label seems to be {harm!r}, which is named like a harm"
+    draft.guess("", "target", {"high" if harm else "low": median}, reason)
     draft.lines.append("# Give low, high or both: the predictions that count as accepted.")
 
 

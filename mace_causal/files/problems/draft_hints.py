@@ -19,9 +19,16 @@ _GAP = re.compile(r"[_=:.\s]+")
 _FLAG_PREFIXES = ("is", "has", "had", "was", "flag")
 
 
+def words_of(name: str) -> str:
+    """In lower case and between spaces, whether the name is in snake case or camel case."""
+    return " ".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+
+
 def proposal(variable: Variable) -> tuple[str, str, str] | None:
     """A key, its value and the reason. Only whole words count: `wage` is not `age`."""
-    words = " ".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", variable.name))).lower()
+    if re.fullmatch(r"Unnamed: 0(\.\d+)*", variable.name):
+        return "role", "immutable", "it is the row number that pandas saved, which no model should read"
+    words = words_of(variable.name)
     if _FIXED.search(words):
         return "role", "immutable", "nobody can change this, or should be asked to"
     if "age" not in words.split():
