@@ -26,6 +26,9 @@ from mace_causal.spec.world import World
 _MOST_CATEGORIES = 8
 _MOST_ROWS = 1000
 """Equations are evaluated in exact arithmetic, so a larger table is sampled evenly."""
+_STRETCH = 5
+"""Outliers set a range if it is this many times as wide as without the outer 1% of values at each end."""
+_FEWEST_FOR_OUTLIERS = 20
 
 
 def understanding(problem: Problem, declared: Mapping[str, Feature]) -> str:
@@ -42,6 +45,7 @@ def understanding(problem: Problem, declared: Mapping[str, Feature]) -> str:
         "Cost": [str(world.cost)],
         "Causes": list(_causes(world, joined)) or ["None are given, so mint and mace give the same plans."],
         "Goal": [world.goal.text] if world.goal else [],
+        "Warnings": [*compiled.warnings, *_stretched_ranges(world, declared, joined)],
     }
     blocks = {title: "".join(f"\n  {line}" for line in lines) for title, lines in sections.items()}
     return "\n\n".join(title + block for title, block in blocks.items() if block)
@@ -143,6 +147,37 @@ def _strays(world: World, name: str, data: pd.DataFrame | None) -> Iterator[str]
         low, high = map(float, variable.bounds)
         if outside := int((~seen.astype(float).between(low, high)).sum()):
             yield f"outside its bounds in {outside:,} of the rows"
+
+
+def _stretched_ranges(
+    world: World, declared: Mapping[str, Feature], data: pd.DataFrame | None
+) -> Iterator[str]:
+    """A change costs its share of the range, so one wild value makes a feature almost free to change."""
+    for name, variable in world.variables.items():
+        is_inferred = name not in declared or declared[name].bounds is None
+        is_priced = variable.role == "actionable" and not variable.has_categories
+        if data is None or name not in data or not (is_inferred and is_priced and variable.bounds):
+            continue
+        seen = np.sort(data[name].dropna().to_numpy(float))
+        if len(seen) < _FEWEST_FOR_OUTLIERS:
+            continue
+        outer = math.ceil(len(seen) / 100)
+        low, high = seen[outer], seen[-1 - outer]
+        if low == high:  # Nearly constant, as a rare count is: the other values are its whole point.
+            continue
+        # An end that is near the rest stays where it is.
+        width = high - low
+        low = seen[0] if low - seen[0] <= width else low
+        high = seen[-1] if seen[-1] - high <= width else high
+        stretch = (seen[-1] - seen[0]) / (high - low)
+        if stretch >= _STRETCH:
+            outside = int(np.sum((seen < low) | (seen > high)))
+            yield (
+                f"Outliers set the range of {name}, {_values(variable)}: all but {outside:,} of "
+                f"{len(seen):,} values lie within {low:,.12g} to {high:,.12g}. So changing it looks "
+                f"{stretch:,.0f} times cheaper than it would without them. Correct those values, or give "
+                f"the feature bounds = [{low:.12g}, {high:.12g}]."
+            )
 
 
 def _rules(world: World) -> Iterator[str]:

@@ -1,9 +1,11 @@
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from mace_causal import load_problem
+from mace_causal.problem import compiled_of
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 OUTCOME = """[model]\nrule = "x + y >= 5"\n[features]\nx.bounds = [0, 9]\ny.bounds = [0, 9]
@@ -81,3 +83,28 @@ def test_an_outcome_brings_stability_and_a_picture(check, tmp_path):
 def test_a_picture_needs_an_outcome(cli, tmp_path):
     run = cli("check", EXAMPLES / "age.toml", "--graph", tmp_path / "graph.png")
     assert (run.status, "Add [outcome]" in run.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("extra", "declared", "advice"),
+    [
+        (90_000, "", "bounds = [0, 49]"),
+        (-9_999, "", "bounds = [0, 49]"),
+        (120, "", None),
+        (90_000, "bounds = [0, 49]", None),
+        (90_000, 'role = "immutable"', None),
+    ],
+)
+def test_a_range_that_outliers_set_is_pointed_out(check, extra, declared, advice):
+    data = "x\n" + "".join(f"{x}\n" for x in [*range(50), extra])
+    out = check(f'[model]\nrule = "x >= 2"\n[features.x]\n{declared}', data=data).out
+    assert ("Outliers set the range of x" in out) == bool(advice)
+    assert advice is None or advice in out
+
+
+def test_the_problems_own_warnings_are_shown(check, monkeypatch):
+    def doubtful(problem):
+        return replace(compiled_of(problem), warnings=("A doubt.",))
+
+    monkeypatch.setattr("mace_causal.report.check.compiled_of", doubtful)
+    assert "Warnings\n  A doubt." in check(OUTCOME).out
