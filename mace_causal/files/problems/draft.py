@@ -160,7 +160,7 @@ def _add_target(
     points = [as_point(read_state(world, record)) for record in records] or reading.points
     median = float(f"{np.median(reading.native.numbers('predict', points)[:, 0]):.4g}")
     reason = "the model is a regressor, and this is its median prediction"
-    if harm := named_harm(list(unread.select_dtypes("number"))):
+    if harm := named_harm(list(unread.select_dtypes("number").columns)):
         reason += f"; the label seems to be {harm!r}, which is named like a harm"
     draft.guess("", "target", {"high" if harm else "low": median}, reason)
     draft.lines.append("# Give low, high or both: the predictions that count as accepted.")

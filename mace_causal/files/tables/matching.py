@@ -110,9 +110,9 @@ def _as_pandas_names(header: Sequence[str]) -> list[str]:
     names = []
     for at, title in enumerate(header):
         name = title or f"Unnamed: {at}"
-        repeats = seen[name] + (not title and name in header)
+        repeats = seen[title] if title else int(name in header)
         names.append(f"{name}.{repeats}" if repeats else name)
-        seen[name] += 1
+        seen[title] += 1
     return names
 
 

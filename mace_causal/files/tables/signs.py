@@ -72,7 +72,7 @@ class SignEvidence:
 
     def scale(self, bounds: Bounds | None) -> tuple[str, str] | None:
         """The value of the option `percent` that the feature's bounds or the workbook imply, and why."""
-        if bounds in ((0, 100), (0, 1)):
+        if bounds and bounds in ((0, 100), (0, 1)):
             return "points" if bounds == (0, 100) else "fraction", f"its bounds are 0 and {bounds[1]:g}"
         if bounds and self.sizes:
             low, high = bounds
