@@ -108,3 +108,10 @@ def test_the_problems_own_warnings_are_shown(check, monkeypatch):
 
     monkeypatch.setattr("mace_causal.report.check.compiled_of", doubtful)
     assert "Warnings\n  A doubt." in check(OUTCOME).out
+
+
+def test_declared_bounds_settle_the_percentages_of_the_data(check):
+    text, data = '[model]\nrule = "x >= 0.5"\n[features.x]\n', "x,y\n10%,$1\n83.7%,$2\n"
+    assert 'percent = "points"' in check(text, data=data).err
+    run = check(text + "bounds = [0, 1]", data=data)
+    assert (run.status, "outside its bounds" in run.out) == (0, False)

@@ -37,9 +37,16 @@ def read_data(
     numeric = [name for name in names if kinds[name] in ("real", "integer")]
     known = _known_categories(model, columns, features)
     categories = {name: known[name] for name in names if name in known and name not in numeric}
+    bounds = {
+        name: (float(feature.bounds[0]), float(feature.bounds[1]))
+        for name, feature in features.items()
+        if feature.bounds and all(isinstance(end, int | float) for end in feature.bounds)
+    }
 
     def read(text: Sequence[str]) -> pd.DataFrame:
-        return read_table(path, options, expected=names, categories=categories, numeric=numeric, text=text)
+        return read_table(
+            path, options, expected=names, categories=categories, numeric=numeric, text=text, bounds=bounds
+        )
 
     unlisted = [name for name in names if kinds[name] == "categorical" and name not in categories]
     data = read(unlisted)
