@@ -79,5 +79,7 @@ def over(in_file: "TableOptions", given: "TableOptions") -> "TableOptions":
     chosen = {name: value for name, value in asdict(given).items() if value not in (None, ())}
     if given.percent and all("=" in entry for entry in given.percent):
         chosen["percent"] = in_file.percent + given.percent  # The other columns keep their reading.
+    if given.columns:
+        chosen.setdefault("header_row", None)
     marks: dict[str, Any] = {"decimal": None, "thousands": None}
     return replace(in_file, **(marks | chosen if marks.keys() & chosen else chosen))

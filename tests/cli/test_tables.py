@@ -146,3 +146,14 @@ def test_a_boosters_own_file_works_with_spaces_and_native_categories(cli, tmp_pa
     found = plans(cli, "rows.csv", "model" if library == "lightgbm" else "model.json")
     assert [plan["status"] == "optimal" for plan in found] == list(model.predict(data[:8]) == 0)
     assert model.predict(pd.DataFrame(plan["counterfactual"] for plan in found).astype(data.dtypes)).all()
+
+
+def test_flags_for_raw_rows_win_over_the_problems_table(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("p.toml").write_text(
+        'format = 1\n[table]\nheader_row = 2\npercent = "points"\n[model]\nrule = "x + y >= 13.5"\n'
+        '[features]\nx.bounds = [0, 30]\ny.role = "immutable"\ny.kind = "real"'
+    )
+    Path("rows.csv").write_text("10%,50%\n")
+    run = cli("solve", "p.toml", "rows.csv", "--columns", "x,y", "--percent", "y=fraction")
+    assert "raise x from 10 to 13\n" in run.out, run.err

@@ -236,3 +236,10 @@ def test_an_array_streams(save):
 
     small = peak(1_000)
     assert peak(3_000) < small + 30_000
+
+
+@pytest.mark.parametrize(("cells", "offered"), [((10115, 20095, "SW1"), True), ((1.5, 2, "about 3"), False)])
+def test_only_codes_are_offered_as_categories(save, cells, offered):
+    with pytest.raises(RecourseError) as refusal:
+        read_table(save(column(*cells)))
+    assert ("categorical" in str(refusal.value)) == offered

@@ -33,6 +33,10 @@ def load_problem(path: str | PathLike[str], *, allow_pickle: bool = False) -> Pr
         message = str(error)
         for python, toml in _IN_TOML.items():
             message = message.replace(python, toml)
+        if "under [table]" in message:
+            message += (
+                "\nFor the problem's data, options go under [table]: flags apply only to the applicants."
+            )
         if not unicodedata.is_normalized("NFC", message):
             message += (
                 "\nAn accent here is a character of its own, as macOS may store it. Type the word again."

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import takewhile
+from textwrap import shorten
 
 from mace_causal.files.tables.matching import as_text
 from mace_causal.files.tables.numbers import is_amount, readings
@@ -25,8 +26,10 @@ _MOST_NOTES = 100
 
 def is_note(record: Record, width: int, set_apart: bool = True) -> bool:
     """Whether a line is prose. One or two words could be a row cut short, unless an empty line is above."""
-    text = record.cells[0] if record.cells else None
-    if width < 2 or not isinstance(text, str) or is_amount(text) or text.lstrip().startswith('"'):
+    if width < 2 or (len(record.cells) >= width and None not in record.cells):
+        return False
+    text = record.cells[0]
+    if not isinstance(text, str) or text.lstrip().startswith('"'):
         return False
     if _REMARK.match(text) and record.filled < width:
         return True
@@ -143,4 +146,5 @@ def tell_left_out(table: Table, notes: Sequence[Record]) -> None:
     first = next(as_text(cell) for cell in notes[0].cells if cell is not None)
     last = f"{table.unit} {notes[-1].line}"
     more = {1: "", 2: f" So is {last}."}.get(len(notes), f" So are {len(notes) - 1:,} more, down to {last}.")
-    tell(f"{table.place(notes[0].line)}: {first[:40]!r} is left out as a note or a total.{more}")
+    shown = shorten(first, 60, placeholder=" ...")
+    tell(f"{table.place(notes[0].line)}: {shown!r} is left out as a note or a total.{more}")

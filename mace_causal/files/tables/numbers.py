@@ -130,7 +130,7 @@ class Evidence:
     signs: SignEvidence = field(default_factory=SignEvidence)
 
     def see(self, cell: object, line: int, times: int = 1) -> None:
-        bare, sign = (cell, "") if isinstance(cell, str) and cell.isdigit() else split_sign(cell)
+        bare, sign = split_sign(cell)
         if not sign:
             self.signs.counts[""] += times * (not means_missing(cell) and cell not in (0, "0"))
         elif numbers := [number for number in readings(cell) if number is not None]:

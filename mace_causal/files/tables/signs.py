@@ -38,7 +38,9 @@ def split_sign(cell: object) -> tuple[object, str]:
     """A cell without its sign, and that sign or else the empty string."""
     if isinstance(cell, Percentage):
         return cell.shown, "%"
-    if isinstance(cell, str) and (found := _SIGN.search(cell)):
+    if not isinstance(cell, str) or (cell.isascii() and "%" not in cell and "$" not in cell):
+        return cell, ""
+    if found := _SIGN.search(cell):
         before, after = cell[: found.start()], cell[found.end() :]
         if not (re.search(r"\d", before) and re.search(r"\d", after)):
             return before + after, found[1].replace("\uff05", "%")

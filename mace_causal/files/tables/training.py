@@ -198,7 +198,8 @@ def _numbers(column: _Column, form: NumberFormat, declared: bool) -> dict[object
     for cell in column.counts:
         numbers[cell] = form.read(cell)
         if numbers[cell] is None and not means_missing(cell):
-            is_plain = declared or is_amount(cell) or len(column.counts) > _MOST_LEVELS
+            # Codes have no decimals.
+            is_plain = declared or is_amount(cell) or any((form.read(c) or 0) % 1 for c in column.counts)
             advice = "" if is_plain else ' If the column holds categories, give it kind = "categorical".'
             place = column.table.place(column.first_lines[cell], column.at)
             raise RecourseError(f"{place}: {not_a_number(cell, form)}{advice}")
