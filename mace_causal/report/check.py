@@ -165,10 +165,8 @@ def _stretched_ranges(
         low, high = seen[outer], seen[-1 - outer]
         if low == high:  # Nearly constant, as a rare count is: the other values are its whole point.
             continue
-        # An end that is near the rest stays where it is.
-        width = high - low
-        low = seen[0] if low - seen[0] <= width else low
-        high = seen[-1] if seen[-1] - high <= width else high
+        margin = (high - low) / 10  # Values this near the rest are no outliers.
+        low, high = seen[(seen >= low - margin) & (seen <= high + margin)][[0, -1]]
         stretch = (seen[-1] - seen[0]) / (high - low)
         if stretch >= _STRETCH:
             outside = int(np.sum((seen < low) | (seen > high)))
