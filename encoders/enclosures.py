@@ -13,6 +13,7 @@ from fractions import Fraction
 from mace_causal.encoders.formulas import Formulas
 from mace_causal.encoders.linear import ONE, ZERO, Formula, Linear, Values, plus, product
 from mace_causal.spec.expressions.curves import Curve, Undefined
+from mace_causal.spec.expressions.long_numbers import ends_around, is_long
 from mace_causal.spec.numbers import Bound
 
 GROUP = "enclosures of curves and products"
@@ -29,6 +30,8 @@ _RANGES: dict[str, tuple[Bound, Bound]] = {
     "sigmoid": (ZERO, ONE),
 }
 """No rounding takes a value past these."""
+_LONGEST_END = 512
+"""In bits. Each product doubles the length of a range's ends, unless they are cut."""
 _SQUARE = Curve("power", Fraction(2))
 
 
@@ -36,7 +39,7 @@ def curve(formulas: Formulas, key: Hashable, function: Curve, x: Linear) -> tupl
     """The function's value, and when it has one."""
     if not x.terms:
         try:
-            return Linear.of(function(x.constant)), formulas.true
+            return _kept_short(formulas, Linear.of(function(x.constant))), formulas.true
         except Undefined:
             return Linear.of(0), formulas.false
     enclosure = _Curve(formulas, function, x)
@@ -60,14 +63,14 @@ def times(formulas: Formulas, key: Hashable, x: Linear, y: Linear) -> Linear:
     corners = [product(a, b) for a in (x.low, x.high) for b in (y.low, y.high)]
     for switch, other in ((x, y), (y, x)):
         if not switch.terms:
-            return other * switch.constant
+            return _kept_short(formulas, other * switch.constant)
     for switch, other in ((x, y), (y, x)):
         if all(symbol.symbol_type().is_bool_type() for symbol in switch.terms):
             parts = [
                 (c, formulas.choice("a product", s, other, Linear.of(0))) for s, c in switch.terms.items()
             ]
             return Linear.sum([*parts, (switch.constant, other)]).known_within(min(corners), max(corners))
-    z = formulas.number("a product", min(corners), max(corners))
+    z = formulas.number("a product", *_outward(min(corners), max(corners)))
     _Product(formulas, key, x, y, z, formulas.true)
     return z
 
@@ -75,7 +78,9 @@ def times(formulas: Formulas, key: Hashable, x: Linear, y: Linear) -> Linear:
 def divided(formulas: Formulas, key: Hashable, x: Linear, y: Linear) -> tuple[Linear, Formula]:
     """x / y, and when it has a value."""
     if y.low == y.high:
-        return (x * Fraction(1 / y.low), formulas.true) if y.low else (Linear.of(0), formulas.false)
+        if not y.low:
+            return Linear.of(0), formulas.false
+        return _kept_short(formulas, x * Fraction(1 / y.low)), formulas.true
     defined = formulas.any(formulas.at_least_0(side, strict=True, edge=True) for side in (y, -y))
     if y.low < 0 < y.high:
         inverses: list[Bound] = [-math.inf, math.inf]
@@ -83,10 +88,34 @@ def divided(formulas: Formulas, key: Hashable, x: Linear, y: Linear) -> tuple[Li
         pole = math.inf if y.high > 0 else -math.inf
         inverses = [ZERO if isinstance(end, float) else 1 / end if end else pole for end in (y.low, y.high)]
     corners = [product(a, b) for a in (x.low, x.high) for b in inverses]
-    ratio = formulas.number("a ratio", min(corners), max(corners))
+    ratio = formulas.number("a ratio", *_outward(min(corners), max(corners)))
     if ratio.terms:
         _Product(formulas, key, ratio, y, x, defined)
     return ratio, defined
+
+
+def _kept_short(formulas: Formulas, form: Linear) -> Linear:
+    """The form, or for a constant that has grown too long, a symbol in a narrow range around it."""
+    if form.terms or not is_long(form.constant):
+        return form
+    return formulas.number("a long number", *ends_around(form.constant))
+
+
+def _outward(low: Bound, high: Bound) -> tuple[Bound, Bound]:
+    """The range with each long end moved out by a hair, to a short one."""
+
+    def above(end: Bound) -> Bound:
+        if isinstance(end, float):
+            return end
+        bits = end.numerator.bit_length(), end.denominator.bit_length()
+        if max(bits) <= _LONGEST_END:
+            return end
+        if abs(end) > _HUGE:
+            return math.inf if end > 0 else -_HUGE
+        grid = max(Fraction(2) ** (bits[0] - bits[1] - 64), _UNDERFLOW)
+        return math.ceil(end / grid) * grid
+
+    return -above(-low), above(high)
 
 
 def _is_short(x: Fraction, bits: int) -> bool:
@@ -139,7 +168,8 @@ class _Curve:
         floor, ceiling = (
             _RANGES.get(function.name, (-math.inf, math.inf)) if self.relative_error else (bottom, top)
         )
-        self.y = formulas.number(f"the {function.name} of a value", max(bottom, floor), min(top, ceiling))
+        reach = _outward(max(bottom, floor), min(top, ceiling))
+        self.y = formulas.number(f"the {function.name} of a value", *reach)
         self.low, self.high = _widened(self.low, self.high)
         for end in (self.low, self.high, *ends[2:]):
             if isinstance(end, Fraction):

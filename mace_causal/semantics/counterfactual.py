@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from fractions import Fraction
 from functools import lru_cache
+from typing import cast
 
 from mace_causal.semantics.request import Slip
 from mace_causal.spec.actions import Action, Plan, Set
@@ -15,7 +16,8 @@ from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.curves import Undefined
 from mace_causal.spec.expressions.evaluation import evaluate
 from mace_causal.spec.expressions.inversion import with_noise_solved
-from mace_causal.spec.expressions.tree import Expr, added_terms, names, weighted_sum
+from mace_causal.spec.expressions.long_numbers import Enclosed, enclosed, is_long
+from mace_causal.spec.expressions.tree import Expr, added_terms, is_curved, names, weighted_sum
 from mace_causal.spec.person import Person, Undetermined, explaining_failures, needed_but
 from mace_causal.spec.variable import State
 
@@ -70,17 +72,23 @@ def simulate(person: Person, plan: Plan, slips: Mapping[str, Slip] | None = None
                 continue
             value += sum(action.amount for action in actions if not isinstance(action, Set))
         if slips and (slip := slips.get(name)) and slip.aim is not None:
-            value = Fraction(min(max(slip.aim, value - slip.radius), value + slip.radius))
+            value = cast(Fraction, min(max(slip.aim, value - slip.radius), value + slip.radius))
         elif slips and world.variables[name].has_categories:
             value = min(max(value, Fraction(0)), Fraction(len(world.variables[name].categories) - 1))
         if (levels := world.variables[name].categories) and not 0 <= value < len(levels):
             raise Impossible(f"These actions take {name!r} past its first or last level.")
-        if abs(value.numerator) > _LARGEST * value.denominator:
+        if _is_beyond_floats(value):
             raise Impossible(f"These actions take {name!r} beyond what a float can hold.")
         new[name] = value
-        if value != person.old[name]:
+        if type(value) is Enclosed or value != person.old[name]:
             changed.add(name)
     return {name: None if name in lost or name in person.unknown else value for name, value in new.items()}
+
+
+def _is_beyond_floats(value: Fraction) -> bool:
+    if type(value) is Enclosed:
+        return not -_LARGEST <= value <= _LARGEST
+    return abs(value.numerator) > _LARGEST * value.denominator
 
 
 def _predict(person: Person, name: str, old: Fraction, new: State, moved: frozenset[str]) -> Fraction:
@@ -92,7 +100,8 @@ def _predict(person: Person, name: str, old: Fraction, new: State, moved: frozen
         raise Impossible(f"After these actions the equation of {name!r} has no value: {problem}.") from None
     if variable.kind == "categorical" and predicted != old:
         return predicted - residual  # The equation yields another category than it did, which is then taken.
-    return variable.nearest(predicted)
+    predicted = variable.nearest(predicted)
+    return enclosed(predicted) if is_long(predicted) and is_curved(function) else predicted
 
 
 @lru_cache(maxsize=1024)

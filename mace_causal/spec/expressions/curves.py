@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Literal
 
 from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.expressions.long_numbers import Enclosed, TooClose
 from mace_causal.spec.numbers import exact
 
 _MOST_BITS = 200_000
@@ -76,10 +77,12 @@ class Curve:
             raise Undefined(f"{self.name} is not defined at {float(x):g}")
         if self.is_polynomial:
             return _whole_power(x, self.parameter.numerator)
-        if self.name == "base" and x.denominator == 1 and abs(x) <= 1000:
+        if self.name == "base" and abs(x) <= 1000 and x == math.floor(x):
             return _whole_power(self.parameter, x.numerator)
         try:
             return exact(_VALUES[self.name](float(x), float(self.parameter)))
+        except TooClose:
+            raise
         except (OverflowError, ValueError, ZeroDivisionError):
             raise Undefined(f"{self.name} goes beyond what a float can hold") from None
 
@@ -118,7 +121,9 @@ class Curve:
 
 
 def _whole_power(x: Fraction, power: int) -> Fraction:
-    if max(x.numerator.bit_length(), x.denominator.bit_length()) * abs(power) > _MOST_BITS:
+    # An enclosed number gains digits only before the point.
+    parts = (x.numerator // x.denominator,) if isinstance(x, Enclosed) else (x.numerator, x.denominator)
+    if max(part.bit_length() for part in parts) * abs(power) > _MOST_BITS:
         raise RecourseError(
             "Powers of powers have made a number too long to work with. Use smaller exponents."
         )

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from fractions import Fraction
+from functools import lru_cache
 from itertools import pairwise
 
 from mace_causal.spec.expressions.curves import Undefined
 from mace_causal.spec.expressions.evaluation import evaluate
-from mace_causal.spec.expressions.tree import Expr, nodes, number, substitute
+from mace_causal.spec.expressions.tree import Expr, names, nodes, number, substitute
 from mace_causal.spec.numbers import exact
 from mace_causal.spec.variable import State
 
@@ -21,6 +22,14 @@ class NotInvertible(ArithmeticError):
 
 def with_noise_solved(tree: Expr, state: State, observed: Fraction) -> Expr:
     """The equation with its noise replaced by the number that yields the observed value."""
+    read = tuple((name, state[name]) for name in sorted(names(tree, "new", "old")))
+    return _with_noise_solved(tree, read, observed)
+
+
+@lru_cache(maxsize=1024)
+def _with_noise_solved(tree: Expr, read: tuple[tuple[str, Fraction | None], ...], observed: Fraction) -> Expr:
+    """Posing does this under its deadline, so the replay, which nothing cuts short, finds it done."""
+    state = dict(read)
     noises = [node for node in nodes(tree) if node.op == "noise"]
     solution = solve_for(tree, noises, state, observed)
     if len(noises) == 1:

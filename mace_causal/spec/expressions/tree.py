@@ -108,6 +108,10 @@ def operations(root: Expr) -> frozenset[Op]:
     return frozenset(node.op for node in nodes(root))
 
 
+def is_curved(root: Expr) -> bool:
+    return not operations(root).isdisjoint(("times", "divide", "curve"))
+
+
 def substitute(root: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
     def visit(node: Expr) -> Visit[Expr]:
         if node in replacements:
