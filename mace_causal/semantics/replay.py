@@ -185,4 +185,4 @@ def _against_value(variable: Variable, old: Fraction, new: Fraction) -> Iterator
 
 
 def _is_against(variable: Variable, change: Fraction) -> bool:
-    return change < 0 if variable.direction == "increase" else change > 0 and variable.direction == "decrease"
+    return change < 0 if variable.direction == "increase" else variable.direction == "decrease" and change > 0

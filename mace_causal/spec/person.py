@@ -9,6 +9,7 @@ from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.curves import Undefined
 from mace_causal.spec.expressions.evaluation import evaluate
 from mace_causal.spec.expressions.inversion import NotInvertible, solve_for
+from mace_causal.spec.expressions.long_numbers import ends_around, is_long
 from mace_causal.spec.expressions.tree import added_terms, names, nodes
 from mace_causal.spec.variable import State
 from mace_causal.spec.world import Equation, World
@@ -93,7 +94,9 @@ class Person:
             if self.old[name] is None:
                 with suppress(Undefined):
                     value = self._from_parents(name)
-                    self.old[name] = self._from_children(name) if value is None else value
+                    value = self._from_children(name) if value is None else value
+                    # Along a chain of products, each value would be twice as long as the last.
+                    self.old[name] = ends_around(value)[0] if value and is_long(value) else value
                 if self.old[name] is not None:
                     return True
         return False
