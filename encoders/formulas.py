@@ -150,6 +150,7 @@ class Formulas:
         return self._atom(form, "=")
 
     def _atom(self, form: Linear, relation: Relation) -> Formula:
+        self.deadline.check()
         manager, parts = self.manager, []
         for symbol, coefficient in form.terms.items():
             sort = symbol.symbol_type()

@@ -69,6 +69,7 @@ class Script:
                         yield f"(assert ({operator} {value} {real(end)}))"
         group = None
         for name, formula in self.formulas.assertions[self._asserted :]:
+            self.formulas.deadline.check()
             if name != group:
                 yield comment(group := name)
             definitions: list[str] = []

@@ -3,7 +3,8 @@
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -17,17 +18,46 @@ class OutOfTime(Exception):
     """The deadline has passed. Whatever was under way has proved nothing."""
 
 
+class _Clock:
+    """The time that counts against limits. One query runs at a time, so they all share it."""
+
+    def __init__(self) -> None:
+        self._uncounted = 0.0
+
+    def now(self) -> float:
+        return time.monotonic() - self._uncounted
+
+    @contextmanager
+    def stopped(self) -> Iterator[None]:
+        """For one-off work that comes on top of the time limit. It moves every deadline alike."""
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            self._uncounted += time.monotonic() - started
+
+
+CLOCK = _Clock()
+
+
 @dataclass(frozen=True)
 class Deadline:
     at: float = math.inf
 
     @classmethod
     def after(cls, seconds: float) -> "Deadline":
-        return cls(time.monotonic() + seconds)
+        return cls(CLOCK.now() + seconds)
 
     @property
     def remaining(self) -> float:
-        return self.at - time.monotonic()
+        return self.at - CLOCK.now()
+
+    def earlier(self, seconds: float) -> "Deadline":
+        return Deadline(self.at - seconds)
+
+    def halfway(self) -> "Deadline":
+        """For a step that must leave time for the next."""
+        return self if self.at == math.inf else self.earlier(max(self.remaining, 0.0) / 2)
 
     def check(self) -> None:
         if self.remaining <= 0:
@@ -59,3 +89,6 @@ class Deadline:
         if errors:
             raise errors[0]
         return results[0]
+
+
+NEVER = Deadline()

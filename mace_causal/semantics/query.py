@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from mace_causal.predictors.conditions import Condition
 from mace_causal.predictors.forms import Form
+from mace_causal.runtime.deadline import NEVER, Deadline
 from mace_causal.semantics.abduction import abduct
 from mace_causal.semantics.action_space import Lever, lever_of, limits_of
 from mace_causal.semantics.cost import Objective
@@ -22,7 +23,8 @@ from mace_causal.semantics.statement import (
     on_choices,
     on_new_values,
 )
-from mace_causal.spec.expressions.tree import Expr, names, operations
+from mace_causal.spec.actions import Plan
+from mace_causal.spec.expressions.tree import Expr, is_curved, names, operations
 from mace_causal.spec.person import Person, Undetermined, needed_but
 from mace_causal.spec.variable import State
 from mace_causal.spec.world import Joint, World
@@ -30,11 +32,17 @@ from mace_causal.spec.world import Joint, World
 _Key: TypeAlias = tuple[Person, frozenset[str]]
 """Scenarios share a statement if they have the same equations, and the same variables slip."""
 
+_SHARE_OF_COST = Fraction(1, 100)
+_SHARE_OF_VALUE = Fraction(1, 10**7)
+_SHARE_OF_EPSILON = Fraction(1, 10**8)
+
 
 @dataclass(frozen=True)
 class Query:
     request: Request
     epsilon: Fraction
+    asked: Fraction
+    """The user's epsilon, which a search may have made finer."""
     objective: Objective
     levers: Mapping[str, Lever]
     joint_actions: tuple[str, ...]
@@ -60,6 +68,24 @@ class Query:
     def under(self, *scenarios: Scenario) -> "Query":
         """The same actions, for some of the scenarios that it was posed with, or with their slips aimed."""
         return replace(self, request=self.request.under(*scenarios))
+
+    def negligible(self, plan: Plan, cost: Fraction) -> Fraction:
+        """How much of a plan's cost is not worth saving, whatever epsilon allows: 1%.
+
+        A nudge past a cut can always be halved, so there is a floor. It is the cost of the seventh digit of
+        a value that the plan changes, and for a value of 0, a tiny share of epsilon.
+        """
+        share = cost * _SHARE_OF_COST
+        if share >= self.epsilon:
+            return share
+        levers = (self.levers[name] for name in plan.actions)
+        whole = min((0 if lever.unit else lever.price.rate * abs(lever.old) for lever in levers), default=0)
+        digit = whole * self.objective.steepness * _SHARE_OF_VALUE
+        return max(share, digit, self.asked * _SHARE_OF_EPSILON)
+
+    def within(self, epsilon: Fraction) -> "Query":
+        """The same question, to be answered more finely."""
+        return replace(self, epsilon=epsilon)
 
     def intervening_on(self, name: str) -> list[str]:
         """acts(name) holds when one of these is taken."""
@@ -99,9 +125,7 @@ class Query:
             for name, assignment in self.statement(scenario).assignments.items()
             if assignment.follows_parents
         )
-        return any(
-            operations(tree) & {"times", "divide", "curve"} for tree in (*self._predicates(), *equations)
-        )
+        return any(map(is_curved, (*self._predicates(), *equations)))
 
     @property
     def dearest(self) -> float:
@@ -118,21 +142,21 @@ class Query:
         yield from (predicate.tree for condition in self.conditions for predicate in condition.predicates)
 
 
-def pose(request: Request, objective: Objective, epsilon: Fraction) -> Query:
+def pose(request: Request, objective: Objective, epsilon: Fraction, deadline: Deadline = NEVER) -> Query:
     driven: set[str] = set()
     if len(request.scenarios) > 1:
         # Holding a variable still can matter as soon as any scenario lets its parents move it.
         for scenario in request.scenarios:
-            _, assignments = _follow(request, objective, scenario, ())
+            _, assignments = _follow(request, objective, scenario, (), deadline)
             driven.update(name for name, assignment in assignments.items() if assignment.follows_parents)
-    followed = [_follow(request, objective, scenario, driven) for scenario in request.scenarios]
+    followed = [_follow(request, objective, scenario, driven, deadline) for scenario in request.scenarios]
     levers, joint_actions = followed[0][0], _open_joint_actions(request.method, request.person)
     statements = {
         _key(scenario): Statement(assignments, _on_scenario(request, scenario, [*levers, *joint_actions]))
         for scenario, (_, assignments) in zip(request.scenarios, followed, strict=True)
     }
     constraints = tuple(on_choices(request.person.world, levers, joint_actions))
-    return Query(request, epsilon, objective, levers, tuple(joint_actions), constraints, statements)
+    return Query(request, epsilon, epsilon, objective, levers, tuple(joint_actions), constraints, statements)
 
 
 def _on_scenario(request: Request, scenario: Scenario, choices: Collection[str]) -> tuple[Constraint, ...]:
@@ -148,7 +172,7 @@ def _on_scenario(request: Request, scenario: Scenario, choices: Collection[str])
 
 
 def _follow(
-    request: Request, objective: Objective, scenario: Scenario, driven: Collection[str]
+    request: Request, objective: Objective, scenario: Scenario, driven: Collection[str], deadline: Deadline
 ) -> tuple[dict[str, Lever], dict[str, Assignment]]:
     """Go down the graph, to find what can be acted on, and what can move as a result."""
     person, world, goal = scenario.person, scenario.person.world, request.goal
@@ -165,6 +189,8 @@ def _follow(
             if cause := next((lost[parent] for parent in parents if parent in lost), None):
                 raise cause
             moving = {parent for parent in parents if parent in assignments}
+            if moving:
+                deadline.check()
             mechanism = abduct(person, name, moving) if moving else None
         except Undetermined as problem:
             if name in world.needed or (goal and name in names(goal.tree, "new")):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from itertools import product
 
+from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.action_space import Lever
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed, cost_of, replay
@@ -12,15 +13,25 @@ from mace_causal.spec.actions import Action, Add, Plan, Set
 from mace_causal.spec.numbers import Bound, exact
 
 _MOST_COMBINED = 3
+_TRIED_LATE = 2
+"""How many roundings a candidate gets even after the deadline, so that it is not lost."""
 
 
-def round_to_working_plan(query: Query, candidate: Plan, budget: Bound) -> Replayed | None:
+def round_to_working_plan(
+    query: Query, candidate: Plan, budget: Bound, deadline: Deadline
+) -> Replayed | None:
     """A plan close to the candidate that works and is within the budget, if rounding can make one."""
-    candidate = written_down(candidate)
-    for plan in _roundings(query, candidate):
+    candidate, is_late = written_down(candidate), False
+    cost = cost_of(query.request, candidate)
+    for tried, plan in enumerate(_roundings(query, candidate, cost)):
+        if is_late := tried >= _TRIED_LATE and deadline.remaining <= 0:
+            break
         if cost_of(query.request, plan) <= budget and (found := replay(query.request, plan, safely=True)):
             return found
-    return replay(query.request, candidate) if cost_of(query.request, candidate) <= budget else None
+    found = replay(query.request, candidate) if cost <= budget else None
+    if is_late and not found:
+        raise OutOfTime
+    return found
 
 
 def works_as_it_is(query: Query, candidate: Plan) -> bool:
@@ -70,23 +81,34 @@ def neighbours(lever: Lever, action: Action, grid: Fraction, *, strictly: bool =
     return [as_written(lever.action(Fraction(min(max(c, lever.low), lever.high)))) for c in changes]
 
 
-def _roundings(query: Query, candidate: Plan) -> Iterator[Plan]:
+def _roundings(query: Query, candidate: Plan, cost: Fraction) -> Iterator[Plan]:
     """Outward first, since boundaries are mostly crossed by doing more; then the other ways round."""
     if not (free := continuous(query, candidate)):
         return
     count, steepness = len(free), max(query.objective.steepness, Fraction(1))
-    if count <= _MOST_COMBINED:
-        choices = sorted(product(range(3), repeat=count), key=sum)
-    else:
-        choices = [(0,) * count] + [
-            tuple(way * (i == odd) for i in range(count)) for way in (2, 1) for odd in range(count)
-        ]
-    for fineness in (1, Fraction(1, 10**3), Fraction(1, 10**7)):
-        ways = []
+
+    def ways(allowance: Fraction) -> list[list[Action]]:
+        found = []
         for name in free:
             lever, action = query.levers[name], candidate.actions[name]
             price = steepness * (lever.price.rate or 1 / abs(lever.change(action)))
-            grid = decimal_grid(fineness * query.epsilon / (5 * count * price))
-            ways.append([*neighbours(lever, action, grid, strictly=True), action])
-        for choice in choices[:-1] if count <= _MOST_COMBINED else choices:
-            yield candidate.changed({name: way[i] for name, way, i in zip(free, ways, choice, strict=True)})
+            grid = decimal_grid(allowance / (5 * count * price))
+            found.append([*neighbours(lever, action, grid, strictly=True), action])
+        return found
+
+    if (negligible := query.negligible(candidate, cost)) < query.epsilon:
+        yield candidate.changed({name: way[0] for name, way in zip(free, ways(negligible), strict=True)})
+    for fineness in (1, Fraction(1, 10**3), Fraction(1, 10**7)):
+        options = ways(fineness * query.epsilon)
+        for choice in _choices(count):
+            yield candidate.changed({n: way[i] for n, way, i in zip(free, options, choice, strict=True)})
+
+
+def _choices(count: int) -> Iterator[tuple[int, ...]]:
+    """For each action: 0 to round it outward, 1 inward, and 2 to leave it."""
+    if count <= _MOST_COMBINED:
+        yield from sorted(product(range(3), repeat=count), key=sum)[:-1]
+        return
+    yield (0,) * count
+    for way, odd in product((2, 1), range(count)):
+        yield tuple(way * (i == odd) for i in range(count))

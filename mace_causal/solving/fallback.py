@@ -11,13 +11,14 @@ from mace_causal.semantics.replay import Replayed, cost_of, replay
 from mace_causal.semantics.rounding import as_written
 from mace_causal.solving.polish import without_idle_actions
 from mace_causal.spec.actions import Action, Plan
+from mace_causal.spec.expressions.long_numbers import TooClose
 
 
 def random_search(query: Query, best: Replayed | None, deadline: Deadline) -> Replayed | None:
     """Draw plans until one works, then redraw and shrink its actions while that makes it cheaper."""
     draw = random.Random(0)
     names = list(query.levers)
-    with suppress(OutOfTime):
+    with suppress(OutOfTime, TooClose):
         while names or query.joint_actions:
             deadline.check()
             if best is None or not best.plan.actions:
@@ -30,7 +31,7 @@ def random_search(query: Query, best: Replayed | None, deadline: Deadline) -> Re
             if (best is None or cost_of(query.request, plan) < best.cost) and (
                 found := replay(query.request, plan)
             ):
-                best = without_idle_actions(query, found)
+                best = without_idle_actions(query, found, deadline)
     return best
 
 

@@ -1,39 +1,42 @@
-"""Making a working plan one that a person would want to read: no idle actions, and short decimals."""
+"""Making a working plan one that a person would want to read: no idle actions, and short decimals.
 
+Each step yields one plan after another, all of which work. So at the deadline, the latest is the answer.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 
+from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.cost import Objective
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed, cost_of, replay
 from mace_causal.semantics.rounding import action_value, as_written, continuous, decimal_grid, neighbours
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.cost import Cost
+from mace_causal.spec.expressions.long_numbers import TooClose
 from mace_causal.spec.numbers import Bound
 
 _TOTAL_SIZE = Cost(l1=Fraction(1), is_weighted=False)
+_MOST_HEIRS = 8
+"""How many of the largest actions are offered the job of a sliver."""
 
 
-def without_idle_actions(query: Query, best: Replayed, floor: Bound = Fraction(0)) -> Replayed:
+def without_idle_actions(
+    query: Query, best: Replayed, deadline: Deadline, floor: Bound = Fraction(0)
+) -> Replayed:
     """Drop each action that the plan works without. Below the `floor`, a proved bound, nothing works."""
-    while len(names := [*best.plan.actions, *best.plan.joint_actions]) > 1:
-        fewer = (
-            replay(query.request, p)
-            for p in map(best.plan.without, names)
-            if cost_of(query.request, p) >= floor
-        )
-        if (found := next(filter(None, fewer), None)) is None:
-            break
-        best = found
-    return best
+    return _latest(best, _drop_idle(query, best, floor, deadline))
 
 
-def polish(query: Query, best: Replayed, floor: Bound, budget: Fraction) -> Replayed:
+def polish(query: Query, best: Replayed, floor: Bound, budget: Fraction, deadline: Deadline) -> Replayed:
     """The plainest plan nearby that costs at most the budget, or no more than this one."""
-    # A loose epsilon is for saving time, not for paying much more to lose a digit.
-    budget = max(min(budget, best.cost * Fraction(51, 50) + Fraction(1, 10**4)), best.cost)
-    best = _merge_slivers(query, best, floor, budget)
-    return without_idle_actions(query, _shorten(query, best, floor, budget), floor)
+    budget = max(budget, best.cost)
+    best = _latest(best, _merge_slivers(query, best, floor, budget, deadline))
+    best = _latest(best, _shorten(query, best, floor, budget, deadline))
+    return without_idle_actions(query, best, deadline, floor)
 
 
 def needs_shrinking(query: Query, plan: Plan) -> bool:
@@ -66,34 +69,69 @@ def shrinking(query: Query, plan: Plan) -> Query:
     )
 
 
-def _within(query: Query, plan: Plan, floor: Bound, budget: Fraction) -> Replayed | None:
+def _latest(best: Replayed, plans: Iterator[Replayed]) -> Replayed:
+    with suppress(OutOfTime, TooClose):
+        for plan in plans:
+            best = plan
+    return best
+
+
+def _drop_idle(query: Query, best: Replayed, floor: Bound, deadline: Deadline) -> Iterator[Replayed]:
+    """Go round the actions, until all that are left have been tried since the last was dropped."""
+    names, kept = deque([*best.plan.actions, *best.plan.joint_actions]), 0
+    while len(names) > max(kept, 1):
+        deadline.check()
+        rest = best.plan.without(name := names.popleft())
+        if cost_of(query.request, rest) >= floor and (found := replay(query.request, rest)):
+            best, kept = found, 0
+            yield best
+        else:
+            names.append(name)
+            kept += 1
+
+
+def _within(query: Query, plan: Plan, floor: Bound, budget: Fraction, deadline: Deadline) -> Replayed | None:
+    deadline.check()
     return (
         replay(query.request, plan, safely=True) if floor <= cost_of(query.request, plan) <= budget else None
     )
 
 
-def _merge_slivers(query: Query, best: Replayed, floor: Bound, budget: Fraction) -> Replayed:
+def _merge_slivers(
+    query: Query, best: Replayed, floor: Bound, budget: Fraction, deadline: Deadline
+) -> Iterator[Replayed]:
     """Within epsilon, a solver may split an action's job with a sliver of another. Give it back."""
-    for sliver in continuous(query, best.plan):
-        if sliver not in best.plan.actions:
+
+    def size(name: str) -> Fraction:
+        lever = query.levers[name]
+        return lever.price.rate * abs(lever.change(best.plan.actions[name]))
+
+    if len(best.plan.actions) < 2:
+        return
+    free = continuous(query, best.plan)
+    largest = sorted(free, key=size)[-_MOST_HEIRS:]
+    for sliver in free:
+        if size(sliver) * query.objective.steepness >= 50 * query.epsilon:
             continue
+        deadline.check()
         rest = best.plan.without(sliver)
         spare = budget - cost_of(query.request, rest)
         if spare >= 50 * query.epsilon:
             continue
-        for name in continuous(query, rest):
+        for name in filter(largest.__contains__, continuous(query, rest)):
             lever = query.levers[name]
             change = lever.change(rest.actions[name])
             price = lever.price.rate * query.objective.steepness
             grown = change + (1 if change > 0 else -1) * (Fraction(99, 100) * spare / price if price else 0)
             action = as_written(lever.action(Fraction(min(max(grown, lever.low), lever.high))))
-            if found := _within(query, rest.changed({name: action}), floor, budget):
-                best = found
+            if found := _within(query, rest.changed({name: action}), floor, budget, deadline):
+                yield (best := found)
                 break
-    return best
 
 
-def _shorten(query: Query, best: Replayed, floor: Bound, budget: Fraction) -> Replayed:
+def _shorten(
+    query: Query, best: Replayed, floor: Bound, budget: Fraction, deadline: Deadline
+) -> Iterator[Replayed]:
     """Round each action to as few digits as work: all at one precision, before any tries the next."""
     grids = {}
     for name, action in best.plan.actions.items():
@@ -106,18 +144,17 @@ def _shorten(query: Query, best: Replayed, floor: Bound, budget: Fraction) -> Re
     while grids:
         for name, grid in list(grids.items()):
             lever, action = query.levers[name], best.plan.actions[name]
-            found = None
             if past := action_value(action) % grid:
                 if price[name] * min(past, grid - past) > budget - floor:
                     grids[name] = grid / 10  # Either way, the cost would leave the bracket.
                     continue
                 options = [a for a in reversed(neighbours(lever, action, grid)) if lever.change(a)]
                 tried = (
-                    _within(query, best.plan.changed({name: option}), floor, budget) for option in options
+                    _within(query, best.plan.changed({name: option}), floor, budget, deadline)
+                    for option in options
                 )
                 if (found := next(filter(None, tried), None)) is None:
                     grids[name] = grid / 10
                     continue
-            best = found or best
+                yield (best := found)
             del grids[name]
-    return best

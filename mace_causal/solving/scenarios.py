@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from mace_causal.engines.protocol import Undecided
 from mace_causal.predictors.conditions import accepted, contradiction
-from mace_causal.runtime.deadline import Deadline, OutOfTime
+from mace_causal.runtime.deadline import NEVER, Deadline, OutOfTime
 from mace_causal.semantics.query import Query, pose
 from mace_causal.semantics.replay import replay
 from mace_causal.semantics.request import Scenario, Slip, person_under
@@ -50,6 +50,7 @@ class ScenarioSet:
         epsilon: Fraction,
         radii: Mapping[str, Fraction],
         extra_rules: tuple[Predicate, ...] = (),
+        deadline: Deadline = NEVER,
     ) -> None:
         request = compiled.request(row, method, extra_rules)
         (nominal,), everyone = request.scenarios, (*compiled.acceptance, *compiled.challengers)
@@ -61,7 +62,7 @@ class ScenarioSet:
         scenarios += [Scenario(person, everyone) for person in rivals]
         if slips:
             scenarios += [Scenario(person, everyone, slips) for person in (nominal.person, *rivals)]
-        self.whole: Query = pose(request.under(*scenarios), compiled.objective, epsilon)
+        self.whole: Query = pose(request.under(*scenarios), compiled.objective, epsilon, deadline)
         self.active = [nominal]
 
     @property
@@ -85,7 +86,7 @@ class ScenarioSet:
                     failing = self.counterexample(best.plan, deadline)
                 except Undecided:
                     # Its worst slip lands on the very boundary. A hair further out, there is no doubt.
-                    if (best := round_to_working_plan(self.relaxed, best.plan, math.inf)) is None:
+                    if (best := round_to_working_plan(self.relaxed, best.plan, math.inf, deadline)) is None:
                         raise
                     failing = self.counterexample(best.plan, deadline)
             except (OutOfTime, Undecided):

@@ -15,12 +15,16 @@ from mace_causal.semantics.rounding import decimal_grid
 from mace_causal.solving.fallback import random_search
 from mace_causal.solving.polish import needs_shrinking, polish, shrinking, without_idle_actions
 from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.expressions.long_numbers import TooClose
 from mace_causal.spec.numbers import Bound
 
 # The gap is closed to this share of epsilon. The rest is spent on short decimals.
 _GAP = Fraction(3, 5)
+# A polished plan stays within these shares of epsilon and of a negligible cost. The rest is the room below.
+_POLISHED_GAP, _NEGLIGIBLE_GAP = Fraction(99, 100), Fraction(89, 100)
 # A linear program's bound touches the optimum of its own formulas. A certificate's formulas have another
-# reach, and so allow for slightly other rounding. Such a bound gives way by this share of epsilon.
+# reach, and so allow for slightly other rounding. Such a bound gives way by this share of epsilon,
+# or by a tenth of what is negligible if that is less.
 _ROOM_FOR_CERTIFICATE = Fraction(1, 200)
 # Writing a plan's numbers as floats moves its cost, by far less than this share of epsilon.
 _ROUNDING_OF_COSTS = Fraction(1, 1000)
@@ -42,68 +46,117 @@ class Bracket:
         return self.lower_bound == math.inf or self.upper_bound - self.lower_bound <= gap
 
 
-def minimise(query: Query, engine: str, deadline: Deadline, known: Bracket | None = None) -> Bracket:
-    """The cheapest plan, or the best plan and bound that the time allows. `known` has a proved bound."""
+def minimise(
+    query: Query, engine: str, deadline: Deadline, known: Bracket | None = None, *, is_last: bool = True
+) -> Bracket:
+    """The cheapest plan, or the best plan and bound that the time allows. `known` has a proved bound.
+
+    Unless this search `is_last`, it leaves time to put its plan to the test.
+    """
     bracket = replace(known, best=None) if known else Bracket()
     spare = min(max(deadline.remaining, 0.0) / 10, 1.0)
+    kept = 0.0 if is_last else spare
     try:
-        close_bracket(query, engines.start(engine, query, Deadline(deadline.at - spare)), bracket)
+        _search(query, engine, bracket, deadline.earlier(kept + spare))
     except OutOfTime:
-        bracket.best = random_search(query, bracket.best, Deadline(deadline.at - spare / 3))
-    if bracket.best is None:
-        return _reported(query, bracket, known)
-    best = _polished(query, bracket)
-    if needs_shrinking(query, best.plan):
-        smaller = shrinking(query, best.plan)
+        bracket.best = random_search(query, bracket.best, deadline.earlier(kept + spare / 3))
+    except TooClose:
+        if bracket.best is None:
+            raise
+    deadline = deadline if is_last else deadline.halfway()
+    if bracket.best:
+        _finish(query, engine, bracket, deadline)
+    if bracket.best and needs_shrinking(query, bracket.best.plan):
+        bracket.best = _shrunk(query, engine, bracket.best, deadline)
+    return _reported(query, bracket, known)
+
+
+def _search(
+    query: Query, engine: str, bracket: Bracket, deadline: Deadline, patience: float = math.inf
+) -> None:
+    """Close the bracket. Only a proof raises its lower end, and only a replayed plan lowers its upper end.
+
+    `patience` is how many probes may be left undecided.
+    """
+    deadline.check()
+    solver = engines.start(engine, query, deadline)
+    undecided: list[Bound] = []
+    closing = False
+    while not bracket.is_within(_GAP * query.epsilon) and len(undecided) <= patience:
+        threshold = _next_threshold(query, solver, bracket, undecided, closing)
+        if threshold is None:
+            return
+        answer, before = solver.probe(threshold), (bracket.lower_bound, bracket.upper_bound)
+        if answer.lower_bound > bracket.lower_bound:
+            bracket.lower_bound, bracket.proof = answer.lower_bound, answer.proof
+        if answer.found and answer.found.cost < bracket.upper_bound:
+            bracket.best = without_idle_actions(query, answer.found, deadline, bracket.lower_bound)
+        _refuse_undercut(query, bracket)
+        if before == (bracket.lower_bound, bracket.upper_bound):
+            undecided.append(threshold)
+        # A new plan is often the optimum itself, which one probe just below it can prove.
+        closing = not closing and bracket.upper_bound < before[1]
+
+
+def _finish(query: Query, engine: str, bracket: Bracket, deadline: Deadline) -> None:
+    """Tighten the bracket if epsilon is much of the cost, and spend what is left on a plainer plan."""
+    assert bracket.best is not None
+    allowed = _POLISHED_GAP * query.epsilon
+    if _NEGLIGIBLE_GAP * query.negligible(bracket.best.plan, bracket.best.cost) < allowed:
+        with suppress(OutOfTime, TooClose):
+            _tighten(query, engine, bracket, deadline.halfway())
+        negligible = query.negligible(bracket.best.plan, bracket.best.cost)
+        allowed = min(allowed, _NEGLIGIBLE_GAP * negligible)
+        query = query.within(min(query.epsilon, negligible))
+    floor = Fraction(bracket.lower_bound)
+    bracket.best = polish(query, bracket.best, floor, floor + allowed, deadline)
+
+
+def _tighten(query: Query, engine: str, bracket: Bracket, deadline: Deadline) -> None:
+    """Search again with a finer epsilon, until the gap is negligible.
+
+    Each round has a smaller epsilon than the last, down to a floor. One that leaves its gap open is the last.
+    """
+    epsilon = query.epsilon
+    while (best := bracket.best) and bracket.is_within(_GAP * epsilon):
+        if bracket.is_within(_NEGLIGIBLE_GAP * query.negligible(best.plan, best.cost)):
+            return
+        # The optimum may be far below the plan in hand, so aim lower at once.
+        epsilon = query.negligible(best.plan, max(Fraction(bracket.lower_bound), best.cost / 10))
+        _search(query.within(epsilon), engine, bracket, deadline, patience=1)
+
+
+def _shrunk(query: Query, engine: str, best: Replayed, deadline: Deadline) -> Replayed:
+    smaller = shrinking(query, best.plan)
+    with suppress(TooClose):
         sizes = Bracket(best=replay(smaller.request, best.plan))
         with suppress(OutOfTime):
-            close_bracket(smaller, engines.start(engine, smaller, deadline), sizes)
+            _search(smaller, engine, sizes, deadline)
         if sizes.best:
-            shrunk = replay(query.request, _polished(smaller, sizes).plan)
-            best = shrunk if shrunk and shrunk.cost <= best.cost else best
-    return _reported(query, replace(bracket, best=best), known)
+            _finish(smaller, engine, sizes, deadline)
+            shrunk = replay(query.request, sizes.best.plan)
+            return shrunk if shrunk and shrunk.cost <= best.cost else best
+    return best
 
 
 def _reported(query: Query, bracket: Bracket, known: Bracket | None) -> Bracket:
     _refuse_undercut(query, bracket)
     bound, earlier = bracket.lower_bound, known.lower_bound if known else Fraction(0)
     if bracket.proof != "exact" and bound < math.inf:
-        bound = max(bound - _ROOM_FOR_CERTIFICATE * query.epsilon, earlier)
+        room = _ROOM_FOR_CERTIFICATE * query.epsilon
+        if best := bracket.best:
+            room = min(room, query.negligible(best.plan, best.cost) / 10)
+        bound = max(bound - room, earlier)
     return replace(bracket, lower_bound=min(bound, bracket.upper_bound))
 
 
 def _refuse_undercut(query: Query, bracket: Bracket) -> None:
-    if bracket.lower_bound > bracket.upper_bound + _ROUNDING_OF_COSTS * query.epsilon:
+    low, high = bracket.lower_bound, bracket.upper_bound
+    if low > high and low > high + _ROUNDING_OF_COSTS * query.asked:
         raise RecourseError(
             "A plan that works costs less than a bound that was proved, so no result could be trusted. "
             "If you registered a reader, it is not equivalent to the model. Otherwise, please report it."
         )
-
-
-def _polished(query: Query, bracket: Bracket) -> Replayed:
-    assert bracket.best is not None
-    floor = Fraction(bracket.lower_bound)
-    return polish(query, bracket.best, floor, floor + query.epsilon * Fraction(99, 100))
-
-
-def close_bracket(query: Query, engine: Engine, bracket: Bracket) -> None:
-    """Close the bracket. Only a proof raises its lower end, and only a replayed plan lowers its upper end."""
-    undecided: list[Bound] = []
-    closing = False
-    while not bracket.is_within(_GAP * query.epsilon):
-        threshold = _next_threshold(query, engine, bracket, undecided, closing)
-        if threshold is None:
-            return
-        answer, before = engine.probe(threshold), (bracket.lower_bound, bracket.upper_bound)
-        if answer.lower_bound > bracket.lower_bound:
-            bracket.lower_bound, bracket.proof = answer.lower_bound, answer.proof
-        if answer.found and answer.found.cost < bracket.upper_bound:
-            bracket.best = without_idle_actions(query, answer.found, bracket.lower_bound)
-        _refuse_undercut(query, bracket)
-        if before == (bracket.lower_bound, bracket.upper_bound):
-            undecided.append(threshold)
-        # A new plan is often the optimum itself, which one probe just below it can prove.
-        closing = not closing and bracket.upper_bound < before[1]
 
 
 def _next_threshold(

@@ -1,11 +1,9 @@
 """Branch and bound over boxes of feature space, for tree ensembles. See docs/box-search.md."""
 
-import time
-
 from mace_causal.engines.protocol import Engine
 from mace_causal.predictors.conditions import Predictor
 from mace_causal.predictors.forms import Decision
-from mace_causal.runtime.deadline import Deadline
+from mace_causal.runtime.deadline import CLOCK, Deadline
 from mace_causal.semantics.query import Query
 
 
@@ -22,14 +20,15 @@ def is_suited(query: Query) -> bool:
 
 
 def start(query: Query, deadline: Deadline) -> Engine:
-    started, decision = time.monotonic(), _decision_by_trees(query)
-    from mace_causal.engines.boxes.engine import BoxSearch
+    # What the first query of a process waits for is no measure of how hard it is.
+    with CLOCK.stopped():
+        from mace_causal.engines.boxes.engine import BoxSearch
 
+    decision = _decision_by_trees(query)
     assert decision is not None
     search = BoxSearch(query, decision, deadline)
-    if search.warm_up():
-        # What the first query of a process waits for is no measure of how hard it is.
-        search.deadline = Deadline(deadline.at + time.monotonic() - started)
+    with CLOCK.stopped():
+        search.warm_up()
     return search
 
 

@@ -1,6 +1,7 @@
 """The box search of one query: floats propose, and the replay and exact solves dispose."""
 
 import math
+from contextlib import suppress
 from fractions import Fraction
 
 from mace_causal.engines.boxes.forest import forest_of
@@ -20,7 +21,7 @@ from mace_causal.spec.numbers import Bound, Floats, exact
 _SLICE = 1_000_000  # the effort between two looks at the clock
 _FIRST_CUTOFF = 1 / 200
 _EFFORT_GROWTH = 6
-_SAFE = 1 - 1e-10  # of a cutoff: far below what the rounding of costs can reach
+_SHARE_OF_COST = 1 / 200
 
 
 class BoxSearch:
@@ -37,37 +38,42 @@ class BoxSearch:
     def __init__(self, query: Query, decision: Decision, deadline: Deadline) -> None:
         assert isinstance(decision.form, Trees)
         self.query, self.deadline, self.epsilon = query, deadline, float(query.epsilon)
-        self.layout = Layout(query, decision.form)
+        self.layout = Layout(query, decision.form, deadline)
         self.workspace = Workspace(self.layout, forest_of(decision), 0.3 * self.epsilon)
+        variables = self.layout.program.variables
+        # A cost is a sum over the variables, and a percentile shift a difference of two rounded shares.
+        self._rounding = arrays.PAD * (len(variables) + 16)
+        self._rounding_of_shifts = arrays.PAD * float(variables["weight"].sum())
         self.found: Replayed | None = None
         self.proved = 0.0
         self._undecided = math.inf
         """The least bound of a box that no solve could close."""
+        self._is_spent = False
+        """Whether floats have found the optimum as nearly as they can."""
         self._failed: set[bytes] = set()
         self._reference: Engine | None = None
         self._is_infeasible = False
 
-    def warm_up(self) -> bool:
-        """Compile the search, or load it from disk. False if this process already has it."""
-        if explore.signatures:  # type: ignore[attr-defined]
-            return False
-        self.workspace.advance(0)
-        return True
+    def warm_up(self) -> None:
+        """Compile the search, or load it from disk, unless this process already has it."""
+        if not explore.signatures:  # type: ignore[attr-defined]
+            self.workspace.advance(0)
 
     def probe(self, threshold: Bound) -> Answer:
         self.deadline.check()
-        if self.proved >= self._undecided and self.proved < threshold:
+        if (self._is_spent or self.proved >= self._undecided) and self.proved < threshold:
             return self._ask_reference(threshold)
         try:
             self._optimise(float(threshold))
         except OutOfTime:
-            self._confirm()
+            with suppress(OutOfTime):
+                self._confirm()
             if self.found is None and not self.proved:
                 raise
         return Answer(self.found, Fraction(self.proved) if self.proved < math.inf else math.inf)
 
     def _ask_reference(self, threshold: Bound) -> Answer:
-        """What rounding left open in some box is Z3's to decide, on the whole model."""
+        """What rounding left open, in some box or in the last digits of a large cost, is Z3's to decide."""
         from mace_causal.engines.smt.engine import Smt
 
         self._reference = self._reference or Smt(self.query, self.deadline)
@@ -75,18 +81,21 @@ class BoxSearch:
 
     def _optimise(self, threshold: float) -> None:
         status, dearest = self.workspace.status, self.query.dearest
-        cutoff, threshold = max(_FIRST_CUTOFF * min(dearest, 1.0), 2 * self.proved), threshold / _SAFE**2
+        cutoff = max(_FIRST_CUTOFF * min(dearest, 1.0), 2 * self.proved)
+        threshold += 2 * self._doubt(threshold)
         growth, effort = 2.0, 1
         while True:
             before, earlier = int(status["effort"]), effort
             cutoff = min(cutoff if cutoff < dearest else math.inf, threshold)
+            status["gap"] = self._gap()
             if not self._search(cutoff, 8 * _SLICE, unless_found=True):
                 self._seek_incumbent(cutoff, dearest, 2 * _SLICE)
                 self._search(cutoff, math.inf)
             reached, effort = float(status["cutoff"]), int(status["effort"]) - before
-            self.proved = max(self.proved, min(reached * _SAFE, self._undecided))
+            self.proved = max(self.proved, min(self._surely(reached), self._undecided))
             if reached >= min(status["best"] - status["gap"], threshold):
                 if self._confirm():
+                    self._is_spent = reached < threshold and self._doubt(reached) > self.epsilon / 100
                     return
                 self._start_verifying()
                 continue
@@ -97,6 +106,21 @@ class BoxSearch:
                 power = math.log(max(effort / earlier, 2.0)) / math.log(growth)
                 growth = min(max(_EFFORT_GROWTH ** (1 / power), 1.05), 1.75)
             cutoff *= growth
+
+    def _doubt(self, cost: float) -> float:
+        """The most by which rounding can have raised a cost that the compiled search worked out."""
+        return cost * self._rounding + self._rounding_of_shifts
+
+    def _surely(self, bound: float) -> float:
+        return bound if bound == math.inf else max(bound - self._doubt(bound), 0.0)
+
+    def _gap(self) -> float:
+        """How much cheaper a plan must be to count. Small costs get a small gap, to spare a second search."""
+        if self.workspace.status["verifying"]:
+            gap = self.epsilon / 2
+        else:
+            gap = min(0.3 * self.epsilon, max(self.proved * _SHARE_OF_COST, self.epsilon / 100))
+        return max(gap, 4 * self._doubt(self.proved))
 
     def _seek_incumbent(self, cutoff: float, dearest: float, effort: float) -> None:
         """The proof is hard, so look further out for a plan to fall back on, or for a better one."""
@@ -113,13 +137,13 @@ class BoxSearch:
         self._begin(cutoff)
         until = status["effort"] + effort
         while (stop := workspace.advance(int(min(_SLICE, effort)) + 1)) != arrays.FINISHED:
+            if stop == arrays.CANDIDATE:
+                self._keep(self._replayed(workspace.scratch.point, status["cost"]))
             self.deadline.check()
             if stop == arrays.STALLED:
                 self._start_verifying()
                 self._begin(cutoff)
-            elif stop == arrays.CANDIDATE:
-                self._keep(self._replayed(workspace.scratch.point, status["cost"]))
-            elif stop != arrays.PAUSED:
+            elif stop not in (arrays.PAUSED, arrays.CANDIDATE):
                 if stop == arrays.ACCEPTED_BOX or not self._is_tie_rejected():
                     self._solve_box()
                 workspace.drop_box()
@@ -130,7 +154,7 @@ class BoxSearch:
     def _start_verifying(self) -> None:
         self._confirm()
         self.workspace.status["verifying"], self.workspace.status["best"] = True, math.inf
-        self.workspace.status["gap"] = self.epsilon / 2
+        self.workspace.status["gap"] = self._gap()
         self._keep(self.found)
         if self.found is None:
             from mace_causal.engines.boxes.exact_box import restrictions_are_infeasible
@@ -150,7 +174,7 @@ class BoxSearch:
         found = self._replayed(self.workspace.scratch.best, best)
         if found and (self.found is None or found.cost < self.found.cost):
             self.found = found
-        return found is not None and found.cost <= best + self.epsilon / 4
+        return found is not None and found.cost <= best + self.epsilon / 4 + self._doubt(best)
 
     def _keep(self, found: Replayed | None) -> None:
         status = self.workspace.status
@@ -163,9 +187,8 @@ class BoxSearch:
             return None
         plan = self.layout.plan(point)
         found = replay(self.query.request, written_down(plan), safely=True)
-        found = found or round_to_working_plan(
-            self.query, plan, Fraction(cost) + self.query.epsilon * Fraction(6, 25)
-        )
+        budget = Fraction(cost + self._doubt(cost)) + self.query.epsilon * Fraction(6, 25)
+        found = found or round_to_working_plan(self.query, plan, budget, self.deadline)
         if found is None:
             self._failed.add(key)
         return found
@@ -183,13 +206,10 @@ class BoxSearch:
         from mace_causal.engines.boxes.exact_box import solver_in_box
 
         status = self.workspace.status
-        solver, low = (
-            solver_in_box(self.layout, self.workspace.box, self.deadline),
-            float(status["bound"]) * _SAFE,
-        )
-        closing, ceiling = True, math.inf
+        solver = solver_in_box(self.layout, self.workspace.box, self.deadline)
+        low, closing, ceiling = self._surely(float(status["bound"])), True, math.inf
         while low < (high := float(status["cutoff"])):
-            if ceiling - low < self.epsilon / 8:
+            if ceiling - low < max(self.epsilon / 8, self._doubt(low)):
                 self._undecided = min(self._undecided, low)
                 return
             is_open = high < ceiling or ceiling == math.inf

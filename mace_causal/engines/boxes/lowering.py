@@ -12,6 +12,7 @@ from mace_causal.engines.boxes.kernel.box import category, low_end, must_act, na
 from mace_causal.engines.boxes.tape import Sum, Tape, combined, minus
 from mace_causal.predictors.forms import Network, Trees
 from mace_causal.predictors.to_expression import term_expression
+from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.action_space import Lever
 from mace_causal.semantics.query import Query
 from mace_causal.spec.actions import Plan
@@ -24,7 +25,7 @@ _NO_FIELDS = dict.fromkeys(arrays.VARIABLES.names or (), 0)
 class Layout:
     """The program of a query. A joint action is laid out as a variable that can be set from 0 to 1."""
 
-    def __init__(self, query: Query, trees: Trees) -> None:
+    def __init__(self, query: Query, trees: Trees, deadline: Deadline) -> None:
         self.query, self.trees = query, trees
         self.statement, old = query.statement(query.scenarios[0]), query.old
         self.tape = tape = Tape(old, self._acts, self._takes)
@@ -52,6 +53,7 @@ class Layout:
             row.update(unit=1, min_change=1, fixed_cost=float(query.objective.joint_fee(name)))
             self._define(row, Sum(), (0.0, 1.0))
         for key in self.rows:
+            deadline.check()
             if isinstance(key, str):
                 self._define_variable(query.world.variables[key])
             else:

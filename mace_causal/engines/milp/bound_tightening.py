@@ -22,7 +22,7 @@ def tightened(
     program = replace(
         program, **{name: getattr(program, name).copy() for name in ("low", "high", "entries", "floor")}
     )
-    relaxation, scale = Relaxation(program), program.scale
+    relaxation, scale = Relaxation(program, deadline), program.scale
     above, below = np.array([(r.above, r.below) for r in rectifiers]).T
     reached = np.zeros(len(scale))
     for rectifier in rectifiers:

@@ -8,7 +8,7 @@ import numpy as np
 
 from mace_causal.engines.milp.highs_lp import TOLERANCE, Relaxation
 from mace_causal.engines.milp.matrix import MixedIntegerProgram
-from mace_causal.runtime.deadline import Deadline
+from mace_causal.runtime.deadline import NEVER, Deadline
 from mace_causal.spec.numbers import Bools, Floats
 
 
@@ -16,13 +16,18 @@ class Branching:
     """A search that can be paused. It looks for points that cost less than the cutoff, to within the gap."""
 
     def __init__(
-        self, program: MixedIntegerProgram, cutoff: float, gap: float, ceiling: float = math.inf
+        self,
+        program: MixedIntegerProgram,
+        cutoff: float,
+        gap: float,
+        ceiling: float = math.inf,
+        deadline: Deadline = NEVER,
     ) -> None:
         """The program's own rows keep the cost under the ceiling, so an empty box counts as reaching it."""
         self.program, self.cutoff, self.gap = program, cutoff, gap
         self.point: Floats | None = None
         """The cheapest solution so far."""
-        self._relaxation = Relaxation(program)
+        self._relaxation = Relaxation(program, deadline)
         self._order = count(1)
         low, high = program.low, program.high
         self._open: list[tuple[float, int, Floats, Floats]] = [(-math.inf, 0, low, high)]

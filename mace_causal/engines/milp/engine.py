@@ -72,7 +72,7 @@ class Milp:
 
     def __init__(self, query: Query, deadline: Deadline) -> None:
         self.query, self.deadline, self.refinements = query, deadline, Refinements()
-        self.first_threshold = first_threshold(query)
+        self.first_threshold = first_threshold(query, deadline)
         self._progress, self._stalls = _Progress(query.epsilon), 0
 
     @cached_property
@@ -182,13 +182,14 @@ class _Minimisation(Refinement[Replayed]):
 
     def _clear_of_edges(self) -> Iterator[Values]:
         for margin in _MARGINS:
-            if (safer := clear_of_edges(self._program, self._point, margin, self._gap)) is not None:
+            safer = clear_of_edges(self._program, self._point, margin, self._gap, self._deadline)
+            if safer is not None:
                 yield self._lowering.values(self._program, safer)
 
     def _rounds_to_a_plan(self, values: Values) -> bool:
         query, candidate = self.encoding.query, self.encoding.actions.plan(values)
         budget = plus(min(cost_of(query.request, candidate), self.threshold), query.epsilon / 4)
-        found = round_to_working_plan(query, candidate, budget)
+        found = round_to_working_plan(query, candidate, budget, self._deadline)
         self.progress.keep(found)
         return found is not None
 

@@ -12,15 +12,17 @@ from fractions import Fraction
 import numpy as np
 
 from mace_causal.predictors.forms import Network, Point, activate, as_point
+from mace_causal.runtime.deadline import NEVER, Deadline
 from mace_causal.semantics.action_space import Lever
 from mace_causal.semantics.counterfactual import Impossible, simulate
 from mace_causal.semantics.query import Query
 from mace_causal.spec.actions import Plan
-from mace_causal.spec.numbers import Bound, Floats
+from mace_causal.spec.numbers import Bound, Floats, Ints
 
 _SMALL = Fraction(1, 200)
 _HEADROOM = 1.01
 _STEPS = 8
+_MOST_ALONE = 100
 _NUDGE = 1e-6
 _MULTIPLES = np.array([0.5, 0.9, 1.001, 1.03, 1.15, 1.5, 3.0])
 """Of what a linear piece needs."""
@@ -28,14 +30,14 @@ _SHARES = np.array([0.05, 0.12, 0.25, 0.4, 0.6, 0.9])
 """Of the best cost so far, spent on one move alone."""
 
 
-def first_threshold(query: Query) -> Bound:
+def first_threshold(query: Query, deadline: Deadline = NEVER) -> Bound:
     forms = query.forms
     if all(form.is_affine for form in forms):
         return _SMALL if query.is_curved else math.inf
     has_shifts = any(lever.price.distribution for lever in query.levers.values())
     if isinstance(forms[0], Network) and not has_shifts:
         with np.errstate(all="ignore"):
-            cost = _Directions.of(query, forms[0]).cheapest()
+            cost = _Directions.of(query, forms[0], deadline).cheapest(deadline)
         if cost < math.inf:
             return Fraction(cost * _HEADROOM) + query.epsilon
     return _SMALL
@@ -57,9 +59,10 @@ class _Directions:
     """Into how many parts each move can be cut."""
 
     @classmethod
-    def of(cls, query: Query, network: Network) -> "_Directions":
+    def of(cls, query: Query, network: Network, deadline: Deadline) -> "_Directions":
         old, reached, facts = as_point(query.old), [], []
         for lever in query.levers.values():
+            deadline.check()
             fee = float(lever.price.fee)
             for change, point in _ends(query, lever, old):
                 distance = 1.0 if lever.variable.kind == "categorical" else abs(change)
@@ -70,15 +73,17 @@ class _Directions:
         effects = np.array(reached).reshape(len(reached), len(inputs)) - inputs
         return cls(query, network, inputs, effects, *np.array(facts, dtype=float).reshape(-1, 4).T)
 
-    def cheapest(self) -> float:
+    def cheapest(self, deadline: Deadline) -> float:
         """Solve on one linear piece after another, from no action and from each move alone."""
         count, best = len(self.sizes), math.inf
         plans = np.zeros((1, count))
         for step in range(_STEPS if count else 0):
+            deadline.check()
             tried = self._toward_acceptance(plans)
             if step == 1:
                 spends = min(best, 1.0) * _SHARES[:, None, None] / (self.sizes + 1e-12)
-                tried = np.vstack([tried, np.minimum(np.eye(count) * spends, 1.0).reshape(-1, count)])
+                alone = np.minimum(np.eye(count)[self._steepest()] * spends, 1.0)
+                tried = np.vstack([tried, alone.reshape(-1, count)])
             tried = np.ceil(tried * self.steps - 1e-9) / self.steps
             (margins, slopes), costs = self._margins(tried), self._costs(tried)
             working = np.where(margins >= 0, costs, np.inf)
@@ -90,6 +95,11 @@ class _Directions:
             promise = costs + np.maximum(-margins, 0.0) / np.maximum(rates, 1e-12)
             plans = tried[[*np.argsort(working)[:2], *np.argsort(promise)[:6]]]
         return best
+
+    def _steepest(self) -> Ints:
+        """The moves that are worth trying alone."""
+        rates = self._margins(np.zeros((1, len(self.sizes))))[1][0] / (self.sizes + self.fees + 1e-12)
+        return np.sort(np.argsort(-rates)[:_MOST_ALONE])
 
     def _toward_acceptance(self, plans: Floats) -> Floats:
         """For each plan: what its linear piece needs, best value first, and some plans on the way there."""

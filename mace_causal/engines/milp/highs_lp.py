@@ -7,6 +7,7 @@ import highspy
 import numpy as np
 
 from mace_causal.engines.milp.matrix import MixedIntegerProgram
+from mace_causal.runtime.deadline import NEVER, Deadline
 from mace_causal.spec.numbers import Bools, Floats
 
 TOLERANCE = 1e-9
@@ -18,6 +19,8 @@ _OPTIONS = {
     "primal_feasibility_tolerance": TOLERANCE,
     "dual_feasibility_tolerance": TOLERANCE,
 }
+_LEAST_SECONDS = 0.02
+"""What a program gets even after the deadline, since it may turn a solution in hand into a plan."""
 _PRIMAL = 4
 _STATUS = highspy.HighsModelStatus
 
@@ -53,10 +56,10 @@ def run(highs: Any) -> Any:
 
 
 class Relaxation:
-    """The program without its integrality, over one box after another."""
+    """The program without its integrality, over one box after another. One cut short proves nothing."""
 
-    def __init__(self, program: MixedIntegerProgram) -> None:
-        self.program = program
+    def __init__(self, program: MixedIntegerProgram, deadline: Deadline = NEVER) -> None:
+        self.program, self._deadline = program, deadline
         self._all = np.arange(len(program.cost), dtype=np.int32)
         self._highs = load(
             program,
@@ -68,12 +71,18 @@ class Relaxation:
             integral=np.zeros_like(program.whole),
         )
 
+    def _run(self) -> Any:
+        # HiGHS counts its limit over all the runs of one model.
+        seconds = max(self._deadline.remaining, _LEAST_SECONDS)
+        self._highs.setOptionValue("time_limit", self._highs.getRunTime() + seconds)
+        return run(self._highs)
+
     def solve(self, low: Floats, high: Floats) -> tuple[float, Floats | None]:
         """A proved bound on the cost in the box, which is infinite if it is empty, and the cheapest point."""
         program, highs = self.program, self._highs
         highs.changeColsBounds(len(low), self._all, low, high)
         for _ in range(2):
-            status = run(highs)
+            status = self._run()
             if status == _STATUS.kOptimal:
                 solution = highs.getSolution()
                 point = np.minimum(np.maximum(solution.col_value, low), high)
@@ -90,7 +99,7 @@ class Relaxation:
         highs = self._highs
         highs.setOptionValue("simplex_strategy", _PRIMAL)
         highs.changeColsCost(len(aim), self._all, -aim)
-        if run(highs) != _STATUS.kOptimal:
+        if self._run() != _STATUS.kOptimal:
             return math.inf, None
         solution = highs.getSolution()
         return self.program.ceiling(aim, np.array(solution.row_dual)), np.array(solution.col_value)
@@ -108,13 +117,14 @@ class Relaxation:
 
 
 def clear_of_edges(
-    program: MixedIntegerProgram, point: Floats, margin: float, allowance: float
+    program: MixedIntegerProgram, point: Floats, margin: float, allowance: float, deadline: Deadline
 ) -> Floats | None:
     """A point with the same integers, dearer by the allowance at most, clear of what edges it can be."""
     edges = np.flatnonzero(program.edge & (program.slack(point) < 100 * margin)).astype(np.int32)
     if not edges.size:
         return None
-    highs, count = Relaxation(program)._highs, len(edges)
+    relaxation = Relaxation(program, deadline)
+    highs, count = relaxation._highs, len(edges)
     everything = np.arange(len(point), dtype=np.int32)
     low, high = np.where(program.whole, point, program.low), np.where(program.whole, point, program.high)
     highs.changeColsBounds(len(point), everything, low, high)
@@ -122,4 +132,5 @@ def clear_of_edges(
     highs.addRow(-np.inf, most, len(point), everything, program.cost)
     ones, starts = np.ones(count), np.arange(count, dtype=np.int32)
     highs.addCols(count, -1e4 * ones, 0 * ones, margin * ones, count, starts, edges, -ones)
-    return np.array(highs.getSolution().col_value[: len(point)]) if run(highs) == _STATUS.kOptimal else None
+    is_solved = relaxation._run() == _STATUS.kOptimal
+    return np.array(highs.getSolution().col_value[: len(point)]) if is_solved else None

@@ -53,7 +53,7 @@ def minimum(program: MixedIntegerProgram, rectifiers: Sequence[Rectifier], goal:
     for stage, nodes in enumerate(stages if integers - len(rectifiers) <= _MOST_INTEGERS else ()):
         for _ in range(2 if stage else 0):
             program = tightened(program, rectifiers, deadline)
-        search = Branching(program, cutoff, goal.gap, goal.threshold)
+        search = Branching(program, cutoff, goal.gap, goal.threshold, deadline)
         while search.nodes < nodes:
             search.advance(min(nodes, _STAGES[0]), deadline)
             bound, point = max(bound, search.bound), point if search.point is None else search.point
@@ -72,6 +72,6 @@ def _completed(program: MixedIntegerProgram, rough: Floats, goal: Goal) -> Float
     rest = replace(
         program, low=np.where(fixed, rough, program.low), high=np.where(fixed, rough, program.high)
     )
-    search = Branching(rest, math.inf, goal.gap)
+    search = Branching(rest, math.inf, goal.gap, deadline=goal.deadline)
     search.advance(_STAGES[0], goal.deadline)
     return rough if search.point is None else search.point

@@ -29,7 +29,8 @@ class CheaperPlan(Refinement[Replayed]):
         return (self._solver.solve(nominal) if nominal else None) or self._solver.solve()
 
     def check(self, values: Values) -> Replayed | None:
-        found = round_to_working_plan(self.encoding.query, self.encoding.actions.plan(values), self.bound)
+        query, candidate = self.encoding.query, self.encoding.actions.plan(values)
+        found = round_to_working_plan(query, candidate, self.bound, self._solver.deadline)
         return found if found and found.cost < self.bound else None
 
     def refine(self, values: Values) -> bool:

@@ -55,6 +55,7 @@ class FailingSlip(Refinement[Scenario]):
         """Push each slip to its end where that is no kinder to the plan, which rules out far more plans."""
         margin = self._margin(scenario)
         for name, slip in self.scenario.slips.items():
+            self._solver.deadline.check()
             for aim in (-math.inf, math.inf):
                 pushed = replace(scenario, slips={**scenario.slips, name: Slip(slip.radius, aim)})
                 if (after := self._margin(pushed)) <= margin:

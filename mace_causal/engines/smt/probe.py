@@ -31,7 +31,9 @@ class Probe(Refinement[Replayed]):
 
     def check(self, values: Values) -> Replayed | None:
         budget = plus(self.threshold, self.query.epsilon / 4)
-        return round_to_working_plan(self.query, self.encoding.actions.plan(values), budget)
+        return round_to_working_plan(
+            self.query, self.encoding.actions.plan(values), budget, self.solver.deadline
+        )
 
     def refine(self, values: Values) -> bool:
         return refine_around(self.encoding, values)
