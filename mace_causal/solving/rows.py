@@ -14,6 +14,7 @@ from mace_causal.outcomes.improvement import effect_on_outcome
 from mace_causal.predictors.conditions import accepted_or_error, contradiction
 from mace_causal.results.findings import Reason, Robustness, Status
 from mace_causal.results.result import Result
+from mace_causal.runtime.collector import Collector
 from mace_causal.runtime.deadline import LOCK, Deadline, OutOfTime
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed, meets_goal
@@ -34,12 +35,16 @@ from mace_causal.spec.variable import State, as_returned
 
 Avoided: TypeAlias = tuple[tuple[str, ...], ...]
 
+_LEAST_FOR_POSING = 0.1
+"""Seconds. Posing finds what is wrong with a row, which is worth hearing however short the limit."""
+
 
 @dataclass(frozen=True)
 class _Search:
     """How a row's search ended."""
 
-    query: Query
+    query: Query | None
+    """None if time ran out before it was posed."""
     engine: str | None
     """None if the row turned out to need no plan."""
     bracket: Bracket
@@ -69,10 +74,12 @@ def solve_rows(
     compiled: CompiledProblem, given: Sequence[Any], options: Options, avoids: Avoided = ()
 ) -> list[Result | RecourseError]:
     """A result for each row, or what is wrong with it. A row that is itself an error is passed through."""
-    with LOCK:
+    with LOCK, Collector() as collector:
         rows = _each(given, lambda row: _Row(*compiled.read(row)))
         rows = _judged(compiled, rows, lambda row: True)
-        rows = _each(rows, lambda row: replace(row, search=_search(compiled, row, options, avoids)))
+        rows = _each(
+            rows, lambda row: replace(row, search=_search(compiled, row, options, avoids, collector))
+        )
         rows = _judged(compiled, rows, lambda row: row.search is not None)
         rows = _each(rows, _confirmed)
     return [
@@ -122,8 +129,11 @@ def _confirmed(row: _Row) -> _Row:
     return row
 
 
-def _search(compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoided) -> _Search | None:
+def _search(
+    compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoided, collector: Collector
+) -> _Search | None:
     deadline, is_accepted = Deadline.after(options.seconds - row.seconds), row.is_accepted
+    collector.watch(deadline)
     if is_accepted and options.method == "mar":
         request = compiled.request(row.state, options.method)
         is_accepted = meets_goal(request, request.person.old)
@@ -131,10 +141,13 @@ def _search(compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoi
         return None
     radii, epsilon = radii_of(compiled.world, options.radius), exact(options.epsilon)
 
-    def scenarios_in(problem: CompiledProblem) -> ScenarioSet:
-        return ScenarioSet(problem, row.state, options.method, epsilon, radii, avoiding(avoids))
+    def scenarios_in(problem: CompiledProblem, deadline: Deadline) -> ScenarioSet:
+        return ScenarioSet(problem, row.state, options.method, epsilon, radii, avoiding(avoids), deadline)
 
-    scenarios = scenarios_in(compiled)
+    try:
+        scenarios = scenarios_in(compiled, Deadline.after(max(deadline.remaining, _LEAST_FOR_POSING)))
+    except OutOfTime:
+        return _Search(None, None, Bracket())
     if not scenarios.is_plain:
         found = _search_robustly(scenarios, row.state if is_accepted else None, options.engine, deadline)
     elif is_accepted:
@@ -143,10 +156,12 @@ def _search(compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoi
         engine = engines.choose(scenarios.whole, options.engine)
         found = _Search(scenarios.whole, engine, minimise(scenarios.whole, engine, deadline))
     bound = found.bracket.lower_bound
-    if found.engine and bound and may_bind(found.query, bound):
+    if found.query and found.engine and bound and deadline.remaining > 0 and may_bind(found.query, bound):
         # With more room, a plan may call for a value that this row does not have.
         with suppress(OutOfTime, RecourseError):
-            if freer := _plan_below(bound, scenarios_in(compiled.with_room), found.engine, deadline):
+            if freer := _plan_below(
+                bound, scenarios_in(compiled.with_room, deadline), found.engine, deadline
+            ):
                 return replace(found, warnings=tuple(in_the_way(compiled.world, row.state, freer)))
     return found
 
@@ -165,12 +180,12 @@ def _search_robustly(
     """`accepted_as` is the row, if a plain query would leave it as it is."""
     engine, nominal = engines.choose(scenarios.whole, wanted), scenarios.relaxed
     if accepted_as is None:
-        plain = minimise(nominal, engines.choose(nominal, wanted), deadline)
+        plain = minimise(nominal, engines.choose(nominal, wanted), deadline, is_last=False)
     else:
         plain = Bracket(best=Replayed(Plan(), dict(accepted_as), Fraction(0)))
 
     def search(query: Query, known: Bracket) -> Bracket:
-        return plain if len(query.scenarios) == 1 else minimise(query, engine, deadline, known)
+        return plain if len(query.scenarios) == 1 else minimise(query, engine, deadline, known, is_last=False)
 
     robust = scenarios.solve(search, deadline)
     price = None
@@ -182,9 +197,8 @@ def _search_robustly(
 
 def _result(compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoided) -> Result:
     world, search = compiled.world, row.search
-    person = (
-        search.query.request.person if search and search.query.world is world else Person(world, row.state)
-    )
+    query = search.query if search else None
+    person = query.request.person if query and query.world is world else Person(world, row.state)
     cases = len(compiled.challengers), len(compiled.rivals)
     price = search.price_of_robustness if search else None
     slipping = tuple(
@@ -206,10 +220,12 @@ def _result(compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoi
         warnings=warnings,
         _edges=() if options.method == "mace" else world.edges,
     )
+    if search and not query:
+        return replace(result, status="unknown")
     if search is None or search.engine is None:
         return replace(result, counterfactual=dict(result.factual), cost=0.0)
     bracket = search.bracket
-    status = _status(bracket, search.query.epsilon)
+    status = _status(bracket, exact(options.epsilon))
     result = replace(
         result, status=status, engine=search.engine, lower_bound=_rounded_down(bracket.lower_bound)
     )
