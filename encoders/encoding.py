@@ -1,5 +1,6 @@
 """Eq. 3 as formulas: is there a feasible plan, no dearer than a threshold, that is accepted?"""
 
+import weakref
 from dataclasses import dataclass, field
 from fractions import Fraction
 
@@ -55,6 +56,8 @@ class Encoding:
         self.query, self.threshold, self.refinements = query, threshold, refinements
         self.with_acceptance = with_acceptance
         self.formulas = formulas = Formulas(refinements.knots, deadline, spelled_out=spelled_out)
+        # Refiners refer back to the formulas. Left to the garbage collector, those would slow a later query.
+        weakref.finalize(self, formulas.refiners.clear)
         self.actions = actions = Actions(formulas, query, threshold)
         self.refined_at: list[Plan] = []
         """The plans of whole steps around which the enclosures have been tightened."""
