@@ -11,7 +11,8 @@ from mace_causal.predictors.size_limits import check_size
 from mace_causal.predictors.terms import Term
 from mace_causal.spec.numbers import Floats
 
-Operation: TypeAlias = tuple[Literal["add", "multiply", "divide", "at least", "at most"], float]
+Operation: TypeAlias = tuple[Literal["add", "multiply", "divide", "at least", "at most", "cast"], float]
+"""A cast is to a float of that many bits."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,8 @@ class Affine:
     def then(self, operation: Operation) -> "Affine":
         """After one addition, multiplication or division, which rounds both here and in the library."""
         name, number = operation
+        if name == "cast":
+            return self._cast(np.finfo(f"float{number:.0f}"))
         if name == "add":
             factor, weights, bias = 1.0, self.weights, self.bias + number
         elif name == "multiply":
@@ -41,6 +44,12 @@ class Affine:
             bias,
             self.bias_error * grown + ROUNDING * abs(bias),
         )
+
+    def _cast(self, width: "np.finfo[Any]") -> "Affine":
+        share, least = float(width.eps) / 2, float(width.smallest_subnormal)
+        weight_error = self.weight_error + share * (np.abs(self.weights) + self.weight_error)
+        bias_error = self.bias_error + share * (abs(self.bias) + self.bias_error) + least
+        return Affine(self.terms, self.weights, weight_error, self.bias, bias_error)
 
     def network(self) -> Network:
         bias, bias_error = np.array([self.bias]), np.array([self.bias_error])

@@ -1,15 +1,19 @@
 """What readers learn about the raw columns on their way through a model."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from mace_causal.predictors.columns import Column, Columns, is_gap
 from mace_causal.spec.errors import RecourseError, encoding_hint, listing
+from mace_causal.spec.feature import Feature
+from mace_causal.spec.labels import spelling_key
 from mace_causal.spec.numbers import Bools, Floats
+from mace_causal.spec.variable import Variable
 
 
 def plain(label: Any) -> Any:
@@ -19,8 +23,10 @@ def plain(label: Any) -> Any:
 
 @dataclass
 class ColumnUsage:
-    declared: dict[str, tuple[Any, ...]] = field(default_factory=dict)
-    """The categories of the columns that have pandas' category type in the user's data."""
+    data: Any = None
+    """The user's DataFrame, if there is one."""
+    stated: Mapping[str, Feature | Variable] = field(default_factory=dict)
+    """What is declared of each feature, or settled."""
     used: set[str] = field(default_factory=set)
     categories: dict[str, tuple[Any, ...]] = field(default_factory=dict)
     objects: set[str] = field(default_factory=set)
@@ -31,8 +37,35 @@ class ColumnUsage:
     """Columns that must arrive as pandas categoricals, with these categories."""
     allowed: dict[str, Floats] = field(default_factory=dict)
     """For variables with values on which the library raises: those on which it does not."""
+    encoded: set[str] = field(default_factory=set)
+    """Columns that a step turns into codes or bins."""
+    narrowed: dict[str, np.dtype[Any]] = field(default_factory=dict)
+    """Columns that a step holds in one array of narrow floats, whatever their own types."""
+    fitted_on_float32: set[str] = field(default_factory=set)
+    """Columns that were float32 in training, as far as the model shows."""
+    model_columns: Columns = ()
+    """What the latest step was given: in the end, the model itself."""
+
+    @cached_property
+    def declared(self) -> dict[str, tuple[Any, ...]]:
+        """The categories of the columns that have pandas' category type in the user's data."""
+        dtypes = {} if self.data is None else dict(self.data.dtypes)
+        return {name: tuple(kind.categories) for name, kind in dtypes.items() if hasattr(kind, "categories")}
+
+    def values(self, source: str) -> list[Any]:
+        """The different values in a raw column: the data's, or else those declared. It may be none."""
+        if self.data is not None and source in self.data:
+            return list(map(plain, self.data[source].dropna().unique()))
+        return list(getattr(self.stated.get(source), "categories", None) or ())
+
+    def holds_text(self, source: str) -> bool:
+        """Whether a raw column holds something that is no number, however that is spelled."""
+        if self.data is not None and source in self.data and self.data[source].dtype.kind in "biuf":
+            return False
+        return any(isinstance(spelling_key(value), str) for value in self.values(source))
 
     def use(self, columns: Columns) -> None:
+        self.model_columns = columns
         self.used.update(column.source for column in columns if isinstance(column, Column))
 
     def learn(self, column: Column, categories: Sequence[Any]) -> None:
@@ -44,6 +77,29 @@ class ColumnUsage:
         )
         if any(label is None for label in categories):
             self.none_gaps.add(column.source)
+
+    def check_spelling(self, column: Column, categories: Sequence[Any], step: str) -> None:
+        """A step that tolerates unknown categories would silently take every 1 for a stranger to "1"."""
+        given = [plain(level) for level in column.levels[:-1] if not is_gap(level)]
+        known = [plain(label) for label in categories if not is_gap(label) and label != column.filler]
+        if not (column.raw and given and known):
+            return
+        knows = f"The model's {step} knows {column.source!r} as {listing(known)}"
+        texts = [{isinstance(label, str) for label in labels} for labels in (given, known)]
+        if texts[0].isdisjoint(texts[1]):
+            raise RecourseError(
+                f"{knows}, but the feature holds {'text' if True in texts[0] else 'numbers'}. Declare it "
+                "with the model's categories, or give the data's column the type that it had in training."
+            )
+        held, familiar = self.values(column.source), set(known)
+        absent = {spelling_key(label): label for label in familiar.difference(held)}
+        for label in given if column.variable.has_categories else held:
+            if label not in familiar and spelling_key(label) in absent:
+                raise RecourseError(
+                    f"{knows}, but the feature holds {label!r}, which it does not take for "
+                    f"{absent[spelling_key(label)]!r}. Declare it with the model's categories, or give the "
+                    "data's column the type that it had in training."
+                )
 
     def require(self, column: Column, known: Bools, step: str) -> None:
         """Refuse a variable that a plan could move onto a piece where `step` raises."""

@@ -1,7 +1,9 @@
 """What a column holds, at any stage of a pipeline, as a function of the raw variables."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Real
+from types import MappingProxyType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,7 +25,9 @@ _ARITHMETIC = {
     "divide": np.divide,
     "at least": np.maximum,
     "at most": np.minimum,
+    "cast": lambda x, bits: x.astype(f"float{bits:.0f}").astype(np.float64),
 }
+WIDE = np.dtype(np.float64)
 
 
 def cells(values: Sequence[Any]) -> Cells:
@@ -35,7 +39,27 @@ def is_gap(value: Any) -> bool:
     return value is None or (isinstance(value, float | np.floating) and bool(value != value))
 
 
-def _run(operations: Sequence[Operation], x: Floats) -> Floats:
+def is_narrow(kind: Any) -> bool:
+    """Whether this is a NumPy float of fewer than 64 bits."""
+    return isinstance(kind, np.dtype) and kind.kind == "f" and kind.itemsize < 8
+
+
+def in_width(
+    operations: Sequence[Operation], kind: np.dtype[Any], casts_numbers: bool = True
+) -> tuple[Operation, ...]:
+    """The operations as NumPy does them on an array of this type, which may round after each."""
+    if not is_narrow(kind):
+        return tuple(operations)
+    rounded: list[Operation] = []
+    for name, number in operations:
+        rounded += [
+            (name, float(kind.type(number)) if casts_numbers else number),
+            ("cast", 8 * kind.itemsize),
+        ]
+    return tuple(rounded)
+
+
+def run(operations: Sequence[Operation], x: Floats) -> Floats:
     with np.errstate(all="ignore"):
         for name, number in operations:
             x = _ARITHMETIC[name](x, number)
@@ -63,6 +87,8 @@ class Column:
     filler: str | None = None
     """A text that an imputer made up, which is no category of the user's."""
     sparse: bool = False
+    dtype: np.dtype[Any] = WIDE
+    """What the library holds it as. That decides how its arithmetic rounds."""
 
     @property
     def rising(self) -> bool:
@@ -81,8 +107,9 @@ class Column:
                 "pipeline, with its encoder, or give the feature the numeric codes that the model knows."
             ) from None
 
-    def then(self, *operations: Operation) -> "Column":
-        levels = _run(operations, self.numeric().levels)
+    def then(self, *operations: Operation, casts_numbers: bool = True) -> "Column":
+        operations = in_width(operations, self.dtype, casts_numbers)
+        levels = run(operations, self.numeric().levels)
         return replace(self, levels=levels, operations=self.operations + operations, raw=False)
 
     def holding(self, levels: Cells) -> "Column":
@@ -94,12 +121,12 @@ class Column:
         if not self.operations:
             return edges
         rising = self.rising
-        return last_true(lambda x: (_run(self.operations, x) <= edges) == rising, len(edges))
+        return last_true(lambda x: (run(self.operations, x) <= edges) == rising, len(edges))
 
     def at(self, x: Floats) -> Cells:
         """The values at these numbers."""
         pieces = np.searchsorted(self.cuts, x)
-        return np.where(self.sloped[pieces], _run(self.operations, x), self.levels[pieces])
+        return np.where(self.sloped[pieces], run(self.operations, x), self.levels[pieces])
 
     def refine(self, cuts: Floats) -> tuple[Floats, Floats]:
         """Its cuts with these added, and a value of the variable in each of the resulting pieces."""
@@ -124,7 +151,9 @@ class Column:
 
     def single_out(self, values: Sequence[Any]) -> "Column":
         """Flat pieces, for a step that tells values apart only by which of these they equal."""
-        numbers = np.array([v for v in values if not isinstance(v, str) and not is_gap(v)], dtype=np.float64)
+        numbers = np.array(
+            [v for v in values if isinstance(v, Real | np.bool_) and not is_gap(v)], dtype=np.float64
+        )
         return self.flatten(np.concatenate([before(numbers), numbers]))
 
     def overwrite(self, low: float, high: float, level: float) -> "Column":
@@ -147,7 +176,7 @@ class Column:
             if kind not in ("at least", "at most"):
                 line = line.then(operation)
             elif line.weights[0] == 0:
-                line = replace(line, bias=float(_run([operation], np.array([line.bias]))[0]))
+                line = replace(line, bias=float(run([operation], np.array([line.bias]))[0]))
             else:
                 x = min(max(float((limit - line.bias) / line.weights[0]), low), high)
                 low, high = (x, high) if (kind == "at least") == (line.weights[0] > 0) else (low, x)
@@ -165,7 +194,7 @@ class Column:
         else:
             inside = self.refine(np.zeros(0))[1]
             if line.terms:
-                flat = np.where(self.sloped[:-1], 0.0, flat - _run(self.operations, inside))
+                flat = np.where(self.sloped[:-1], 0.0, flat - run(self.operations, inside))
             # An overwritten piece is flat where the slope is not quite.
             error = 2 * (np.abs(inside) * line.weight_error.sum() + line.bias_error)
             bias += flat[0]
@@ -190,10 +219,11 @@ class Mixture:
 
     sum: Affine
     sparse: bool = False
+    dtype: np.dtype[Any] = WIDE
 
-    def then(self, *operations: Operation) -> "Mixture":
+    def then(self, *operations: Operation, casts_numbers: bool = True) -> "Mixture":
         total = self.sum
-        for operation in operations:
+        for operation in in_width(operations, self.dtype, casts_numbers):
             if operation[0] in ("at least", "at most"):
                 raise _mixed("Clipping")
             total = total.then(operation)
@@ -207,8 +237,9 @@ Columns: TypeAlias = Sequence[Column | Mixture]
 
 
 def precision(weights: Any, columns: Columns) -> float:
-    """A product is in float32 only if the weights and every input are, and our numbers are float64."""
-    if weights.dtype != np.float32 or any(isinstance(c, Column) and c.sloped.any() for c in columns):
+    """A product is in float32 only if the weights are, and no input is wider."""
+    numbers = [column for column in columns if isinstance(column, Column) and column.sloped.any()]
+    if weights.dtype != np.float32 or not all(np.can_cast(column.dtype, np.float32) for column in numbers):
         return ROUNDING
     return float(np.finfo(np.float32).eps)
 
@@ -226,12 +257,26 @@ def unmixed(column: Column | Mixture, what: str) -> Column:
     return column
 
 
-def raw_column(source: str, variable: Variable, gap: Any) -> Column:
-    """A column as the model gets it, where `gap` is what stands for a missing label."""
+def raw_column(
+    source: str,
+    variable: Variable,
+    gap: Any,
+    dtype: np.dtype[Any] = WIDE,
+    originals: Mapping[Any, Any] = MappingProxyType({}),
+) -> Column:
+    """A column as the model gets it.
+
+    `gap` stands for a missing label. `originals` has, by label, the categories that are neither text nor
+    numbers, such as intervals.
+    """
+    cast: tuple[Operation, ...] = (("cast", 8 * dtype.itemsize),) if is_narrow(dtype) else ()
     if not variable.has_categories:
-        return Column(variable, source, np.array([0.0, np.nan]), np.array([True, False]))
+        levels, sloped = np.array([0.0, np.nan]), np.array([True, False])
+        return Column(variable, source, levels, sloped, operations=cast, dtype=dtype)
     if source in variable.dummies:
         levels = np.array([*(name == source for name in variable.dummies), np.nan], dtype=np.float64)
+    elif cast and not any(isinstance(label, str) for label in variable.categories):
+        levels = cells([*np.array(variable.categories, dtype=dtype).tolist(), gap])
     else:
-        levels = cells([*variable.categories, gap])
-    return Column(variable, source, levels, np.zeros(len(levels), dtype=bool))
+        levels = cells([*(originals.get(label, label) for label in variable.categories), gap])
+    return Column(variable, source, levels, np.zeros(len(levels), dtype=bool), dtype=dtype)

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from mace_causal.predictors.column_usage import ColumnUsage
-from mace_causal.predictors.columns import Cells, cells
+from mace_causal.predictors.columns import Cells, Column, is_narrow
 from mace_causal.predictors.forms import Point
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.numbers import Floats
-from mace_causal.spec.variable import Variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +24,8 @@ class Decoder:
     labels: Cells | None = None
     """By position, and last the missing value."""
     dtype: Any = np.float64
+    width: Any = None
+    """The narrow float that the user's own column is, if it is one."""
 
     def column(self, points: Sequence[Point]) -> Any:
         if self.feature is None:
@@ -33,6 +34,8 @@ class Decoder:
         missing = np.isnan(values)
         if self.labels is not None:
             values = self.labels[np.where(missing, -1, values).astype(np.intp)]
+        elif self.width is not None:
+            values = values.astype(self.width).astype(np.float64)
         if hasattr(self.dtype, "categories"):
             import pandas as pd
 
@@ -41,15 +44,12 @@ class Decoder:
         return values.astype(np.float64 if self.dtype is bool and missing.any() else self.dtype)
 
 
-def decoder(source: str, variable: Variable, gap: Any, given: Any, usage: ColumnUsage) -> Decoder:
-    """`given` is the column's type in the user's data, if there is any."""
+def decoder(column: Column, given: Any, usage: ColumnUsage) -> Decoder:
+    """For a raw column. `given` is its type in the user's data, if there is any."""
     import pandas as pd
 
-    labels = None
-    if source in variable.dummies:
-        labels = np.array([*(name == source for name in variable.dummies), np.nan], dtype=np.float64)
-    elif variable.has_categories:
-        labels = cells([*variable.categories, gap])
+    source, variable = column.source, column.variable
+    labels = column.levels if variable.has_categories else None
     chosen: Any = np.float64
     if source in usage.native:
         same = usage.declared.get(source) == usage.native[source]
@@ -58,7 +58,9 @@ def decoder(source: str, variable: Variable, gap: Any, given: Any, usage: Column
         chosen = bool
     elif source in usage.objects or (labels is not None and any(isinstance(v, str) for v in labels)):
         chosen = object
-    return Decoder(variable.name, labels, chosen)
+    elif is_narrow(column.dtype) or source in usage.narrowed:
+        chosen = column.dtype if is_narrow(column.dtype) else usage.narrowed[source]
+    return Decoder(variable.name, labels, chosen, column.dtype if is_narrow(column.dtype) else None)
 
 
 def private_copy(model: Any) -> Any:
@@ -91,9 +93,11 @@ class NativeModel:
         return pd.DataFrame(dict(zip(self.names or range(len(typed)), typed, strict=True)), copy=False)
 
     def call(self, method: str, points: Sequence[Point]) -> Cells:
+        return self.call_on(method, self.table(points))
+
+    def call_on(self, method: str, table: Any) -> Cells:
         from joblib import parallel_config
 
-        table = self.table(points)
         try:
             # Threads would add up a forest's votes in a different order each time.
             with parallel_config(backend="sequential"), warnings.catch_warnings(action="ignore"):

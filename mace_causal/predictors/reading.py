@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mace_causal.predictors import self_check, targets
+from mace_causal.predictors import float_widths, self_check, targets
 from mace_causal.predictors.column_usage import ColumnUsage
-from mace_causal.predictors.columns import raw_column
+from mace_causal.predictors.columns import WIDE, Column, raw_column
 from mace_causal.predictors.conditions import Predictor
 from mace_causal.predictors.forms import Form, Point
 from mace_causal.predictors.native_predict import Decoder, NativeModel, decoder, private_copy
@@ -17,6 +18,7 @@ from mace_causal.predictors.readers.sklearn_pipelines import Stage, take_apart
 from mace_causal.predictors.readers.versions import library_errors
 from mace_causal.predictors.scores import Scores
 from mace_causal.spec.errors import RecourseError, listing, suggestion
+from mace_causal.spec.feature import Feature, as_label
 from mace_causal.spec.goals import Target
 from mace_causal.spec.numbers import show
 from mace_causal.spec.variable import Variable
@@ -34,6 +36,8 @@ class ModelInputs:
     """The columns that the pipeline drops unread."""
     categories: dict[str, tuple[Any, ...]]
     """What the fitted encoders and native categorical features know, by raw column."""
+    float32: frozenset[str] = frozenset()
+    """The columns that were float32 in training, as far as the model shows."""
 
 
 def register_reader(kind: type, reader: Callable[[Any], Any]) -> None:
@@ -75,16 +79,27 @@ def match_names(model: Any, available: Iterable[object]) -> tuple[str, ...] | No
 
 
 @library_errors()
-def inspect_model(model: Any, columns: Sequence[str] | None = None) -> ModelInputs:
-    """What the model takes. Give `columns` to name them: those of an array, or from `match_names`."""
+def inspect_model(
+    model: Any,
+    columns: Sequence[str] | None = None,
+    data: "DataFrame | None" = None,
+    features: Mapping[str, Feature] = MappingProxyType({}),
+) -> ModelInputs:
+    """What the model takes. Give `columns` to name them: those of an array, or from `match_names`.
+
+    `data` and `features` settle what a model does not record, such as which column had which categories.
+    """
     stage = take_apart(model)
     names, count = _inputs(stage)
     if columns is not None:
         names = _counted(columns, count)
-    usage = _survey(stage, names or [str(index) for index in range(count)], ColumnUsage())
+    usage = _survey(stage, names or [str(index) for index in range(count)], ColumnUsage(data, features))
     if names is None:
         return ModelInputs(None, count, frozenset(), {})
-    return ModelInputs(names, count, frozenset(names) - usage.used, usage.categories)
+    *_, bottom = stage.descent()
+    float_widths.note_model(bottom.model, usage)
+    ignored = frozenset(names) - usage.used
+    return ModelInputs(names, count, ignored, usage.categories, frozenset(usage.fitted_on_float32))
 
 
 def _counted(columns: Sequence[str], count: int) -> tuple[str, ...]:
@@ -103,27 +118,39 @@ class Reading:
     refuses_missing: frozenset[str]
 
 
+def _raw_column(name: str, variable: Variable | None, given: Any, survey: ColumnUsage) -> Column:
+    """`given` is the column's type in the user's data, if there is any."""
+    kind = getattr(given, "numpy_dtype", given)
+    is_number = isinstance(kind, np.dtype) and kind.kind in "biuf"
+    labels = (*survey.declared.get(name, ()), *survey.categories.get(name, ()))
+    return raw_column(
+        name,
+        variable or Variable(name, "real"),
+        None if name in survey.none_gaps else np.nan,
+        kind if is_number else WIDE,
+        {as_label(label): label for label in labels if not isinstance(label, str | int | float | np.generic)},
+    )
+
+
 @library_errors()
 def read_checked(model: Any, columns: Sequence[str], variables: Mapping[str, Variable], data: Any) -> Reading:
     stage = take_apart(model)
     names, count = _inputs(stage)
     columns = _counted(columns, count)
     dtypes = {} if data is None else dict(data.dtypes)
-    declared = {name: tuple(kind.categories) for name, kind in dtypes.items() if hasattr(kind, "categories")}
-    survey = _survey(stage, columns, ColumnUsage(declared))
+    survey = _survey(stage, columns, ColumnUsage(data, variables))
     owners = {**variables, **{name: v for v in variables.values() for name in v.dummies if name is not None}}
     for name in columns:
         if name in survey.used and name not in owners:
             raise RecourseError(f"The model reads {name!r}, which is no feature. {suggestion(name, owners)}")
     read = {name: owners[name] for name in columns if name in survey.used}
-    gaps = {name: None if name in survey.none_gaps else np.nan for name in columns}
 
-    usage = ColumnUsage(declared)
-    raw = [raw_column(name, read.get(name) or Variable(name, "real"), gaps[name]) for name in columns]
+    usage = ColumnUsage(data, variables)
+    raw = [_raw_column(name, read.get(name), dtypes.get(name), survey) for name in columns]
     scores = stage.read(raw, usage)
     decoders = tuple(
-        decoder(name, read[name], gaps[name], dtypes.get(name), usage) if name in read else Decoder(None)
-        for name in columns
+        decoder(column, dtypes.get(name), usage) if name in read else Decoder(None)
+        for name, column in zip(columns, raw, strict=True)
     )
     adapt = None if stage.inside else stage.family.adapt
     kept = private_copy(model)
@@ -131,6 +158,7 @@ def read_checked(model: Any, columns: Sequence[str], variables: Mapping[str, Var
     features = {variable.name: variable for variable in read.values()}
     points, refusing = self_check.sample(scores.form, features, data, usage, native)
     self_check.check_scores(scores, native, points)
+    self_check.check_on_data(scores, native, columns, features, refusing, usage)
     return Reading(stage, scores, native, tuple(features), points, refusing)
 
 

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from mace_causal.predictors import own_data
 from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.forms import Form, Point
 from mace_causal.predictors.native_predict import NativeModel
 from mace_causal.predictors.scores import Scores
 from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.feature import as_label
 from mace_causal.spec.numbers import Floats
 from mace_causal.spec.variable import Variable
 
@@ -29,7 +31,7 @@ def _observed(variable: Variable, data: Any) -> Floats:
     column = data[variable.name].iloc[np.linspace(0, len(data) - 1, _POINTS).astype(int)]
     if variable.has_categories:
         positions = {label: position for position, label in enumerate(variable.categories)}
-        return np.array([positions.get(label, np.nan) for label in column], dtype=np.float64)
+        return np.array([positions.get(as_label(label), np.nan) for label in column], dtype=np.float64)
     values = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(np.float64, na_value=np.nan)
     return np.where(np.abs(values) < _LARGEST, values, np.nan)
 
@@ -98,7 +100,52 @@ def mismatch(native: NativeModel, method: str, point: Point) -> RecourseError:
 
 
 def check_scores(scores: Scores, native: NativeModel, points: Sequence[Point]) -> None:
-    """Compare every number that the library reports, which says far more than labels do."""
+    if found := _disagreement(scores, native, points, native.table(points)):
+        raise mismatch(native, found[0], points[found[1]])
+
+
+def check_on_data(
+    scores: Scores,
+    native: NativeModel,
+    columns: Sequence[str],
+    variables: Mapping[str, Variable],
+    refusing: frozenset[str],
+    usage: ColumnUsage,
+) -> None:
+    """Compare on the user's own rows, which share no guess about a column with the form."""
+    if usage.data is None or not usage.used <= set(usage.data.columns):
+        return
+    rows = own_data.chosen_rows(usage.data, variables)
+    values = np.column_stack([own_data.values_in(rows, variable, usage) for variable in variables.values()])
+    may_be_missing = np.array([name not in refusing for name in variables])
+    usable = ((np.abs(values) < _LARGEST) | (np.isnan(values) & may_be_missing)).all(axis=1)
+    if not usable.any():
+        return
+    points = [dict(zip(variables, row, strict=True)) for row in values[usable].tolist()]
+    table = own_data.as_they_stand(rows[usable], columns, usage, native.names is not None)
+    try:
+        found = _disagreement(scores, native, points, table)
+    except RecourseError:  # The model cannot take these types, so they are not the ones that it is used on.
+        return
+    if found:
+        row = rows[usable].iloc[[found[1]]]
+        cells = ", ".join(
+            f"{n} = {row[n].tolist()[0]!r} ({row[n].dtype})" for n in columns if n in usage.used
+        )
+        raise RecourseError(
+            f"On row {row.index[0]} of the data, as it stands, the {type(native.model).__name__}'s own "
+            f"{found[0]} disagrees with what was read from it, so no result could be trusted. The row has "
+            f"{cells}. Give each column the type, and the kind of missing value, that it had in training."
+        )
+
+
+def _disagreement(
+    scores: Scores, native: NativeModel, points: Sequence[Point], table: Any
+) -> tuple[str, int] | None:
+    """The first method and point at which the library's answer on `table` is not the form's.
+
+    This compares every number that the library reports, which says far more than labels do.
+    """
     outputs, errors = np.array([scores.form.outputs(point) for point in points]).transpose(1, 0, 2)
     errors = np.minimum(errors, _LARGEST)
     bands = {
@@ -117,9 +164,10 @@ def check_scores(scores: Scores, native: NativeModel, points: Sequence[Point]) -
     for method, band in bands.items():
         if not hasattr(native.model, method):
             continue
-        reported = native.numbers(method, points).T
+        reported = native.call_on(method, table.copy()).astype(np.float64).reshape(len(points), -1).T
         # Two classes share one decision function, which is the second's.
         low, high = band[-len(reported) :].transpose(1, 0, 2)
         wrong = ~((low - _UNDERFLOW <= reported) & (reported <= high + _UNDERFLOW)).all(axis=0)
         if wrong.any():
-            raise mismatch(native, method, points[int(wrong.argmax())])
+            return method, int(wrong.argmax())
+    return None

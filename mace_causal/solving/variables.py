@@ -30,7 +30,7 @@ def infer_variables(
     """The model's inputs in its order, then the SCM's other nodes, then whatever else is declared or used."""
     ignored, known = frozenset[str](), dict[str, tuple[Any, ...]]()
     if not isinstance(model, str):
-        inputs = inspect_model(model, columns)
+        inputs = inspect_model(model, columns, data, features)
         ignored, known = inputs.ignored, inputs.categories
     names = _checked_names(model, columns, ignored, data, features, scm, mentioned, outcome)
     graph, latent = scm.graph, {*scm.hidden, *([outcome] if outcome else [])}

@@ -35,10 +35,11 @@ class BareClassifier(BareRegressor):
         return (shares > 0.5).astype(int) if shares.ndim == 1 else shares.argmax(axis=1)
 
 
-def recode(given: Column | Mixture, categories: Sequence[Any], usage: ColumnUsage) -> Column:
+def recode(given: Column | Mixture, categories: Sequence[Any], usage: ColumnUsage, library: str) -> Column:
     """A pandas categorical as its codes at training, with NaN for any other value."""
     column = unmixed(given, "A native categorical feature").single_out(categories)
     usage.learn(column, categories)
+    usage.check_spelling(column, categories, f"{library} booster")
     usage.native[column.source] = tuple(categories)
     codes = {label: code for code, label in enumerate(categories)}
     levels = np.array([codes.get(level, np.nan) for level in column.levels], dtype=np.float64)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from mace_causal.predictors import float_widths
 from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Column, Columns, Mixture, unmixed
 from mace_causal.predictors.float_search import before
@@ -20,9 +21,10 @@ from mace_causal.predictors.readers.booster_common import (
     recode,
     unreadable,
 )
+from mace_causal.predictors.readers.lightgbm_categories import categorical_places, numbers_seen
 from mace_causal.predictors.readers.settings import check_lightgbm
 from mace_causal.predictors.scores import Response, Scores, classification, regression
-from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.errors import RecourseError, listing
 
 _ZERO = float(np.float32(1e-35))
 """LightGBM takes anything this small for zero."""
@@ -56,39 +58,19 @@ def adapt(booster: Any) -> Any:
     return (BareClassifier if objective in _CLASSIFIERS else BareRegressor)(booster, "predict")
 
 
-def _frame_columns(booster: Any, columns: Columns, usage: ColumnUsage) -> list[int] | None:
-    """Which columns were pandas categoricals. LightGBM keeps their categories, but not their places."""
-    lists = booster.pandas_categorical or []
-    if not lists:
-        return []
-    raw = {index: column for index, column in enumerate(columns) if isinstance(column, Column) and column.raw}
-    listed = re.search(r"^\[categorical_feature: ([\d,]+)\]", booster.model_to_string(num_iteration=1), re.M)
-    native = sorted(map(int, listed[1].split(","))) if listed else []
-    # An ordered categorical is split as a number, so only its labels give it away.
-    labels = {label for categories in lists for label in categories}
-    known = {i: set(usage.declared.get(c.source, c.variable.categories)) for i, c in raw.items()}
-    typed = [index for index, column in raw.items() if column.source in usage.declared]
-    texts = [i for i in raw if any(isinstance(label, str) for label in known[i] & labels)]
-    alike = [i for i in raw if any(known[i] == set(categories) for categories in lists)]
-    overlap = [i for i in raw if known[i] & labels]
-    for guess in (typed, {*native, *texts}, {*native, *texts, *alike}, {*native, *overlap}):
-        places = sorted(guess)
-        if len(places) == len(lists) and all(
-            place in raw and (not known[place] or known[place] & set(categories))
-            for place, categories in zip(places, lists, strict=True)
-        ):
-            return places
-    return None
-
-
 def survey(model: Any, columns: Columns, usage: ColumnUsage) -> list[Column | Mixture] | None:
     """The columns with pandas categoricals as codes, or None if it is not clear which those are."""
     booster, recoded = _booster(model), list(columns)
-    places = _frame_columns(booster, columns, usage)
+    infos = _header(booster.model_to_string(num_iteration=1))["feature_infos"].split()
+    for column, info in zip(columns, infos, strict=True):
+        float_widths.note_values(numbers_seen(info), column, usage)
+    lists = booster.pandas_categorical or []
+    places = categorical_places(lists, infos, columns, usage) if lists else ()
     if places is None:
         return None
-    for place, categories in zip(places, booster.pandas_categorical or [], strict=True):
-        recoded[place] = recode(columns[place], categories, usage)
+    for place, categories in zip(places, lists, strict=True):
+        float_widths.note_values(categories, columns[place], usage)
+        recoded[place] = recode(columns[place], categories, usage, "LightGBM")
     return recoded
 
 
@@ -153,9 +135,11 @@ def read(model: Any, columns: Columns, usage: ColumnUsage) -> Scores:
     check_trees(len(stored), sum(2 * int(tree["num_leaves"]) - 1 for tree in stored), outputs)
     recoded = survey(model, columns, usage)
     if recoded is None:
+        lists = "; ".join(f"[{listing(categories)}]" for categories in booster.pandas_categorical)
         raise RecourseError(
-            "It is not clear which columns LightGBM was given as pandas categoricals. Pass data in which "
-            "just those have the category type, with the categories that they had in training."
+            f"It is not clear which columns LightGBM was given as pandas categoricals, with {lists}. "
+            "Declare those categories for just those features, or pass data in which just those columns "
+            "have the category type that they had in training."
         )
     trees = [_tree(tree, index % outputs, len(columns)) for index, tree in enumerate(stored)]
     form = sum_of_trees(trees, _as_seen(trees, recoded), np.zeros(outputs))

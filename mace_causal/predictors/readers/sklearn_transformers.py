@@ -7,52 +7,66 @@ from typing import Any
 
 import numpy as np
 
+from mace_causal.predictors import float_widths
 from mace_causal.predictors.affine import Affine, Operation, compose, dense_layer
-from mace_causal.predictors.column_usage import ColumnUsage, plain
+from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Cells, Column, Columns, Mixture, cells, is_gap, precision, unmixed
 from mace_causal.predictors.float_search import before
+from mace_causal.predictors.forms import ROUNDING
 from mace_causal.predictors.size_limits import check_size
-from mace_causal.spec.errors import RecourseError, listing
+from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.numbers import Bools
 
 
-def _standardise(columns: Columns, centres: Any, scales: Any, limit: Sequence[Operation] = ()) -> Columns:
-    scaled = []
+def _standardise(
+    columns: Columns, centres: Any, scales: Any, limit: Sequence[Operation] = ()
+) -> list[list[Operation]]:
+    each = []
     for index, column in enumerate(columns):
         operations: list[Operation] = [] if centres is None else [("add", -float(centres[index]))]
         if scales is not None:
             scale = scales[index]
             operations.append(("multiply", float(1 / scale)) if column.sparse else ("divide", float(scale)))
-        scaled.append(column.then(*operations, *limit))
-    return scaled
+        each.append([*operations, *limit])
+    return each
 
 
 def read_standard_scaler(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
-    return _standardise(columns, step.mean_ if step.with_mean else None, step.scale_)
+    float_widths.note_means(step, columns, usage)
+    operations = _standardise(columns, step.mean_ if step.with_mean else None, step.scale_)
+    return float_widths.scaled(step, columns, operations, usage)
 
 
 def read_robust_scaler(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
-    return _standardise(columns, step.center_, step.scale_)
+    float_widths.note_fitted_type(step.center_, columns, usage)
+    return float_widths.scaled(step, columns, _standardise(columns, step.center_, step.scale_), usage)
 
 
 def read_max_abs_scaler(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
+    float_widths.note_fitted_type(step.scale_, columns, usage)
     limit: list[Operation] = [("at least", -1.0), ("at most", 1.0)]
-    return _standardise(columns, None, step.scale_, limit if getattr(step, "clip", False) else ())
+    operations = _standardise(columns, None, step.scale_, limit if getattr(step, "clip", False) else ())
+    return float_widths.scaled(step, columns, operations, usage)
 
 
 def read_min_max_scaler(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
+    float_widths.note_fitted_type(step.data_min_, columns, usage)
     low, high = map(float, step.feature_range)
     limit: list[Operation] = [("at least", low), ("at most", high)] if step.clip else []
-    return [
-        column.then(("multiply", float(scale)), ("add", float(shift)), *limit)
-        for column, scale, shift in zip(columns, step.scale_, step.min_, strict=True)
+    operations: list[list[Operation]] = [
+        [("multiply", float(scale)), ("add", float(shift)), *limit]
+        for scale, shift in zip(step.scale_, step.min_, strict=True)
     ]
+    return float_widths.scaled(step, columns, operations, usage)
 
 
-def _tabulate(step: Any, columns: Sequence[Column], widths: Sequence[int]) -> list[Column]:
+def _tabulate(
+    step: Any, columns: Sequence[Column], widths: Sequence[int], usage: ColumnUsage
+) -> list[Column]:
     """Ask the step itself what it makes of every level. Its outputs come in groups, one per input."""
     import pandas as pd
 
+    usage.encoded.update(column.source for column in columns)
     rows = max(len(column.levels) for column in columns)
     check_size("categories times encoded columns", rows * sum(widths))
     names = getattr(step, "feature_names_in_", range(len(columns)))
@@ -63,24 +77,13 @@ def _tabulate(step: Any, columns: Sequence[Column], widths: Sequence[int]) -> li
     with warnings.catch_warnings(action="ignore"):
         table = step.transform(pd.DataFrame(frame))
     sparse = hasattr(table, "toarray")
-    outputs = iter(np.asarray(table.toarray() if sparse else table, dtype=np.float64).T)
+    table = table.toarray() if sparse else np.asarray(table)
+    outputs = iter(table.astype(np.float64).T)
     return [
-        replace(column.holding(next(outputs)[: len(column.levels)]), sparse=sparse)
+        replace(column.holding(next(outputs)[: len(column.levels)]), sparse=sparse, dtype=table.dtype)
         for column, width in zip(columns, widths, strict=True)
         for _ in range(width)
     ]
-
-
-def _check_spelling(column: Column, categories: Sequence[Any], step: str) -> None:
-    """An encoder that ignores unknown labels would silently take every 1 for a stranger to "1"."""
-    given = [level for level in column.levels[:-1] if not is_gap(level)]
-    known = [label for label in categories if not is_gap(label) and label != column.filler]
-    texts = [{isinstance(label, str) for label in labels} for labels in (given, known)]
-    if column.raw and given and known and texts[0].isdisjoint(texts[1]):
-        raise RecourseError(
-            f"The model's {step} knows {column.source!r} as {listing(map(plain, known))}, but the feature "
-            f"holds {'text' if True in texts[0] else 'numbers'}. Declare it with the model's categories."
-        )
 
 
 def _known_only(levels: Cells, known: Bools, categories: Cells) -> Cells:
@@ -98,7 +101,8 @@ def _encode(step: Any, columns: Columns, usage: ColumnUsage, widths: Sequence[in
     for given, categories in zip(columns, step.categories_, strict=True):
         column = unmixed(given, name).single_out(categories)
         usage.learn(column, categories)
-        _check_spelling(column, categories, name)
+        usage.check_spelling(column, categories, name)
+        float_widths.note_values([label for label in categories if not is_gap(label)], column, usage)
         if categories.dtype.kind in "OUS":
             column = replace(column, levels=column.levels.astype(object))
             if column.raw:
@@ -112,7 +116,7 @@ def _encode(step: Any, columns: Columns, usage: ColumnUsage, widths: Sequence[in
             usage.require(column, known, name)
             column = replace(column, levels=_known_only(column.levels, known, categories))
         inputs.append(column)
-    return _tabulate(step, inputs, widths)
+    return _tabulate(step, inputs, widths, usage)
 
 
 def read_one_hot_encoder(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
@@ -133,12 +137,18 @@ def read_discretizer(step: Any, columns: Columns, usage: ColumnUsage) -> Columns
         column = unmixed(given, "KBinsDiscretizer").numeric().flatten(before(edges[1:-1].astype(np.float64)))
         # It raises on NaN, so any level will do there.
         inputs.append(column.holding(np.nan_to_num(column.levels)))
-    return _tabulate(step, inputs, [1] * len(inputs) if step.encode == "ordinal" else list(step.n_bins_))
+    float_widths.note_fitted_type(step.bin_edges_[0], columns, usage)
+    if step.encode != "ordinal":
+        return _tabulate(step, inputs, list(step.n_bins_), usage)
+    kind = np.dtype(step.dtype or float_widths.common_type(columns))
+    return [replace(column, dtype=kind) for column in _tabulate(step, inputs, [1] * len(inputs), usage)]
 
 
 def read_imputer(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     import pandas as pd
 
+    float_widths.note_fitted_type(getattr(step, "_fit_dtype", None), columns, usage)
+    columns = float_widths.converted(columns, float_widths.common_type(columns), usage)
     marker = step.missing_values
     by_number = marker is not pd.NA and not is_gap(marker) and not isinstance(marker, str)
 
@@ -181,17 +191,24 @@ def read_projection(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     # The library works out the projected mean afresh, in the precision it was fitted in.
     drift = len(weights) * float(np.finfo(weights.dtype).eps) * (np.abs(mean) @ np.abs(weights))
     terms, layer = compose([column.affine() for column in columns], layer)
+    kind = np.dtype(np.float64)
+    if precision(weights, columns) > ROUNDING:
+        kind = np.result_type(weights, float_widths.common_type(columns))
+        float_widths.converted(columns, kind, usage)
+    float_widths.note_fitted_type(weights, columns, usage)
     mixtures = [
-        Mixture(Affine(terms, layer.weights[:, k], layer.weight_error[:, k], bias, error))
+        Mixture(Affine(terms, layer.weights[:, k], layer.weight_error[:, k], bias, error), dtype=kind)
         for k, (bias, error) in enumerate(zip(layer.bias, layer.bias_error + drift, strict=True))
     ]
     if not getattr(step, "whiten", False):
         return mixtures
     scales = np.sqrt(step.explained_variance_)
-    return _standardise(mixtures, None, np.maximum(scales, np.finfo(scales.dtype).eps))
+    operations = _standardise(mixtures, None, np.maximum(scales, np.finfo(scales.dtype).eps))
+    return [mixture.then(*own) for mixture, own in zip(mixtures, operations, strict=True)]
 
 
 def read_selector(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
+    columns = float_widths.converted(columns, float_widths.common_type(columns), usage)
     return [columns[index] for index in step.get_support(indices=True)]
 
 

@@ -99,21 +99,42 @@ def _categories(stored: Any, column: Column, usage: ColumnUsage) -> Sequence[Any
         ) from None
 
 
-def _recoded(ensemble: Any, columns: Columns, usage: ColumnUsage) -> list[Column | Mixture]:
-    recoded = list(columns)
-    for index, stored in enumerate(ensemble.get("cats", {}).get("enc", ())):
-        if stored["values"]:
-            categories = _categories(stored, unmixed(columns[index], "A categorical feature"), usage)
-            if categories is not None:
-                recoded[index] = column = recode(columns[index], categories, usage)
-                usage.require(column, ~np.isnan(column.levels), "XGBoost booster")
+def _unrecorded(column: Column, usage: ColumnUsage) -> Sequence[Any] | None:
+    """The categories of a column for which the model holds only codes. None if the column holds those.
+
+    Before 3.1, XGBoost takes the codes from whatever frame it is given, so only the user's own can tell.
+    """
+    if column.source in usage.declared:
+        return usage.declared[column.source]
+    values = usage.values(column.source)
+    is_survey = column.variable.has_categories and not column.variable.categories
+    if is_survey or (values and set(values) == set(range(len(values)))):
+        return None
+    raise RecourseError(
+        f"This XGBoost model holds codes for {column.source!r} and not its categories, as models from before "
+        "XGBoost 3.1 do. Pass data in which that column has the category type that it had in training, "
+        "as a DataFrame or in Parquet. Or give the column as its codes, from 0 up, or fit the model anew."
+    )
+
+
+def _recoded(booster: Any, ensemble: Any, columns: Columns, usage: ColumnUsage) -> list[Column | Mixture]:
+    recoded, recorded = list(columns), ensemble.get("cats", {}).get("enc", ())
+    for index, kind in enumerate(booster.feature_types or ()):
+        given, categories = columns[index], None
+        if recorded and recorded[index]["values"]:
+            categories = _categories(recorded[index], unmixed(given, "A categorical feature"), usage)
+        elif kind == "c" and booster.feature_names and isinstance(given, Column) and given.raw:
+            categories = _unrecorded(given, usage)
+        if categories is not None:
+            recoded[index] = column = recode(given, categories, usage, "XGBoost")
+            usage.require(column, ~np.isnan(column.levels), "XGBoost booster")
     return recoded
 
 
 def survey(model: Any, columns: Columns, usage: ColumnUsage) -> None:
     booster = _booster(model)
     if "c" in (booster.feature_types or ()):
-        _recoded(_ensemble(model, _learner(booster)), columns, usage)
+        _recoded(booster, _ensemble(model, _learner(booster)), columns, usage)
 
 
 def _below(thresholds: Any) -> Floats:
@@ -212,7 +233,7 @@ def read(model: Any, columns: Columns, usage: ColumnUsage) -> Scores:
     base, base_error = _base(learner, objective, outputs)
     _bound_errors(trees, base, base_error, dart=bool(drops))
     missing = np.nan if getattr(model, "missing", None) is None else float(model.missing)
-    recoded = _recoded(ensemble, columns, usage)
+    recoded = _recoded(_booster(model), ensemble, columns, usage)
     codes = listed_codes(trees, len(columns))
     seen = [_as_seen(column, missing, listed) for column, listed in zip(recoded, codes, strict=True)]
     form = sum_of_trees(trees, seen, base, base_error + (len(trees) + 4) * ROUNDING * np.abs(base))
