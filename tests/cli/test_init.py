@@ -8,9 +8,10 @@ import skops.io
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from mace_causal import load_problem
-from mace_causal.files.problems.draft_hints import dummy_groups, proposal
+from mace_causal.files.problems.draft_hints import proposal
 from mace_causal.files.problems.draft_target import wanted_class
 from mace_causal.files.problems.toml import toml_key, toml_value
+from mace_causal.spec.dummies import dummy_groups
 from mace_causal.spec.variable import Variable
 
 PEOPLE = pd.DataFrame({"age": [20, 30, 40, 50, 60], 'net "wage".eur': [1.5, 2.5, 4.5, 3.5, 5.5]})

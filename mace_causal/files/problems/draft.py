@@ -12,7 +12,7 @@ import pandas as pd
 
 from mace_causal.files.models import load_model
 from mace_causal.files.problems.data import read_data
-from mace_causal.files.problems.draft_hints import dummy_groups, proposal
+from mace_causal.files.problems.draft_hints import proposal
 from mace_causal.files.problems.draft_target import named_harm, wanted_class
 from mace_causal.files.problems.schema import FORMAT
 from mace_causal.files.problems.toml import toml_key, toml_value
@@ -23,6 +23,7 @@ from mace_causal.predictors.reading import inspect_model, read_checked
 from mace_causal.solving.compiling import model_columns
 from mace_causal.solving.variables import infer_variables
 from mace_causal.spec.cost import Cost
+from mace_causal.spec.dummies import dummy_groups
 from mace_causal.spec.errors import RecourseError, listing, suggestion, unknown
 from mace_causal.spec.feature import Feature, as_label
 from mace_causal.spec.feature_inference import with_dummies_joined
