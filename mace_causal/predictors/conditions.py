@@ -27,6 +27,8 @@ class Condition(ABC):
     """The fitted models that its value is made of."""
     predicates: tuple[Predicate, ...]
     """The text that its value is made of."""
+    is_coarse: bool = False
+    """Whether it adds up in float32, where rounding blurs its boundary by about as much as epsilon."""
 
     @abstractmethod
     def describe(self) -> str: ...
@@ -42,6 +44,10 @@ class Condition(ABC):
     @abstractmethod
     def judge(self, states: Sequence[State]) -> list[bool]:
         """Whether each state meets it, in the word of what the user gave us. That word is final."""
+
+    def holds_in_float64(self, state: State) -> bool:
+        """For a state that meets it: whether it still would if float32 columns were given as float64."""
+        return True
 
 
 def accepted(acceptance: Sequence[Condition], states: Sequence[State]) -> list[bool]:
@@ -103,6 +109,9 @@ class Predictor(Condition):
     _target: Target
     _position: int | None
     _summary: str
+    _in_float64: Decision | None = None
+    """If some columns are narrower, and that moves a cut: the decision on float64 columns."""
+    is_coarse: bool = False
 
     def __post_init__(self) -> None:
         self.forms, self.predicates = (self.decision.form,), ()
@@ -112,6 +121,9 @@ class Predictor(Condition):
 
     def verdict(self, state: State) -> bool | None:
         return self.decision.verdict(as_point(state))
+
+    def holds_in_float64(self, state: State) -> bool:
+        return self._in_float64 is None or self._in_float64.verdict(as_point(state)) is not False
 
     def margin(self, state: State) -> float:
         return float(self.decision.form.outputs(as_point(state))[0].min())

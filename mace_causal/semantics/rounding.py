@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from fractions import Fraction
-from itertools import product
+from itertools import chain, product
 
 from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.action_space import Lever
@@ -13,6 +13,7 @@ from mace_causal.spec.actions import Action, Add, Plan, Set
 from mace_causal.spec.numbers import Bound, exact
 
 _MOST_COMBINED = 3
+_MOST_DOUBLINGS = 12
 _TRIED_LATE = 2
 """How many roundings a candidate gets even after the deadline, so that it is not lost."""
 
@@ -23,7 +24,7 @@ def round_to_working_plan(
     """A plan close to the candidate that works and is within the budget, if rounding can make one."""
     candidate, is_late = written_down(candidate), False
     cost = cost_of(query.request, candidate)
-    for tried, plan in enumerate(_roundings(query, candidate, cost)):
+    for tried, plan in enumerate(chain(_roundings(query, candidate, cost), _past_the_blur(query, candidate))):
         if is_late := tried >= _TRIED_LATE and deadline.remaining <= 0:
             break
         if cost_of(query.request, plan) <= budget and (found := replay(query.request, plan, safely=True)):
@@ -32,6 +33,23 @@ def round_to_working_plan(
     if is_late and not found:
         raise OutOfTime
     return found
+
+
+def _past_the_blur(query: Query, candidate: Plan) -> Iterator[Plan]:
+    """The candidate taken further in growing steps, for a boundary that float32 blurs past any rounding."""
+    if not any(c.is_coarse for scenario in query.request.scenarios for c in scenario.acceptance):
+        return
+    free = [name for name in continuous(query, candidate) if query.levers[name].price.rate]
+    for doublings in range(_MOST_DOUBLINGS if free else 0):
+        moved, extra = {}, query.epsilon * 2**doublings / 16
+        for name in free:
+            lever = query.levers[name]
+            change = lever.change(candidate.actions[name])
+            change += (1 if change > 0 else -1) * extra / lever.price.rate
+            moved[name] = as_written(lever.action(Fraction(min(max(change, lever.low), lever.high))))
+            if moved[name] != candidate.actions[name]:
+                yield candidate.changed({name: moved[name]})
+        yield candidate.changed(moved)
 
 
 def works_as_it_is(query: Query, candidate: Plan) -> bool:
