@@ -32,7 +32,9 @@ def _monotone_weights(network: Network) -> dict[str, float]:
     return {
         term.feature: float(weight)
         for term, (weight,) in zip(network.terms, network.layers[0].weights, strict=True)
-        if term == Value(term.feature) and features.count(term.feature) == 1
+        if isinstance(term, Value)
+        and term == Value(term.feature, centre=term.centre)
+        and features.count(term.feature) == 1
     }
 
 

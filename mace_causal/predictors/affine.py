@@ -64,6 +64,8 @@ def dense_layer(weights: Any, bias: Any, rounding: float) -> Layer:
     """A matrix product that the library may add up in any order."""
     weights, bias = np.array(weights, dtype=np.float64), np.array(bias, dtype=np.float64)
     share = (len(weights) + 2) * rounding
+    if rounding > ROUNDING:  # Each step is off by half of that at most, and in float32 the half matters.
+        share = share / 2 / (1 - min(share, 0.5))
     return Layer(weights, bias, share * np.abs(weights), share * np.abs(bias))
 
 

@@ -43,6 +43,8 @@ class ColumnUsage:
     """Columns that a step holds in one array of narrow floats, whatever their own types."""
     fitted_on_float32: set[str] = field(default_factory=set)
     """Columns that were float32 in training, as far as the model shows."""
+    summarised: list[tuple[Any, Columns]] = field(default_factory=list)
+    """Each scaler and imputer, with the columns that it is given."""
     model_columns: Columns = ()
     """What the latest step was given: in the end, the model itself."""
 

@@ -19,7 +19,7 @@ from mace_causal.spec.variable import Variable
 
 Cells: TypeAlias = NDArray[Any]
 
-_ARITHMETIC = {
+_ARITHMETIC: dict[str, Callable[[Floats, float], Floats]] = {
     "add": np.add,
     "multiply": np.multiply,
     "divide": np.divide,
@@ -181,7 +181,14 @@ class Column:
                 x = min(max(float((limit - line.bias) / line.weights[0]), low), high)
                 low, high = (x, high) if (kind == "at least") == (line.weights[0] > 0) else (low, x)
                 line = replace(line, bias_error=line.bias_error + ROUNDING * (abs(limit) + abs(line.bias)))
-        return replace(line, terms=(Value(name, low, high),))
+        if not (is_narrow(self.dtype) and line.weights[0] and line.bias):
+            return replace(line, terms=(Value(name, low, high),))
+        centre = float(f"{-line.bias / line.weights[0]:.4g}")
+        moved = float(line.weight_error[0]) * abs(centre) + 4 * ROUNDING * abs(line.bias)
+        bias = line.bias + float(line.weights[0]) * centre
+        return replace(
+            line, terms=(Value(name, low, high, centre),), bias=bias, bias_error=line.bias_error + moved
+        )
 
     def affine(self) -> Affine:
         name, levels = self.variable.name, self.numeric().levels

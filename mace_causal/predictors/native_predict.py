@@ -54,7 +54,9 @@ def decoder(column: Column, given: Any, usage: ColumnUsage) -> Decoder:
     if source in usage.native:
         same = usage.declared.get(source) == usage.native[source]
         chosen = given if same else pd.CategoricalDtype(list(usage.native[source]))
-    elif labels is not None and given is not None and given == np.dtype(bool):
+    elif (
+        labels is not None and given is not None and given == np.dtype(bool) and source not in usage.narrowed
+    ):
         chosen = bool
     elif source in usage.objects or (labels is not None and any(isinstance(v, str) for v in labels)):
         chosen = object

@@ -1,15 +1,15 @@
 """Reading a fitted model, preprocessing included, into a neutral form that is checked against it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mace_causal.predictors import float_widths, self_check, targets
+from mace_causal.predictors import float32_signs, self_check, targets
 from mace_causal.predictors.column_usage import ColumnUsage
-from mace_causal.predictors.columns import WIDE, Column, raw_column
+from mace_causal.predictors.columns import WIDE, Column, is_narrow, raw_column
 from mace_causal.predictors.conditions import Predictor
 from mace_causal.predictors.forms import Form, Point
 from mace_causal.predictors.native_predict import Decoder, NativeModel, decoder, private_copy
@@ -18,8 +18,9 @@ from mace_causal.predictors.readers.sklearn_pipelines import Stage, take_apart
 from mace_causal.predictors.readers.versions import library_errors
 from mace_causal.predictors.scores import Scores
 from mace_causal.spec.errors import RecourseError, listing, suggestion
-from mace_causal.spec.feature import Feature, as_label
+from mace_causal.spec.feature import Feature
 from mace_causal.spec.goals import Target
+from mace_causal.spec.labels import originals_among
 from mace_causal.spec.numbers import show
 from mace_causal.spec.variable import Variable
 
@@ -36,8 +37,6 @@ class ModelInputs:
     """The columns that the pipeline drops unread."""
     categories: dict[str, tuple[Any, ...]]
     """What the fitted encoders and native categorical features know, by raw column."""
-    float32: frozenset[str] = frozenset()
-    """The columns that were float32 in training, as far as the model shows."""
 
 
 def register_reader(kind: type, reader: Callable[[Any], Any]) -> None:
@@ -96,10 +95,24 @@ def inspect_model(
     usage = _survey(stage, names or [str(index) for index in range(count)], ColumnUsage(data, features))
     if names is None:
         return ModelInputs(None, count, frozenset(), {})
+    return ModelInputs(names, count, frozenset(names) - usage.used, usage.categories)
+
+
+@library_errors()
+def fitted_on_float32(model: Any, columns: Sequence[str], data: "DataFrame") -> set[str]:
+    """The columns that were float32 in training, as far as the model and these data show."""
+    stage = take_apart(model)
+    usage = _survey(stage, columns, ColumnUsage(data))
     *_, bottom = stage.descent()
-    float_widths.note_model(bottom.model, usage)
-    ignored = frozenset(names) - usage.used
-    return ModelInputs(names, count, ignored, usage.categories, frozenset(usage.fitted_on_float32))
+    float32_signs.note_model(bottom.model, usage)
+    refits = (float32_signs.shown_by_refit(step, given, data) for step, given in usage.summarised)
+    return usage.fitted_on_float32.union(*refits)
+
+
+def places_are_recorded(model: Any) -> bool:
+    """Whether the model itself says which column each of its lists of categories belongs to."""
+    *_, bottom = take_apart(model).descent()
+    return not getattr(getattr(bottom.model, "booster_", bottom.model), "pandas_categorical", None)
 
 
 def _counted(columns: Sequence[str], count: int) -> tuple[str, ...]:
@@ -116,6 +129,9 @@ class Reading:
     features: tuple[str, ...]
     points: list[Point]
     refuses_missing: frozenset[str]
+    has_narrow_floats: bool
+    in_float64: Scores | None
+    """If some columns are narrower, and that moves a cut: the scores on float64 columns."""
 
 
 def _raw_column(name: str, variable: Variable | None, given: Any, survey: ColumnUsage) -> Column:
@@ -128,7 +144,7 @@ def _raw_column(name: str, variable: Variable | None, given: Any, survey: Column
         variable or Variable(name, "real"),
         None if name in survey.none_gaps else np.nan,
         kind if is_number else WIDE,
-        {as_label(label): label for label in labels if not isinstance(label, str | int | float | np.generic)},
+        {**(variable.originals if variable else {}), **originals_among(labels)},
     )
 
 
@@ -159,7 +175,21 @@ def read_checked(model: Any, columns: Sequence[str], variables: Mapping[str, Var
     points, refusing = self_check.sample(scores.form, features, data, usage, native)
     self_check.check_scores(scores, native, points)
     self_check.check_on_data(scores, native, columns, features, refusing, usage)
-    return Reading(stage, scores, native, tuple(features), points, refusing)
+    narrow = any(is_narrow(column.dtype) for column in raw if column.source in read)
+    wide = _in_float64(stage, raw, scores.form, ColumnUsage(data, variables))
+    return Reading(stage, scores, native, tuple(features), points, refusing, narrow, wide)
+
+
+def _in_float64(stage: Stage, raw: Sequence[Column], form: Form, usage: ColumnUsage) -> Scores | None:
+    cuts = form.cuts()
+    if not any(is_narrow(column.dtype) and column.variable.name in cuts for column in raw):
+        return None
+    try:
+        wide = stage.read([replace(column, operations=(), dtype=WIDE) for column in raw], usage)
+    except RecourseError:
+        return None
+    others = wide.form.cuts()
+    return None if all(np.array_equal(cuts[name], others.get(name, ())) for name in cuts) else wide
 
 
 def _summary(reading: Reading, target: Target) -> str:
@@ -197,8 +227,18 @@ def read_predictor(
         )
     decision = targets.decision(reading.scores, target, position)
     summary = _summary(reading, target)
+    wide = targets.decision(reading.in_float64, target, position) if reading.in_float64 else None
+    is_coarse = reading.has_narrow_floats and not decision.form.tree_nodes
     predictor = Predictor(
-        decision, reading.features, reading.refuses_missing, native, target, position, summary
+        decision,
+        reading.features,
+        reading.refuses_missing,
+        native,
+        target,
+        position,
+        summary,
+        wide,
+        is_coarse,
     )
     for point, accepted in zip(reading.points, predictor.accepts(reading.points), strict=True):
         if decision.verdict(point) not in (None, accepted):

@@ -7,14 +7,16 @@ from typing import TypeAlias
 
 @dataclass(frozen=True)
 class Value:
-    """A real or integer variable, clipped to [low, high]. It is 0 when missing."""
+    """A real or integer variable, clipped to [low, high], less its centre. It is 0 when missing."""
 
     feature: str
     low: float = -math.inf
     high: float = math.inf
+    centre: float = 0.0
+    """Rounding errors are shares of a term's size, so they are bounded more tightly around a scaler's 0."""
 
     def at(self, x: float) -> float:
-        return 0.0 if x != x else min(max(x, self.low), self.high)
+        return 0.0 if x != x else min(max(x, self.low), self.high) - self.centre
 
 
 @dataclass(frozen=True)

@@ -21,10 +21,12 @@ def term_expression(term: Term, is_missing: bool = False) -> Expr:
         return number(exact(term.at(math.nan)))
     value = Expr("new", value=term.feature)
     match term:
-        case Value(low=low, high=high):
+        case Value(low=low, high=high, centre=centre):
             if low > -math.inf:
                 value = Expr("max", (value, number(exact(low))))
-            return Expr("min", (value, number(exact(high)))) if high < math.inf else value
+            if high < math.inf:
+                value = Expr("min", (value, number(exact(high))))
+            return difference(value, number(exact(centre))) if centre else value
         case Above(cut=cut):
             return indicator(_is_above(value, cut))
         case Is(position=position):

@@ -13,6 +13,7 @@ from mace_causal.semantics.cost import Objective
 from mace_causal.semantics.query import Query, pose
 from mace_causal.semantics.request import Request
 from mace_causal.solving.inferred_bounds import with_room
+from mace_causal.solving.unseen_categories import UnseenCategories
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.tree import Predicate
 from mace_causal.spec.rows import as_record, plain, read_state, show_state
@@ -35,6 +36,8 @@ class CompiledProblem:
     """Where the data lie, if there are data and an outcome."""
     warnings: tuple[str, ...] = ()
     """Doubts about the problem as a whole. Every result carries them."""
+    unseen: UnseenCategories | None = None
+    """How to take a row with a category that is new, if any feature may have one."""
 
     @property
     def model(self) -> Condition:
@@ -59,6 +62,17 @@ class CompiledProblem:
     @cached_property
     def doubts_about_ear(self) -> tuple[str, ...]:
         return ear_warnings(self.world)
+
+    def for_row(self, row: Any) -> "CompiledProblem":
+        """This problem, or a wider one if the row holds a new category that the model takes."""
+        unseen = self.unseen
+        # A problem that was derived from the first, say for a robust query, is not what would be widened.
+        if unseen is None or unseen.world is not self.world or self.acceptance != (unseen.model,):
+            return self
+        if self.challengers or self.rivals or (wider := unseen.widened_for(as_record(row))) is None:
+            return self
+        warnings = self.warnings + wider.warnings
+        return CompiledProblem(wider.world, (wider.model,), self.columns, warnings=warnings)
 
     def read(self, row: Any) -> tuple[Mapping[Any, Any], State]:
         record = as_record(row)

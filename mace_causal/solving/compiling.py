@@ -1,18 +1,23 @@
 """From a `Problem`'s arguments to a compiled problem, refusing whatever does not fit together."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from mace_causal.outcomes.data_support import Support
 from mace_causal.predictors.conditions import Condition, TextRule
+from mace_causal.predictors.native_predict import private_copy
+from mace_causal.predictors.own_data import chosen_rows
 from mace_causal.predictors.reading import inspect_model, match_names, read_predictor, read_regressor
 from mace_causal.predictors.to_expression import class_expression, output_expressions
 from mace_causal.solving.compiled import CompiledProblem
+from mace_causal.solving.data_warnings import undeclared_dummies, unknown_to_model
+from mace_causal.solving.unseen_categories import UnseenCategories
 from mace_causal.solving.variables import infer_variables
-from mace_causal.spec.actions import JointAction
+from mace_causal.spec.actions import Add, JointAction
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError, listing, unknown
 from mace_causal.spec.expressions.parser import Source
@@ -100,9 +105,9 @@ def _fitted(
         if child.kind == "categorical":
             raise RecourseError("it is categorical, so it needs a classifier, not a regressor.")
         return output_expressions(read_regressor(model, parents, variables, data))[0]
-    if not child.has_categories:
+    if not child.has_categories and set(labels) != {0, 1}:
         raise RecourseError(f"it is {child.kind}, so it needs a regressor, not a classifier.")
-    if strange := [label for label in labels if label not in child.categories]:
+    if strange := [label for label in labels if child.has_categories and label not in child.categories]:
         raise RecourseError(
             f"the classifier predicts {listing(strange)}. Add them to the feature's categories."
         )
@@ -110,7 +115,7 @@ def _fitted(
     return class_expression(
         [
             (
-                number(worth[child.categories.index(label)]),
+                number(worth[child.categories.index(label)] if child.has_categories else exact(label)),
                 read_predictor(model, parents, variables, Target(label), data).decision,
             )
             for label in labels
@@ -187,7 +192,8 @@ def compile_problem(
         *(n for source in sources for n in source.names()),
         *(n for j in joint_actions for n in j.effects),
     ]
-    variables = infer_variables(model, columns, data, features, scm, mentioned, name)
+    added_to = {n for j in joint_actions for n, effect in j.effects.items() if isinstance(effect, Add)}
+    variables = infer_variables(model, columns, data, features, scm, mentioned, name, added_to)
     read = read_model(model, columns, variables, target, data)
     distributions = distributions_for(cost, variables, data)
     roles = {key: f.role for key, f in features.items() if f.role and key in variables}
@@ -201,9 +207,9 @@ def compile_problem(
     )
     world = with_restrictions(with_causes(world, scm, data), features, rules, joint_actions)
     for rule in (*world.rules, *world.when.values()):
-        for unseen in names(rule.tree, "new", "old") & world.hidden:
+        for hidden in names(rule.tree, "new", "old") & world.hidden:
             raise RecourseError(
-                f"{rule.text!r} reads {unseen!r}, which is hidden. Rules read observed variables."
+                f"{rule.text!r} reads {hidden!r}, which is hidden. Rules read observed variables."
             )
     world = replace(world, goal=bind_predicate(goal, variables) if goal else None, max_actions=max_actions)
     inferred = frozenset(
@@ -214,4 +220,40 @@ def compile_problem(
     )
     world = replace(world, inferred_bounds=inferred)
     support = Support.of(world, given) if outcome and given is not None else None
-    return CompiledProblem(world, (read,), columns, support=support)
+    known = {} if isinstance(model, str) else inspect_model(model, columns, data, features).categories
+    warnings = (
+        () if data is None else (*undeclared_dummies(world, data), *unknown_to_model(world, known, data))
+    )
+    unseen = None
+    if open_features := frozenset(n for n in known if _may_gain_a_category(world, n, features, data)):
+        sample = None if data is None else chosen_rows(data, variables).filter(columns)
+        restate = partial(with_restrictions, features=features, rules=rules, joint_actions=joint_actions)
+        recompile = partial(_with_variables, private_copy(model), columns, target, sample, restate, goal)
+        unseen = UnseenCategories(world, read, open_features, recompile)
+    return CompiledProblem(world, (read,), columns, support=support, warnings=warnings, unseen=unseen)
+
+
+def _may_gain_a_category(world: World, name: str, features: Mapping[str, Feature], data: Any) -> bool:
+    """Not if the user listed its categories or their order, nor if an equation would need the new one."""
+    feature, variable = features.get(name, Feature()), world.variables.get(name)
+    if variable is None or feature.categories or name in world.equations or world.graph.degree(name):
+        return False
+    if variable.kind != "ordinal":
+        return variable.kind == "categorical"
+    is_coded = data is not None and name in data and data[name].dtype.kind in "iuf"
+    return is_coded and not (feature.bounds or feature.transitions or name in world.distributions)
+
+
+def _with_variables(
+    model: Any,
+    columns: Sequence[str],
+    target: Any,
+    data: Any,
+    restate: Callable[[World], World],
+    goal: Source | None,
+    world: World,
+    variables: Mapping[str, Variable],
+) -> tuple[World, Condition]:
+    """The world and the model again, over variables that differ only where no equation reads them."""
+    world = replace(world, variables=variables, goal=bind_predicate(goal, variables) if goal else None)
+    return restate(world), read_model(model, columns, variables, target, data)

@@ -1,6 +1,6 @@
 """Which variables a problem has, and the role of each."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from mace_causal.spec.expressions.type_check import (
     is_condition,
 )
 from mace_causal.spec.feature import Feature
-from mace_causal.spec.feature_inference import infer_variable
+from mace_causal.spec.feature_inference import as_binary, infer_variable, with_code_levels
 from mace_causal.spec.scm import SCM, equation_source
 from mace_causal.spec.variable import Role, Variable
 
@@ -26,8 +26,12 @@ def infer_variables(
     scm: SCM,
     mentioned: Sequence[str],
     outcome: str | None,
+    added_to: Collection[str] = (),
 ) -> dict[str, Variable]:
-    """The model's inputs in its order, then the SCM's other nodes, then whatever else is declared or used."""
+    """The model's inputs in its order, then the SCM's other nodes, then whatever else is declared or used.
+
+    `added_to` are the features to which a joint action adds an amount.
+    """
     ignored, known = frozenset[str](), dict[str, tuple[Any, ...]]()
     if not isinstance(model, str):
         inputs = inspect_model(model, columns, data, features)
@@ -41,6 +45,10 @@ def infer_variables(
         feature, values = features.get(name, Feature()), None if data is None else data.get(name)
         if name in latent and values is None and feature.kind is None and feature.categories is None:
             feature = replace(feature, categories=_yielded(name, scm))
+        if _decides_between_0_and_1(name, scm):
+            feature = as_binary(feature, values, name in added_to)
+        if name not in added_to:
+            feature = with_code_levels(feature, values, known.get(name, ()))
         variables[name] = infer_variable(name, feature, roles[name], values, known.get(name, ()))
         if name in latent and feature.bounds is None and not variables[name].has_categories:
             variables[name] = replace(variables[name], bounds=None)
@@ -116,6 +124,11 @@ def _roles(
                 )
             roles[ancestor] = "immutable"
     return roles
+
+
+def _decides_between_0_and_1(name: str, scm: SCM) -> bool:
+    """Whether its equation is a condition, or a classifier of those two classes."""
+    return name in scm.equations and set(_yielded(name, scm) or ()) == {0, 1}
 
 
 def _yielded(name: str, scm: SCM) -> list[Any] | None:

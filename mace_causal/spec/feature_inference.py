@@ -11,6 +11,7 @@ import pandas as pd
 from mace_causal.spec.cost import Cost, Distribution
 from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.feature import Feature, as_label, is_number
+from mace_causal.spec.labels import originals_among
 from mace_causal.spec.numbers import exact, exact_ratio
 from mace_causal.spec.variable import Kind, Label, Role, Variable
 
@@ -30,10 +31,59 @@ def infer_variable(
             categories = _categories(feature, kind, seen, known)
             if feature.kind is None and feature.direction != "any" and set(categories) == {False, True}:
                 kind, categories = "ordinal", tuple(sorted(categories))
-            variable = Variable(name, kind, _level_bounds(feature, kind, categories), categories, role)
+            bounds = _level_bounds(feature, kind, categories)
+            originals = originals_among([*known, *_distinct(seen)])
+            variable = Variable(name, kind, bounds, categories, role, originals=originals)
         return _with_limits(variable, feature)
     except RecourseError as problem:
         raise RecourseError(f"Feature {name!r}: {problem}") from None
+
+
+def _distinct(seen: Any) -> Any:
+    if seen is None:
+        return ()
+    return seen.dtype.categories if isinstance(seen.dtype, pd.CategoricalDtype) else seen.unique()
+
+
+def is_counted_in_units(feature: Feature) -> bool:
+    """Whether the user has said something of it that makes sense only for a number."""
+    sizes = (feature.step, feature.min_change, feature.max_change)
+    return feature.intervention == "soft" or any(size is not None for size in sizes)
+
+
+def with_code_levels(feature: Feature, column: Any, known: Sequence[Label]) -> Feature:
+    """Numbers that the model encodes as categories are an ordinal: it has never met what lies between.
+
+    Whole numbers with none left out need no such care, and stay an integer.
+    """
+    is_open = feature.kind is None and feature.categories is None and not is_counted_in_units(feature)
+    if not (is_open and known and all(map(is_number, known))):
+        return feature
+    seen = None if column is None else column.dropna()
+    if (kind := _kind(feature, seen, known)) not in ("real", "integer"):
+        return feature
+    levels = sorted(filter(is_number, {*map(as_label, _distinct(seen)), *known}))
+    numbers = [float(level) for level in levels]
+    low, high = feature.bounds or (numbers[0], numbers[-1])
+    if not (is_number(low) and is_number(high)):
+        return feature
+    inside = [level for level, number in zip(levels, numbers, strict=True) if low <= number <= high]
+    if not inside or (kind == "integer" and len(inside) == high - low + 1):
+        return feature
+    bounds = feature.bounds and (inside[0], inside[-1])
+    return replace(feature, kind="ordinal", categories=levels, bounds=bounds)
+
+
+def as_binary(feature: Feature, column: Any, is_added_to: bool) -> Feature:
+    """A feature that holds 0 and 1, typed as one that holds False and True is."""
+    values = set(map(as_label, _distinct(None if column is None else column.dropna())))
+    is_open = (
+        feature.kind in (None, "integer") and feature.categories is None and feature.bounds in (None, (0, 1))
+    )
+    if not (is_open and values and values <= {0, 1}) or any(isinstance(value, bool) for value in values):
+        return feature
+    is_ordered = is_added_to or feature.kind or feature.bounds or is_counted_in_units(feature)
+    return replace(feature, kind="ordinal" if is_ordered else None, categories=(0, 1))
 
 
 def with_dummies_joined(data: pd.DataFrame, features: Mapping[str, Feature]) -> pd.DataFrame:

@@ -15,6 +15,11 @@ def as_float32(number: float) -> float:
         return float(np.float32(number))
 
 
+def originals_among(values: Iterable[Any]) -> dict[Label, Any]:
+    """Those that are neither text nor numbers, such as the intervals of `pd.cut`, by their labels."""
+    return {as_label(v): v for v in values if not isinstance(v, str | int | float | np.generic | None)}
+
+
 def spelling_key(value: Any) -> Label:
     """What `1`, `"1"` and `"1.0"` share, and `True` with `"true"`, and 0.1 with its nearest float32."""
     label = as_label(value)

@@ -10,6 +10,7 @@ import pandas as pd
 from mace_causal.spec.actions import Action, Add, Set
 from mace_causal.spec.errors import RecourseError, suggestion, unknown
 from mace_causal.spec.feature import as_label, is_number
+from mace_causal.spec.labels import spelling_key
 from mace_causal.spec.numbers import exact
 from mace_causal.spec.variable import Label, State, Variable
 from mace_causal.spec.world import World
@@ -32,7 +33,7 @@ def read_state(world: World, record: Mapping[Any, Any]) -> State:
         if name in world.hidden or (name == world.outcome and name not in record):
             state[name] = None
         elif name in record:
-            state[name] = None if _is_missing(record[name]) else read_value(variable, record[name])
+            state[name] = None if is_missing(record[name]) else read_value(variable, record[name])
         elif variable.dummies:
             state[name] = _read_dummies(variable, record)
         else:
@@ -46,9 +47,22 @@ def read_value(variable: Variable, value: Any) -> Fraction:
     if variable.has_categories:
         label = as_label(value)
         if label not in variable.categories:
-            raise unknown("category", label, variable.categories, f"feature {variable.name!r}")
+            label = _same_number(variable, label)
         return Fraction(variable.categories.index(label))
     return _read_number(variable, value)
+
+
+def _same_number(variable: Variable, label: Label) -> Label:
+    """The one category that is this number, though it comes as text or in another width of float."""
+    alike = [
+        known
+        for known in variable.categories
+        if is_number(known) and spelling_key(known) == spelling_key(label)
+    ]
+    if len(alike) != 1:
+        error = unknown("category", label, variable.categories, f"feature {variable.name!r}")
+        raise RecourseError(f"{error} If it is a category of its own, list it in the feature's categories.")
+    return alike[0]
 
 
 def read_action(variable: Variable, action: Any) -> Action:
@@ -61,11 +75,12 @@ def read_action(variable: Variable, action: Any) -> Action:
     return Add(_read_number(variable, action.amount))
 
 
-def show_value(variable: Variable, value: Fraction | None) -> Label | None:
+def show_value(variable: Variable, value: Fraction | None) -> Any:
     if value is None:
         return None
     if variable.has_categories:
-        return variable.categories[int(value)]
+        label = variable.categories[int(value)]
+        return variable.originals.get(label, label)
     return int(value) if variable.kind == "integer" else float(value)
 
 
@@ -88,10 +103,10 @@ def show_state(world: World, state: State) -> dict[str, Any]:
 
 def plain(value: Any) -> Label | None:
     """A cell that we only carry along, as a JSON value."""
-    return None if _is_missing(value) else as_label(value)
+    return None if is_missing(value) else as_label(value)
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     return value is None or (pd.api.types.is_scalar(value) and bool(pd.isna(value)))
 
 
@@ -113,9 +128,9 @@ def _read_dummies(variable: Variable, record: Mapping[Any, Any]) -> Fraction | N
     for column in columns:
         if column not in record:
             raise RecourseError(f"The row has neither {variable.name!r} nor its column {column!r}. Add one.")
-    if all(_is_missing(record[column]) for column in columns):
+    if all(is_missing(record[column]) for column in columns):
         return None
-    if all(not _is_missing(record[column]) and record[column] in (0, 1) for column in columns):
+    if all(not is_missing(record[column]) and record[column] in (0, 1) for column in columns):
         lit: list[str | None] = [column for column in columns if record[column]] or [None]
         if len(lit) == 1 and lit[0] in variable.dummies:
             return Fraction(variable.dummies.index(lit[0]))

@@ -29,6 +29,10 @@ def fit_equation(data: Any, child: str, parents: list[str], mechanism: str) -> A
             f"Cannot fit {child!r}: it and its parents need finite values in at least two rows of the data."
         )
     observed = _as_numbers(rows[child])
+    if _is_binary(rows[child]):
+        if mechanism == "polynomial":
+            return f"{_least_squares(rows[parents], observed, quadratic=True)} > 0.5"
+        return _pipeline(rows[parents], observed.astype(int), mechanism, classify=True)
     if observed is not None and mechanism in ("linear", "polynomial"):
         return _least_squares(rows[parents], observed, quadratic=mechanism == "polynomial")
     if observed is None and rows[child].nunique() < 2:
@@ -39,6 +43,10 @@ def fit_equation(data: Any, child: str, parents: list[str], mechanism: str) -> A
 
 def _is_numeric(column: "pd.Series[Any]") -> bool:
     return pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_bool_dtype(column)
+
+
+def _is_binary(column: "pd.Series[Any]") -> bool:
+    return _is_numeric(column) and set(column.unique()) == {0, 1}
 
 
 def _as_numbers(column: "pd.Series[Any]") -> Any:
@@ -56,6 +64,7 @@ def _least_squares(parents: pd.DataFrame, observed: Any, quadratic: bool) -> str
         if _is_numeric(column):
             terms.append((name, quote_name(name), column.to_numpy(float)))
             continue
+        column = column.astype(object).map(as_label)
         labels = sorted(map(as_label, column.unique()), key=str)
         for label in labels[1:] or labels:
             indicator = (column == label).to_numpy(float)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from mace_causal.spec.numbers import exact
 
@@ -44,6 +44,8 @@ class Variable:
     """The positions that an action may lead to, for those starting positions that are restricted."""
     dummies: tuple[str | None, ...] = ()
     """If the model reads hand-made 0/1 columns: one name per category, None for the all-zero one."""
+    originals: Mapping[Label, Any] = field(default_factory=dict)
+    """The user's own objects for categories that are neither text nor numbers, such as intervals."""
 
     @property
     def has_categories(self) -> bool:

@@ -1,7 +1,8 @@
 """A problem's data, read so that what the file declares and what the model knows both hold."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,12 @@ from mace_causal.files.tables import TableOptions, read_table
 from mace_causal.files.tables.matching import fold, truth
 from mace_causal.files.tables.numbers import is_number, means_missing
 from mace_causal.files.tables.read import open_table
-from mace_causal.predictors.reading import inspect_model
+from mace_causal.predictors.reading import fitted_on_float32, inspect_model, places_are_recorded
 from mace_causal.solving.compiling import model_columns
+from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.feature import Feature, as_label
 from mace_causal.spec.feature_inference import infer_variable, with_dummies_joined
+from mace_causal.spec.labels import originals_among
 from mace_causal.spec.variable import Label
 
 
@@ -35,25 +38,55 @@ def read_data(
     names = list(dict.fromkeys([*columns, *(name for name in declared if fold(name) not in taken)]))
     kinds = {name: features[name].kind if name in features else None for name in names}
     numeric = [name for name in names if kinds[name] in ("real", "integer")]
-    known = _known_categories(model, columns, features)
-    categories = {name: known[name] for name in names if name in known and name not in numeric}
     bounds = {
         name: (float(feature.bounds[0]), float(feature.bounds[1]))
         for name, feature in features.items()
         if feature.bounds and all(isinstance(end, int | float) for end in feature.bounds)
     }
+    unlisted_kinds = [name for name in names if kinds[name] == "categorical"]
 
-    def read(text: Sequence[str]) -> pd.DataFrame:
-        return read_table(
-            path, options, expected=names, categories=categories, numeric=numeric, text=text, bounds=bounds
+    def read(fitted: Mapping[str, Sequence[Any]]) -> pd.DataFrame:
+        known = _known_categories(fitted, features)
+        categories = {name: known[name] for name in names if name in known and name not in numeric}
+        table = partial(
+            read_table, path, options, expected=names, categories=categories, numeric=numeric, bounds=bounds
         )
+        unlisted = [name for name in unlisted_kinds if name not in categories]
+        data = table(text=unlisted)
+        text = [name for name in unlisted if name not in data or not _is_coded(data[name])]
+        return data if text == unlisted else table(text=text)
 
-    unlisted = [name for name in names if kinds[name] == "categorical" and name not in categories]
-    data = read(unlisted)
-    text = [name for name in unlisted if name not in data or not _is_coded(data[name])]
-    data = data if text == unlisted else read(text)
+    data = read({}) if isinstance(model, str) else _as_in_training(read, model, columns, features)
     # A model fitted on an array goes by order, which must not depend on the extras that were dropped.
     return data[[name for name in dict.fromkeys([*columns, *data.columns]) if name in data]]
+
+
+def _as_in_training(
+    read: Callable[[Mapping[str, Sequence[Any]]], pd.DataFrame],
+    model: Any,
+    columns: Sequence[str],
+    features: Mapping[str, Feature],
+) -> pd.DataFrame:
+    """A text file keeps no types, so they are restored as far as the model shows them."""
+    known = inspect_model(model, columns, None, features).categories
+    if not places_are_recorded(model):
+        try:
+            untyped = read({})
+        except RecourseError:  # Digits with a word among them pass for a damaged column of numbers.
+            untyped = read(known)
+        known = inspect_model(model, columns, _without_markers(untyped, columns), features).categories
+    data = read(known)
+    for name, categories in known.items():
+        if name in data and (originals := originals_among(categories)):
+            data[name] = pd.Series([originals.get(cell, cell) for cell in data[name]], dtype=object)
+    narrow = [n for n in fitted_on_float32(model, columns, data) if n in data and data[n].dtype == "float64"]
+    return data.astype(dict.fromkeys(narrow, "float32"))
+
+
+def _without_markers(data: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    texts = [name for name in columns if name in data and pd.api.types.is_string_dtype(data[name].dtype)]
+    markers = {name: list(filter(means_missing, data[name].dropna().unique())) for name in texts}
+    return data.assign(**{name: data[name].mask(data[name].isin(found)) for name, found in markers.items()})
 
 
 def _model_columns(
@@ -73,9 +106,8 @@ def _model_columns(
 
 
 def _known_categories(
-    model: Any, columns: Sequence[str], features: Mapping[str, Feature]
+    fitted: Mapping[str, Sequence[Any]], features: Mapping[str, Feature]
 ) -> dict[str, list[Label]]:
-    fitted = {} if isinstance(model, str) else inspect_model(model, columns).categories
     # Numbers need no respelling, and one that the model has not met must stay a number.
     fitted = {
         n: known for n, known in fitted.items() if any(isinstance(as_label(c), str | bool) for c in known)

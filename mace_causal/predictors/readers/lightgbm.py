@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mace_causal.predictors import float_widths
+from mace_causal.predictors import float32_signs
 from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Column, Columns, Mixture, unmixed
 from mace_causal.predictors.float_search import before
@@ -33,6 +33,7 @@ _IDENTITY = ("regression", "regression_l1", "huber", "fair", "quantile", "mape")
 _LOG_LINK = ("poisson", "gamma", "tweedie")
 _BY_CODES, _DEFAULT_LEFT = 1, 2
 _NO_MISSING, _ZERO_MISSING = 0, 1
+_SURVEYED_ROUNDS = 20
 
 
 def _booster(model: Any) -> Any:
@@ -45,6 +46,12 @@ def _fields(block: str) -> dict[str, str]:
 
 def _header(text: str) -> dict[str, str]:
     return _fields(text.partition("\n\n")[0])
+
+
+def _parsed(text: str) -> tuple[dict[str, str], list[dict[str, str]]]:
+    """The header's fields, and those of each tree."""
+    head, *blocks = text.partition("\nend of trees")[0].split("\nTree=")
+    return _header(head), [_fields(block) for block in blocks]
 
 
 def inputs(model: Any) -> tuple[Sequence[str] | None, int]:
@@ -61,15 +68,22 @@ def adapt(booster: Any) -> Any:
 def survey(model: Any, columns: Columns, usage: ColumnUsage) -> list[Column | Mixture] | None:
     """The columns with pandas categoricals as codes, or None if it is not clear which those are."""
     booster, recoded = _booster(model), list(columns)
-    infos = _header(booster.model_to_string(num_iteration=1))["feature_infos"].split()
-    for column, info in zip(columns, infos, strict=True):
-        float_widths.note_values(numbers_seen(info), column, usage)
+    head, stored = _parsed(booster.model_to_string(num_iteration=_SURVEYED_ROUNDS))
+    infos = head["feature_infos"].split()
+    split, thresholds = (
+        np.array(" ".join(tree.get(key, "") for tree in stored).split(), dtype=np.float64)
+        for key in ("split_feature", "threshold")
+    )
+    for index, (column, info) in enumerate(zip(columns, infos, strict=True)):
+        float32_signs.note_values(numbers_seen(info), column, usage)
+        if info.startswith("["):  # A threshold is the float just above a midpoint.
+            float32_signs.note_edges(before(np.unique(thresholds[split == index])), column, usage)
     lists = booster.pandas_categorical or []
     places = categorical_places(lists, infos, columns, usage) if lists else ()
     if places is None:
         return None
     for place, categories in zip(places, lists, strict=True):
-        float_widths.note_values(categories, columns[place], usage)
+        float32_signs.note_values(categories, columns[place], usage)
         recoded[place] = recode(columns[place], categories, usage, "LightGBM")
     return recoded
 
@@ -121,8 +135,7 @@ def _as_seen(trees: Sequence[Tree], columns: Columns) -> Columns:
 def read(model: Any, columns: Columns, usage: ColumnUsage) -> Scores:
     booster = _booster(model)
     # Like predict, this stops at the best iteration.
-    head, *blocks = booster.model_to_string().partition("\nend of trees")[0].split("\nTree=")
-    header, stored = _header(head), [_fields(block) for block in blocks]
+    header, stored = _parsed(booster.model_to_string())
     objective, *options = header.get("objective", "custom").split()
     classifier = objective in _CLASSIFIERS if model is booster else hasattr(model, "predict_proba")
     if objective not in (_CLASSIFIERS if classifier else _IDENTITY + _LOG_LINK) or "sqrt" in options:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mace_causal.predictors import float_widths
+from mace_causal.predictors import float32_signs, float_widths
 from mace_causal.predictors.affine import Affine, Operation, compose, dense_layer
 from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Cells, Column, Columns, Mixture, cells, is_gap, precision, unmixed
@@ -32,25 +32,24 @@ def _standardise(
 
 
 def read_standard_scaler(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
-    float_widths.note_means(step, columns, usage)
     operations = _standardise(columns, step.mean_ if step.with_mean else None, step.scale_)
     return float_widths.scaled(step, columns, operations, usage)
 
 
 def read_robust_scaler(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
-    float_widths.note_fitted_type(step.center_, columns, usage)
+    float32_signs.note_fitted_type(step.center_, columns, usage)
     return float_widths.scaled(step, columns, _standardise(columns, step.center_, step.scale_), usage)
 
 
 def read_max_abs_scaler(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
-    float_widths.note_fitted_type(step.scale_, columns, usage)
+    float32_signs.note_fitted_type(step.scale_, columns, usage)
     limit: list[Operation] = [("at least", -1.0), ("at most", 1.0)]
     operations = _standardise(columns, None, step.scale_, limit if getattr(step, "clip", False) else ())
     return float_widths.scaled(step, columns, operations, usage)
 
 
 def read_min_max_scaler(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
-    float_widths.note_fitted_type(step.data_min_, columns, usage)
+    float32_signs.note_fitted_type(step.data_min_, columns, usage)
     low, high = map(float, step.feature_range)
     limit: list[Operation] = [("at least", low), ("at most", high)] if step.clip else []
     operations: list[list[Operation]] = [
@@ -102,7 +101,7 @@ def _encode(step: Any, columns: Columns, usage: ColumnUsage, widths: Sequence[in
         column = unmixed(given, name).single_out(categories)
         usage.learn(column, categories)
         usage.check_spelling(column, categories, name)
-        float_widths.note_values([label for label in categories if not is_gap(label)], column, usage)
+        float32_signs.note_values([label for label in categories if not is_gap(label)], column, usage)
         if categories.dtype.kind in "OUS":
             column = replace(column, levels=column.levels.astype(object))
             if column.raw:
@@ -137,7 +136,7 @@ def read_discretizer(step: Any, columns: Columns, usage: ColumnUsage) -> Columns
         column = unmixed(given, "KBinsDiscretizer").numeric().flatten(before(edges[1:-1].astype(np.float64)))
         # It raises on NaN, so any level will do there.
         inputs.append(column.holding(np.nan_to_num(column.levels)))
-    float_widths.note_fitted_type(step.bin_edges_[0], columns, usage)
+    float32_signs.note_fitted_type(step.bin_edges_[0], columns, usage)
     if step.encode != "ordinal":
         return _tabulate(step, inputs, list(step.n_bins_), usage)
     kind = np.dtype(step.dtype or float_widths.common_type(columns))
@@ -147,8 +146,9 @@ def read_discretizer(step: Any, columns: Columns, usage: ColumnUsage) -> Columns
 def read_imputer(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     import pandas as pd
 
-    float_widths.note_fitted_type(getattr(step, "_fit_dtype", None), columns, usage)
-    columns = float_widths.converted(columns, float_widths.common_type(columns), usage)
+    float32_signs.note_fitted_type(getattr(step, "_fit_dtype", None), columns, usage)
+    usage.summarised.append((step, columns))
+    columns = float_widths.held_by(step, columns, usage)
     marker = step.missing_values
     by_number = marker is not pd.NA and not is_gap(marker) and not isinstance(marker, str)
 
@@ -193,9 +193,8 @@ def read_projection(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     terms, layer = compose([column.affine() for column in columns], layer)
     kind = np.dtype(np.float64)
     if precision(weights, columns) > ROUNDING:
-        kind = np.result_type(weights, float_widths.common_type(columns))
-        float_widths.converted(columns, kind, usage)
-    float_widths.note_fitted_type(weights, columns, usage)
+        kind = float_widths.held_by(step, columns, usage)[0].dtype
+    float32_signs.note_fitted_type(weights, columns, usage)
     mixtures = [
         Mixture(Affine(terms, layer.weights[:, k], layer.weight_error[:, k], bias, error), dtype=kind)
         for k, (bias, error) in enumerate(zip(layer.bias, layer.bias_error + drift, strict=True))
@@ -208,7 +207,7 @@ def read_projection(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
 
 
 def read_selector(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
-    columns = float_widths.converted(columns, float_widths.common_type(columns), usage)
+    columns = float_widths.held_by(step, columns, usage)
     return [columns[index] for index in step.get_support(indices=True)]
 
 

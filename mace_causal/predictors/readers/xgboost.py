@@ -108,12 +108,13 @@ def _unrecorded(column: Column, usage: ColumnUsage) -> Sequence[Any] | None:
         return usage.declared[column.source]
     values = usage.values(column.source)
     is_survey = column.variable.has_categories and not column.variable.categories
-    if is_survey or (values and set(values) == set(range(len(values)))):
+    starts_at_0 = column.variable.bounds is not None and column.variable.bounds[0] == 0
+    if is_survey or (set(values) == set(range(len(values))) if values else starts_at_0):
         return None
     raise RecourseError(
         f"This XGBoost model holds codes for {column.source!r} and not its categories, as models from before "
         "XGBoost 3.1 do. Pass data in which that column has the category type that it had in training, "
-        "as a DataFrame or in Parquet. Or give the column as its codes, from 0 up, or fit the model anew."
+        "or give the column as its codes, from 0 up, or fit the model again with a newer XGBoost."
     )
 
 

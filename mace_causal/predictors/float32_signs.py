@@ -1,0 +1,76 @@
+"""Signs in a fitted model that a column was float32, for data from a text file, which keeps no types."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from mace_causal.predictors.column_usage import ColumnUsage
+from mace_causal.predictors.columns import Column, Columns
+from mace_causal.spec.labels import were_float32
+from mace_causal.spec.numbers import Floats
+
+_STATISTICS = ("mean_", "center_", "scale_", "data_min_", "statistics_")
+
+
+def note_fitted_type(fitted: Any, columns: Columns, usage: ColumnUsage) -> None:
+    """`fitted` is something that a step learnt from these columns, and that has their type."""
+    if getattr(fitted, "dtype", fitted) == np.float32:
+        usage.fitted_on_float32.update(_unencoded(columns, usage))
+
+
+def shown_by_refit(step: Any, columns: Columns, data: Any) -> Iterator[str]:
+    """The columns that give a scaler or an imputer its very statistics only once they are cast to float32."""
+    from sklearn.base import clone
+
+    for at, column in enumerate(columns):
+        values = data.get(column.source) if isinstance(column, Column) and column.raw else None
+        if not isinstance(column, Column) or values is None or values.dtype != np.float64:
+            continue
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                tables = (values.to_numpy(kind).astype(float)[:, None] for kind in (float, np.float32))
+                wide, narrow = (_statistics(clone(step).fit(table), 0) for table in tables)
+            fitted = _statistics(step, at)
+        except (ValueError, TypeError):
+            continue
+        wide_gap, narrow_gap = np.abs(wide - fitted).sum(), np.abs(narrow - fitted).sum()
+        if narrow_gap < wide_gap / 100 and wide_gap > 1e-13 * np.abs(fitted).sum():
+            yield column.source
+
+
+def _statistics(step: Any, at: int) -> Floats:
+    found = (getattr(step, name, None) for name in _STATISTICS)
+    return np.array([values[at] for values in found if values is not None], dtype=np.float64)
+
+
+def note_values(values: Sequence[Any], column: Any, usage: ColumnUsage) -> None:
+    """`values` are some that the model met in this column."""
+    if isinstance(column, Column) and column.raw and were_float32(values):
+        usage.fitted_on_float32.add(column.source)
+
+
+def note_edges(edges: Floats, column: Any, usage: ColumnUsage) -> None:
+    """`edges` lie midway between the column's values, so those of float32 values need few bits."""
+    edges = edges[np.isfinite(edges) & (np.abs(edges) > 1e-30)]
+    has_tails = any(float(f"{edge:.12g}") != edge for edge in edges)
+    are_short = has_tails and np.mean(np.frexp(edges)[0] * 2**36 % 1 == 0) > 0.9
+    if are_short and isinstance(column, Column) and column.raw:
+        usage.fitted_on_float32.add(column.source)
+
+
+def note_model(model: Any, usage: ColumnUsage) -> None:
+    """Weights are float32 only if every column was. Histogram boosting keeps the edges of its bins."""
+    weights = model.coefs_[0] if hasattr(model, "coefs_") else vars(model).get("coef_")
+    if getattr(weights, "dtype", None) == np.float32:
+        usage.fitted_on_float32.update(_unencoded(usage.model_columns, usage))
+    if hasattr(model, "_bin_mapper"):
+        coded = [] if model.is_categorical_ is None else np.flatnonzero(model.is_categorical_).tolist()
+        numeric = [column for at, column in enumerate(usage.model_columns) if at not in coded]
+        for column, edges in zip(numeric, model._bin_mapper.bin_thresholds_[len(coded) :], strict=True):
+            note_edges(edges, column, usage)
+
+
+def _unencoded(columns: Columns, usage: ColumnUsage) -> set[str]:
+    return {column.source for column in columns if isinstance(column, Column)} - usage.encoded
