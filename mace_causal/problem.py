@@ -5,14 +5,17 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any, Unpack
 
+import numpy as np
 import pandas as pd
 
 from mace_causal.assurance.alternatives import alternatives
 from mace_causal.assurance.scoring import Score, compared, judge, read_plan
 from mace_causal.outcomes.stability import Stability, stability
+from mace_causal.predictors.conditions import TextRule
 from mace_causal.results.result import Result, Results
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.counterfactual import simulate
+from mace_causal.solving.arrays import as_frame, as_named_row
 from mace_causal.solving.batch import solve_all
 from mace_causal.solving.challengers import Challengers, read_other_model
 from mace_causal.solving.compiled import CompiledProblem
@@ -39,7 +42,7 @@ class Problem:
         self,
         model: Any,
         *,
-        data: pd.DataFrame | None = None,
+        data: pd.DataFrame | np.ndarray[Any, Any] | None = None,
         features: Mapping[str, Feature] | None = None,
         scm: SCM | None = None,
         rules: Sequence[str] = (),
@@ -49,7 +52,7 @@ class Problem:
         outcome: Outcome | None = None,
         max_actions: int | None = None,
     ) -> None:
-        _expect("data", data, pd.DataFrame | None, "a pandas DataFrame")
+        _expect("data", data, pd.DataFrame | np.ndarray | None, "a pandas DataFrame or a NumPy array")
         _expect("features", features, Mapping | None, "names mapped to Feature(...)")
         _expect("scm", scm, SCM | None, "an SCM(...) or SCM.fit(...)")
         _expect("outcome", outcome, Outcome | None, "an Outcome(name, goal)")
@@ -62,6 +65,8 @@ class Problem:
             _expect("Each of joint_actions", joint, JointAction, "a JointAction(...)")
         if max_actions is not None and not (isinstance(max_actions, Integral) and max_actions >= 0):
             raise RecourseError(f"max_actions must be a whole number, at least 0, not {max_actions!r}.")
+        if isinstance(data, np.ndarray):
+            data = as_frame(data, model, features or {})
         if data is not None and data.columns.has_duplicates:
             twice = listing(data.columns[data.columns.duplicated()])
             raise RecourseError(f"The data have more than one column named {twice}. Rename or drop one.")
@@ -96,7 +101,7 @@ class Problem:
     ) -> Result:
         """The cheapest plan for one row: a dict, a Series or a one-row DataFrame."""
         compiled, options = self._prepare(Options(method, epsilon, time_limit, engine, robust))
-        (answer,) = solve_rows(compiled, [row], options)
+        (answer,) = solve_rows(compiled, [self._named(row)], options)
         if isinstance(answer, RecourseError):
             raise answer
         return answer
@@ -109,6 +114,8 @@ class Problem:
                 dict(zip(rows.columns, row, strict=True)) for row in rows.itertuples(index=False, name=None)
             )
             return Results(solve_all(compiled, records, checked, n_jobs, watched=False), rows.index)
+        if isinstance(rows, np.ndarray):
+            rows = [self._named(row) for row in (rows if rows.dtype.names else np.atleast_2d(rows))]
         if isinstance(rows, Mapping | pd.Series | str) or not isinstance(rows, Iterable):
             raise RecourseError("solve_many takes a DataFrame or a list of rows. For one row, use solve.")
         return Results(solve_all(compiled, rows, checked, n_jobs, watched=False))
@@ -116,15 +123,17 @@ class Problem:
     def alternatives(self, row: Any, k: int = 3, **options: Unpack[SolveOptions]) -> list[Result]:
         """Up to k plans, cheapest first, none acting on all the features that an earlier one acts on."""
         compiled, checked = self._prepare(Options.of(options))
-        return alternatives(compiled, row, k, checked)
+        return alternatives(compiled, self._named(row), k, checked)
 
     def simulate(
         self, row: Any, actions: Mapping[str, Action], joint_actions: Iterable[str] = ()
     ) -> dict[str, Any]:
         """The structural counterfactual of any actions, allowed or not."""
-        world, record = self._compiled.world, as_record(row)
+        record = as_record(self._named(row))
+        compiled = self._compiled.for_row(record)
+        world = compiled.world
         new = simulate(Person(world, read_state(world, record)), read_plan(world, actions, joint_actions))
-        return self._compiled.show(record, new)
+        return compiled.show(record, new)
 
     def score(
         self,
@@ -139,6 +148,8 @@ class Problem:
             raise RecourseError(
                 "score judges a plan under the problem's own model and SCM. Leave robust out."
             )
+        row = self._named(row)
+        compiled = compiled.for_row(row)
         score = judge(compiled, row, read_plan(compiled.world, actions, joint_actions), checked)
         return compared(score, self.solve(row, **options))
 
@@ -147,6 +158,8 @@ class Problem:
         if (status := self.solve(row, **options).status) != "infeasible":
             raise RecourseError(f"Only an infeasible row needs a bound loosened, and this one is {status}.")
         compiled, checked = self._prepare(Options.of(options))
+        row = self._named(row)
+        compiled = compiled.for_row(row)
         return find_loosening(compiled, compiled.read(row)[1], checked)
 
     def certificate(
@@ -165,6 +178,14 @@ class Problem:
     def stability(self) -> Stability:
         """The outcome's causes and Markov blanket, and under which interventions the model is stable."""
         return stability(self._compiled.world)
+
+    def _named(self, row: Any) -> Any:
+        """An array's values are in the order of the data's columns, or without data, the model's."""
+        if not isinstance(row, np.ndarray | np.void):
+            return row
+        if self._data is None and isinstance(self._compiled.model, TextRule):
+            raise RecourseError("Without data, a text model's columns have no order. Give the row as a dict.")
+        return as_named_row(row, self._compiled.columns if self._data is None else list(self._data.columns))
 
     def _prepare(self, options: Options) -> tuple[CompiledProblem, Options]:
         options.check_against(self._compiled.world)

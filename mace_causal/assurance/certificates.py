@@ -44,6 +44,7 @@ class Proof:
                 f"This result is robust to {robust.models} other model(s) and {robust.scms} other SCM(s), "
                 "which a result does not hold. In Python, pass the same Robust(...) to certificate."
             )
+        compiled = compiled.for_row(result.factual)
         self.compiled, self.result, self.refinements = compiled, result, Refinements()
         self.bound: Bound = exact(result.lower_bound) if result.lower_bound < math.inf else math.inf
         radii = radii_of(compiled.world, exact(robust.radius if robust else 0))

@@ -18,6 +18,7 @@ from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.feature import is_number
 from mace_causal.spec.numbers import exact, show
+from mace_causal.spec.rows import plain
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def _faults(compiled: CompiledProblem, result: Result, deadline: Deadline) -> It
         return
     if result.status not in get_args(Status):
         raise unknown("status", result.status, get_args(Status))
-    options = Options(result.method, result.epsilon)
+    compiled, options = compiled.for_row(result.factual), Options(result.method, result.epsilon)
     options.check_against(compiled.world)
     if (result.status == "infeasible") != (result.lower_bound == math.inf):
         yield f"its status is {result.status}, but its lower bound is {result.lower_bound}"
@@ -99,7 +100,8 @@ def _faults(compiled: CompiledProblem, result: Result, deadline: Deadline) -> It
         yield f"it costs {show(score.cost, 6)}, not {show(result.cost, 6)}"
     for name, value in (score.counterfactual or {}).items():
         saved = (result.counterfactual or {}).get(name)
-        if saved != value and not (is_number(saved) and is_number(value) and math.isclose(saved, value)):  # type: ignore[arg-type]
+        is_close = is_number(saved) and is_number(value) and math.isclose(saved, value)  # type: ignore[arg-type]
+        if plain(saved) != plain(value) and not is_close:
             yield f"it leads to {name} = {show(value)}, not {show(saved)}"
     if result.lower_bound > result.cost:
         yield "its lower bound is above its own cost"

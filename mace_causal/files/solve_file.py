@@ -69,7 +69,8 @@ class Portfolio:
 
     def _loosening(self, row: Any) -> str:
         try:
-            found = find_loosening(self.compiled, self.compiled.read(row)[1], self.options)
+            compiled = self.compiled.for_row(row)
+            found = find_loosening(compiled, compiled.read(row)[1], self.options)
         except RecourseError as error:
             return str(error)
         return f"To allow a plan: {found}" if found else "No one bound can be moved so as to allow a plan."

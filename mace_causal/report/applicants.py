@@ -16,7 +16,7 @@ from mace_causal.solving.batch import solve_all
 from mace_causal.solving.options import Options
 from mace_causal.spec.actions import Set
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.rows import read_state, show_value
+from mace_causal.spec.rows import plain, read_state, show_value
 from mace_causal.spec.variable import Label
 from mace_causal.spec.world import World
 
@@ -96,7 +96,7 @@ def _group(alone: World, row: Row) -> Label | None:
         ((name, value),) = read_state(alone, row.values).items()
     except RecourseError:
         return None
-    return show_value(alone.variables[name], value)
+    return plain(show_value(alone.variables[name], value))
 
 
 def _one_spelling(cells: Sequence[str | None]) -> list[Label | None]:

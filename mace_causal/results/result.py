@@ -12,6 +12,7 @@ from mace_causal.results.html import result_html
 from mace_causal.results.text import describe, plan_in_words
 from mace_causal.spec.actions import Add, Set
 from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.rows import plain
 
 FORMAT = 1
 
@@ -39,12 +40,12 @@ class Result(Findings):
             "status": self.status,
             "method": self.method,
             "actions": {
-                name: {"set": action.value} if isinstance(action, Set) else {"add": action.amount}
+                name: {"set": plain(action.value)} if isinstance(action, Set) else {"add": action.amount}
                 for name, action in self.actions.items()
             },
             "joint_actions": list(self.joint_actions),
-            "factual": dict(self.factual),
-            "counterfactual": None if self.counterfactual is None else dict(self.counterfactual),
+            "factual": _plain_row(self.factual),
+            "counterfactual": None if self.counterfactual is None else _plain_row(self.counterfactual),
             "cost": self.cost,
             "lower_bound": None if math.isinf(self.lower_bound) else self.lower_bound,
             **({"proof": self.proof} if self.proof else {}),
@@ -110,6 +111,13 @@ def _saved_robustness(robust: Robustness) -> dict[str, Any]:
 def _robustness_from(saved: Mapping[str, Any]) -> Robustness:
     slipping = saved.get("slipping")
     return Robustness(**{**saved, "slipping": None if slipping is None else tuple(slipping)})
+
+
+def _plain_row(row: Mapping[str, Any]) -> dict[str, Any]:
+    """With text for a category that JSON cannot hold, such as an interval."""
+    return {
+        name: value if isinstance(value, str | int | float) else plain(value) for name, value in row.items()
+    }
 
 
 def flat_row(result: Result) -> dict[str, Any]:

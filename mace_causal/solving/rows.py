@@ -23,6 +23,7 @@ from mace_causal.solving import doubts
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.conflicts import find_conflict
 from mace_causal.solving.inferred_bounds import in_the_way, may_bind
+from mace_causal.solving.narrow_floats import minimise_in_own_width
 from mace_causal.solving.options import Options
 from mace_causal.solving.scenarios import ScenarioSet, radii_of
 from mace_causal.solving.search import Bracket, minimise
@@ -83,8 +84,22 @@ def solve_rows(
         rows = _judged(compiled, rows, lambda row: row.search is not None)
         rows = _each(rows, _confirmed)
     return [
-        row if isinstance(row, RecourseError) else _result(compiled, row, options, avoids) for row in rows
+        _widened(compiled, raw, row, options, avoids)
+        if isinstance(row, RecourseError)
+        else _result(compiled, row, options, avoids)
+        for raw, row in zip(given, rows, strict=True)
     ]
+
+
+def _widened(
+    compiled: CompiledProblem, row: Any, error: RecourseError, options: Options, avoids: Avoided
+) -> Result | RecourseError:
+    """A row that failed is solved after all, if it only holds a new category that the model takes."""
+    try:
+        wider = compiled.for_row(row)
+    except RecourseError:
+        return error
+    return error if wider is compiled else solve_rows(wider, [row], options, avoids)[0]
 
 
 def _each(rows: Sequence[Any], step: Callable[[Any], _Row]) -> list[_Row | RecourseError]:
@@ -154,7 +169,7 @@ def _search(
         return None
     else:
         engine = engines.choose(scenarios.whole, options.engine)
-        found = _Search(scenarios.whole, engine, minimise(scenarios.whole, engine, deadline))
+        found = _Search(scenarios.whole, engine, minimise_in_own_width(scenarios.whole, engine, deadline))
     bound = found.bracket.lower_bound
     if found.query and found.engine and bound and deadline.remaining > 0 and may_bind(found.query, bound):
         # With more room, a plan may call for a value that this row does not have.

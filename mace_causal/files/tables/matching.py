@@ -6,9 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
+import numpy as np
+
 from mace_causal.files.tables.numbers import NumberFormat, means_missing
 from mace_causal.files.tables.records import Table
 from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.labels import as_float32
 from mace_causal.spec.variable import Label
 
 TRUTH = {"true": True, "false": False}
@@ -48,6 +51,10 @@ class Spellings:
         self._form = form
         self._exact = {label: label for label in labels if isinstance(label, str)}
         self._numbers: dict[object, Label] = {label: label for label in labels if not isinstance(label, str)}
+        # A file has 0.1 where a model that was fitted on float32 has 0.10000000149011612.
+        for label in labels:
+            if isinstance(label, float) and as_float32(label) == label:
+                self._numbers.setdefault(float(str(np.float32(label))), label)
         self._folded: dict[str, list[str]] = {}
         for label in self._exact:
             self._folded.setdefault(fold(label), []).append(label)
@@ -69,9 +76,7 @@ class Spellings:
                 number = _ANSWERS.get(text.casefold())
             if number in self._numbers:
                 return self._numbers[number]
-            if not self._exact and means_missing(cell):
-                return None
-        return text
+        return None if means_missing(cell) else text
 
 
 def match_columns(table: Table, names: Iterable[str]) -> dict[str, int]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from mace_causal.predictors import float_widths
 from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Column, Columns, Mixture
 from mace_causal.predictors.readers import registry, sklearn_wrappers
@@ -94,6 +95,8 @@ def transform(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     _require_fitted(step)
     _check_width(step, getattr(step, "n_features_in_", None), columns)
     if name == registry.COLUMN_TRANSFORMER:
+        if not hasattr(step, "feature_names_in_"):  # It is given one array, so its columns share a type.
+            columns = float_widths.converted(columns, float_widths.common_type(columns), usage)
         chosen = step._transformer_to_input_indices
         parts = [(key, part, [columns[i] for i in chosen[key]]) for key, part, _ in step.transformers_]
         return _side_by_side(step, parts, usage)
