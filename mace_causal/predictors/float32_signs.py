@@ -8,6 +8,7 @@ import numpy as np
 
 from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Column, Columns
+from mace_causal.spec.errors import RecourseError, listing
 from mace_causal.spec.labels import were_float32
 from mace_causal.spec.numbers import Floats
 
@@ -38,6 +39,28 @@ def shown_by_refit(step: Any, columns: Columns, data: Any) -> Iterator[str]:
         wide_gap, narrow_gap = np.abs(wide - fitted).sum(), np.abs(narrow - fitted).sum()
         if narrow_gap < wide_gap / 100 and wide_gap > 1e-13 * np.abs(fitted).sum():
             yield column.source
+
+
+def refuse_unknown_arithmetic(model: Any, narrow: set[str], usage: ColumnUsage) -> None:
+    """A StandardScaler works in float32 beside int8 and in float64 beside int64, and keeps no sign of which.
+
+    The last digit of a scaled value matters only to a model that compares it with a cut.
+    """
+    if hasattr(model, "coef_") or hasattr(model, "coefs_"):
+        return
+    data, settled = usage.data, set[str]()
+    for step, columns in usage.summarised:
+        names = [c.source for c in columns if isinstance(c, Column) and c.raw and c.source in data]
+        cast = [name for name in names if name in narrow and data[name].dtype == np.float64]
+        whole = [name for name in names if data[name].dtype.kind == "i" and data[name].abs().max() < 2**15]
+        is_open = hasattr(step, "var_") and settled.isdisjoint(names) and not narrow.issuperset(whole)
+        if is_open and cast and len(cast) + len(whole) == len(columns):
+            raise RecourseError(
+                f"The model was fitted on {listing(cast)} as float32. How its StandardScaler rounds them "
+                f"depends on the type of integer in {listing(whole)}, which a text file does not keep. Give "
+                "the data in Parquet, with the types that they had in training."
+            )
+        settled.update(names)
 
 
 def _statistics(step: Any, at: int) -> Floats:

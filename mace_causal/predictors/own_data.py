@@ -65,6 +65,8 @@ def as_they_stand(rows: Any, columns: Sequence[str], usage: ColumnUsage, named: 
     table = rows.reindex(columns=list(columns), fill_value=0.0)
     for name, categories in usage.native.items():
         if name not in usage.declared:
-            column = table[name].astype(object)
-            table[name] = pd.Categorical(column.where(column.isin(categories)), list(categories))
+            codes = {label: code for code, label in enumerate(categories)}
+            table[name] = pd.Categorical.from_codes(
+                [codes.get(cell, -1) for cell in table[name]], pd.Index(categories)
+            )
     return table if named or usage.native else table.to_numpy()

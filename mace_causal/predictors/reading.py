@@ -106,7 +106,9 @@ def fitted_on_float32(model: Any, columns: Sequence[str], data: "DataFrame") -> 
     *_, bottom = stage.descent()
     float32_signs.note_model(bottom.model, usage)
     refits = (float32_signs.shown_by_refit(step, given, data) for step, given in usage.summarised)
-    return usage.fitted_on_float32.union(*refits)
+    narrow = usage.fitted_on_float32.union(*refits)
+    float32_signs.refuse_unknown_arithmetic(bottom.model, narrow, usage)
+    return narrow
 
 
 def places_are_recorded(model: Any) -> bool:

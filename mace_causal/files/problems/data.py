@@ -79,8 +79,15 @@ def _as_in_training(
     for name, categories in known.items():
         if name in data and (originals := originals_among(categories)):
             data[name] = pd.Series([originals.get(cell, cell) for cell in data[name]], dtype=object)
-    narrow = [n for n in fitted_on_float32(model, columns, data) if n in data and data[n].dtype == "float64"]
-    return data.astype(dict.fromkeys(narrow, "float32"))
+    narrow = fitted_on_float32(model, columns, data).intersection(data.columns)
+    return data.astype({name: _narrowed(data[name]) for name in narrow})
+
+
+def _narrowed(column: "pd.Series[Any]") -> Any:
+    """The type in which a column shares an array of float32. Wider integers would make that float64."""
+    if column.dtype.kind == "i" and column.abs().max() < 2**15:
+        return "Int16" if column.hasnans else "int16"
+    return "float32" if column.dtype == "float64" else column.dtype
 
 
 def _without_markers(data: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:

@@ -61,8 +61,13 @@ class _Candidate:
         return categories is None or set(map(spelling_key, stated)) == set(categories)
 
 
-def _layouts(options: Sequence[Callable[[Keys | None], bool]], lists: Sequence[Keys]) -> list[Places]:
-    """Up to two ways to place the lists that differ in effect. `options` says what each column allows."""
+def _layouts(
+    by_codes: Places, options: Sequence[Callable[[Keys | None], bool]], lists: Sequence[Keys]
+) -> list[Places]:
+    """Up to two ways to place the lists that differ in effect. `options` says what each column allows.
+
+    Of ways with the same effect, the one with most lists on the columns that are split `by_codes` is kept.
+    """
     # The categories 0, 1, 2 are their own codes, so their place makes no difference.
     matters = [categories != tuple(range(len(categories))) for categories in lists]
     ways: list[dict[Places, Places]] = [{(): ()}, *({} for _ in lists)]
@@ -70,10 +75,10 @@ def _layouts(options: Sequence[Callable[[Keys | None], bool]], lists: Sequence[K
         grown = [dict(way) if allows(None) else {} for way in ways]
         for done, categories in enumerate(lists):
             for effect, places in ways[done].items() if allows(categories) else ():
-                if len(grown[done + 1]) < 2:
-                    grown[done + 1].setdefault(
-                        (*effect, place) if matters[done] else effect, (*places, place)
-                    )
+                key, found = (*effect, place) if matters[done] else effect, grown[done + 1]
+                if key in found or len(found) < 2:
+                    rivals = [way for way in (found.get(key), (*places, place)) if way]
+                    found[key] = max(rivals, key=lambda way: len(set(way).intersection(by_codes)))
         ways = grown
     return list(ways[-1].values())
 
@@ -83,6 +88,7 @@ def categorical_places(
 ) -> Places | None:
     """The place of each of the `stored` lists of categories, or None if that cannot be known."""
     lists = [tuple(map(spelling_key, categories)) for categories in stored]
+    by_codes = tuple(place for place, info in enumerate(infos) if info[0] != "[" and info != "none")
     candidates = {
         place: _Candidate(column.source, numbers_seen(info), usage)
         for place, (column, info) in enumerate(zip(columns, infos, strict=True))
@@ -100,19 +106,14 @@ def categorical_places(
                 return lambda categories: categories is None
             return lambda categories: column.may_be(categories) and test(column, categories)
 
-        return _layouts([options(candidates.get(place)) for place in range(len(columns))], lists)
+        return _layouts(by_codes, [options(candidates.get(place)) for place in range(len(columns))], lists)
 
     typed = tuple(place for place, column in candidates.items() if column.name in usage.declared)
     if possible(typed):
         return typed
-    by_codes = tuple(place for place, info in enumerate(infos) if info[0] != "[" and info != "none")
     for test in (lambda column, categories: True, _Candidate.fits, _Candidate.is_stated_as):
         if len(found := layouts(test)) == 1:
-            same = [
-                a == b or c == tuple(range(len(c)))
-                for a, b, c in zip(found[0], by_codes, lists, strict=False)
-            ]
-            return by_codes if all(same) and possible(by_codes) else found[0]
+            return found[0]
     # With no data to go by, a wrong place for words cannot pass unnoticed: no row would hold them there.
     are_words = all(any(isinstance(label, str) for label in categories) for categories in lists)
     return by_codes if usage.data is None and are_words and possible(by_codes) else None
