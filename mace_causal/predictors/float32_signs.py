@@ -21,8 +21,8 @@ def note_fitted_type(fitted: Any, columns: Columns, usage: ColumnUsage) -> None:
         usage.fitted_on_float32.update(_unencoded(columns, usage))
 
 
-def shown_by_refit(step: Any, columns: Columns, data: Any) -> Iterator[str]:
-    """The columns that give a scaler or an imputer its very statistics only once they are cast to float32."""
+def shown_by_refit(step: Any, columns: Columns, data: Any) -> Iterator[tuple[str, int]]:
+    """The columns that give a scaler or an imputer its very statistics in only one width, with its bits."""
     from sklearn.base import clone
 
     for at, column in enumerate(columns):
@@ -37,12 +37,15 @@ def shown_by_refit(step: Any, columns: Columns, data: Any) -> Iterator[str]:
         except (ValueError, TypeError):
             continue
         wide_gap, narrow_gap = np.abs(wide - fitted).sum(), np.abs(narrow - fitted).sum()
-        if narrow_gap < wide_gap / 100 and wide_gap > 1e-13 * np.abs(fitted).sum():
-            yield column.source
+        near, far = sorted([wide_gap, narrow_gap])
+        if near < far / 100 and far > 1e-13 * np.abs(fitted).sum():
+            yield column.source, 32 if narrow_gap < wide_gap else 64
 
 
-def refuse_unknown_arithmetic(model: Any, narrow: set[str], usage: ColumnUsage) -> None:
-    """A StandardScaler works in float32 beside int8 and in float64 beside int64, and keeps no sign of which.
+def refuse_unknown_arithmetic(model: Any, narrow: set[str], wide: set[str], usage: ColumnUsage) -> None:
+    """Refuse a scaler of float32 columns if the type of another of its columns is unknown.
+
+    A StandardScaler works in float32 beside int8 and in float64 beside int64, and keeps no sign of which.
 
     The last digit of a scaled value matters only to a model that compares it with a cut.
     """
@@ -53,14 +56,26 @@ def refuse_unknown_arithmetic(model: Any, narrow: set[str], usage: ColumnUsage) 
         names = [c.source for c in columns if isinstance(c, Column) and c.raw and c.source in data]
         cast = [name for name in names if name in narrow and data[name].dtype == np.float64]
         whole = [name for name in names if data[name].dtype.kind == "i" and data[name].abs().max() < 2**15]
+        floats = [name for name in names if name not in narrow | wide and data[name].dtype == np.float64]
+        if cast and (unknown := [name for name in floats if _is_changed_by_a_cast(data[name].dropna())]):
+            raise _unknown_type(cast, "float", unknown)
         is_open = hasattr(step, "var_") and settled.isdisjoint(names) and not narrow.issuperset(whole)
         if is_open and cast and len(cast) + len(whole) == len(columns):
-            raise RecourseError(
-                f"The model was fitted on {listing(cast)} as float32. How its StandardScaler rounds them "
-                f"depends on the type of integer in {listing(whole)}, which a text file does not keep. Give "
-                "the data in Parquet, with the types that they had in training."
-            )
+            raise _unknown_type(cast, "integer", whole)
         settled.update(names)
+
+
+def _is_changed_by_a_cast(values: Any) -> bool:
+    with np.errstate(over="ignore"):
+        return bool((values.astype(np.float32).astype(np.float64) != values).any())
+
+
+def _unknown_type(cast: Sequence[str], kind: str, unknown: Sequence[str]) -> RecourseError:
+    return RecourseError(
+        f"The model was fitted on {listing(cast)} as float32. How it rounds also depends on the type of "
+        f"{kind} in {listing(unknown)}, which neither it nor a text file keeps. Give the data in Parquet, "
+        "with the types that they had in training."
+    )
 
 
 def _statistics(step: Any, at: int) -> Floats:

@@ -105,9 +105,12 @@ def fitted_on_float32(model: Any, columns: Sequence[str], data: "DataFrame") -> 
     usage = _survey(stage, columns, ColumnUsage(data))
     *_, bottom = stage.descent()
     float32_signs.note_model(bottom.model, usage)
-    refits = (float32_signs.shown_by_refit(step, given, data) for step, given in usage.summarised)
-    narrow = usage.fitted_on_float32.union(*refits)
-    float32_signs.refuse_unknown_arithmetic(bottom.model, narrow, usage)
+    shown = [
+        pair for step, given in usage.summarised for pair in float32_signs.shown_by_refit(step, given, data)
+    ]
+    narrow = usage.fitted_on_float32 | {name for name, bits in shown if bits == 32}
+    wide = {name for name, bits in shown if bits == 64}
+    float32_signs.refuse_unknown_arithmetic(bottom.model, narrow, wide, usage)
     return narrow
 
 
