@@ -63,8 +63,11 @@ class Deadline:
         if self.remaining <= 0:
             raise OutOfTime
 
-    def run(self, call: Callable[[], T], interrupt: Callable[[], object]) -> T:
-        """Run a solver in a thread, since Python hears Ctrl-C only between its own instructions."""
+    def run(self, call: Callable[[], T], interrupt: Callable[[], object], patience: float = math.inf) -> T:
+        """Run a solver in a thread, since Python hears Ctrl-C only between its own instructions.
+
+        One that ignores the interrupt for `patience` seconds is left to stop by itself. Python's exit waits.
+        """
         self.check()
         results: list[T] = []
         errors: list[Exception] = []
@@ -78,14 +81,15 @@ class Deadline:
             finally:
                 finished.set()
 
-        threading.Thread(target=work, daemon=True).start()
+        threading.Thread(target=work, daemon=patience == math.inf).start()
         try:
             while not finished.wait(min(max(self.remaining, 0.0), 0.2)):
                 self.check()
         finally:
-            while not finished.is_set():
+            while not finished.is_set() and patience > 0:
                 interrupt()
                 finished.wait(0.01)
+                patience -= 0.01
         if errors:
             raise errors[0]
         return results[0]

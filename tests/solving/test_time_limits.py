@@ -1,6 +1,8 @@
 """No test here reads the real clock: time passes as work is done."""
 
 import gc
+import math
+import threading
 from fractions import Fraction
 from types import SimpleNamespace
 
@@ -15,6 +17,7 @@ from mace_causal import Set
 from mace_causal.engines.boxes.engine import BoxSearch
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.workspace import Workspace
+from mace_causal.engines.milp import highs_lp, highs_mip, strategy
 from mace_causal.problem import compiled_of
 from mace_causal.runtime import deadline
 from mace_causal.runtime.collector import Collector
@@ -113,7 +116,7 @@ def test_box_search_keeps_a_candidate_that_arrives_at_the_deadline(clock, monkey
     monkeypatch.setattr(Workspace, "advance", advance_and_expire)
     search = BoxSearch(posed, posed.conditions[0].decision, Deadline.after(1))
     search.workspace.status["verifying"] = True
-    assert search.probe(float("inf")).found
+    assert search.probe(math.inf).found
     assert clock.now == 2
 
 
@@ -124,6 +127,25 @@ def test_compilation_takes_no_time_from_the_searches_that_follow(clock, cost, ro
     result = stump(cost=cost).solve({"x": 0}, time_limit=5, robust=robust)
     assert clock.now >= 30
     assert (result.status, result.counterfactual["x"]) == ("optimal", pytest.approx(end, abs=0.002))
+
+
+def test_a_branch_and_cut_that_does_not_stop_gives_its_incumbent_and_no_bound(clock, monkeypatch):
+    released = threading.Event()
+
+    def run_and_hang(highs):
+        highs_lp.run(highs)
+        clock.now += 0.95
+        released.wait(30)
+
+    monkeypatch.setattr(strategy, "_MOST_INTEGERS", -math.inf)
+    monkeypatch.setattr(highs_mip, "run", run_and_hang)
+    clock.charge(deadline.CLOCK, "now", 1e-4)
+    try:
+        result = box("x >= 7 or x <= 1", "x", kind="integer").solve({"x": 5}, engine="milp", time_limit=1)
+        assert highs_lp.RUNNING.locked()
+    finally:
+        released.set()
+    assert (result.status, result.actions, result.lower_bound) == ("feasible", {"x": Set(7)}, 0)
 
 
 def test_full_collections_wait_only_near_the_deadline(clock):

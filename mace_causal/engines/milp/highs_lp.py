@@ -1,6 +1,7 @@
 """Linear relaxations on HiGHS. It only suggests multipliers: the program works out what they prove."""
 
 import math
+import threading
 from typing import Any
 
 import highspy
@@ -11,6 +12,8 @@ from mace_causal.runtime.deadline import NEVER, Deadline
 from mace_causal.spec.numbers import Bools, Floats
 
 TOLERANCE = 1e-9
+RUNNING = threading.Lock()
+"""Held while HiGHS runs, since a branch and cut may outlast the query that started it."""
 
 _OPTIONS = {
     "solver": "simplex",
@@ -72,10 +75,18 @@ class Relaxation:
         )
 
     def _run(self) -> Any:
-        # HiGHS counts its limit over all the runs of one model.
-        seconds = max(self._deadline.remaining, _LEAST_SECONDS)
-        self._highs.setOptionValue("time_limit", self._highs.getRunTime() + seconds)
-        return run(self._highs)
+        if not RUNNING.acquire(timeout=min(self._seconds, threading.TIMEOUT_MAX)):
+            return _STATUS.kTimeLimit
+        try:
+            # HiGHS counts its limit over all the runs of one model.
+            self._highs.setOptionValue("time_limit", self._highs.getRunTime() + self._seconds)
+            return run(self._highs)
+        finally:
+            RUNNING.release()
+
+    @property
+    def _seconds(self) -> float:
+        return max(self._deadline.remaining, _LEAST_SECONDS)
 
     def solve(self, low: Floats, high: Floats) -> tuple[float, Floats | None]:
         """A proved bound on the cost in the box, which is infinite if it is empty, and the cheapest point."""

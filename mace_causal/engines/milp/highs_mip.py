@@ -4,13 +4,14 @@ Its bounds cannot be checked, so it gets a program that is wider than ours by mo
 """
 
 import math
+import threading
 from contextlib import suppress
 from typing import Any
 
 import highspy
 import numpy as np
 
-from mace_causal.engines.milp.highs_lp import load, run
+from mace_causal.engines.milp.highs_lp import RUNNING, load, run
 from mace_causal.engines.milp.matrix import MixedIntegerProgram
 from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.spec.numbers import Bools, Floats
@@ -35,6 +36,7 @@ _OPTIONS = {
     "mip_heuristic_run_root_reduced_cost": False,
 }
 _STATUS = highspy.HighsModelStatus
+_CALLBACK = highspy.cb.HighsCallbackType
 
 
 def integral_columns(program: MixedIntegerProgram) -> Bools:
@@ -60,7 +62,13 @@ def branch_and_cut(
         entries=entries,
         integral=integral,
     )
-    _run_interruptibly(highs, deadline)
+
+    def unstretched(point: Floats) -> Floats:
+        return np.where(integral, np.rint(point), point) / stretch
+
+    incumbents: list[Floats] = []
+    if not _run_interruptibly(highs, deadline, incumbents):
+        return -math.inf, unstretched(incumbents[-1]) if incumbents else None
     status, info = highs.getModelStatus(), highs.getInfo()
     if status == _STATUS.kInfeasible:
         bound = limits["objective_bound"]
@@ -76,7 +84,7 @@ def branch_and_cut(
     allowance = _TOLERANCE * (_COST_SCALE + stretch.sum() / 10)
     return (
         program.true_cost((bound - allowance) / _COST_SCALE),
-        None if point is None else np.where(integral, np.rint(point), point) / stretch,
+        None if point is None else unstretched(point),
     )
 
 
@@ -95,13 +103,25 @@ def _widened(
     return np.where(tiny, 0.0, entries), sides
 
 
-def _run_interruptibly(highs: Any, deadline: Deadline) -> None:
-    stopping: list[bool] = []
+def _run_interruptibly(highs: Any, deadline: Deadline, incumbents: list[Floats]) -> bool:
+    """Whether HiGHS has stopped. It hears no interrupt within a round of cuts, and then is not waited for."""
+    stopping, stopped = threading.Event(), threading.Event()
 
     def poll(kind: Any, message: Any, progress: Any, orders: Any, data: Any) -> None:
-        orders.user_interrupt = bool(stopping)
+        if int(kind) == int(_CALLBACK.kCallbackMipImprovingSolution):
+            incumbents.append(np.array(progress.mip_solution))
+        else:
+            orders.user_interrupt = stopping.is_set()
 
-    highs.setCallback(poll, stopping)
-    highs.startCallback(highspy.cb.HighsCallbackType.kCallbackMipInterrupt)
+    def solve() -> None:
+        with RUNNING:
+            if not stopping.is_set():
+                run(highs)
+        stopped.set()
+
+    highs.setCallback(poll, incumbents)
+    highs.startCallback(_CALLBACK.kCallbackMipInterrupt)
+    highs.startCallback(_CALLBACK.kCallbackMipImprovingSolution)
     with suppress(OutOfTime):
-        deadline.run(lambda: run(highs), lambda: stopping.append(True))
+        deadline.run(solve, stopping.set, patience=0.1 + max(deadline.remaining, 0.0) / 20)
+    return stopped.is_set()
