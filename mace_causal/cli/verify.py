@@ -28,7 +28,7 @@ def verify(
     from rich.progress import track
 
     from mace_causal.assurance.verification import check_result
-    from mace_causal.files.models import load_model
+    from mace_causal.files.models import model_files
     from mace_causal.files.problems import load_problem
     from mace_causal.files.results import missing_from, read_results
     from mace_causal.problem import compiled_of, with_model
@@ -40,9 +40,10 @@ def verify(
             "A bound is proved for the model that it was found with. Drop --model, or the proofs."
         )
     loaded = load_problem(problem, allow_pickle=allow_pickle)
-    compiled = (
-        with_model(loaded, load_model(model, allow_pickle=allow_pickle)) if model else compiled_of(loaded)
-    )
+    with model_files(allow_pickle) as newer:
+        compiled = with_model(loaded, newer.load(model)) if model else compiled_of(loaded)
+    for warning in newer.warnings:
+        print(f"Warning: {warning}")
     if certificates and certificates.exists() and any(certificates.iterdir()):
         raise RecourseError(f"{certificates} is not empty. Give --certificates a new folder.")
 

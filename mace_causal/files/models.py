@@ -1,12 +1,19 @@
 """Loading a fitted model from a file, without running code from it unless the user says so."""
 
+import io
+import json
 import os
 import re
+import sys
 import warnings
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from mace_causal.files.model_versions import Origin, way_out
 from mace_causal.predictors.readers import registry
 from mace_causal.predictors.readers.registry import FileFormat
 from mace_causal.spec.errors import RecourseError, listing
@@ -34,6 +41,7 @@ _PARTS = frozenset(
         "sklearn.calibration._CalibratedClassifier",
         "sklearn.calibration._SigmoidCalibration",
         "sklearn.calibration._TemperatureScaling",
+        "sklearn.compose._column_transformer._RemainderColsList",
         "sklearn.compose._column_transformer.make_column_selector",
         "sklearn.utils._bunch.Bunch",
         "sklearn.utils._metadata_requests.MetadataRequest",
@@ -42,6 +50,14 @@ _PARTS = frozenset(
     }
 )
 """What pipelines and wrappers keep inside them, beyond the types that skops trusts by itself."""
+_MISSING = ("pandas._libs.missing.NAType", "pandas.api.typing.NAType")
+_COLUMN_TYPES = re.compile(
+    r"builtins\.(object|bool|int|float|str)"
+    r"|numpy\.(generic|number|(un)?signedinteger|integer|inexact|floating|object_|bool_?|str_)"
+    r"|pandas\.(core\.(dtypes\.dtypes|arrays\.(string_|boolean|integer|floating))\.)?"
+    r"(Categorical|String|Boolean|U?Int\d+|Float\d+)Dtype"
+)
+"""What a `make_column_selector` chooses columns by."""
 _FITTING_PARTS = re.compile(
     r"sklearn\.(_loss\.(loss|link|_loss)\.[A-Z]\w+"
     r"|metrics\._scorer\._\w*Scorer"
@@ -55,11 +71,33 @@ SciPy's distributions, which a randomised search may hold, stay out: restoring o
 """
 
 
+class _Untrusted(RecourseError):
+    """A skops file holds a type that is not on our lists, perhaps because another version needs it."""
+
+
 def _is_trusted(name: str) -> bool:
     readable = {*registry.model_types(), *registry.TRANSFORMER_TYPES}
     registered = {f"{kind.__module__}.{kind.__name__}" for kind in registry.REGISTERED}
     inside = {part for family in registry.FAMILIES for part in family.trusted_types}
-    return name in _PARTS | readable | registered | inside or bool(_FITTING_PARTS.fullmatch(name))
+    listed = name in _PARTS | readable | registered | inside or name in _MISSING
+    return listed or any(pattern.fullmatch(name) for pattern in (_FITTING_PARTS, _COLUMN_TYPES))
+
+
+def _with_bare_missing(path: Path) -> bytes:
+    """skops saves `pd.NA` with a state that it cannot restore. Without one, it comes back as itself."""
+
+    def bare(node: dict[str, Any]) -> dict[str, Any]:
+        if f"{node.get('__module__')}.{node.get('__class__')}" in _MISSING:
+            node.pop("content", None)
+        return node
+
+    mended = io.BytesIO()
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(mended, "w") as new:
+        for name in old.namelist():
+            content = old.read(name)
+            schema = name == "schema.json"
+            new.writestr(name, json.dumps(json.loads(content, object_hook=bare)) if schema else content)
+    return mended.getvalue()
 
 
 def _load_skops(path: Path) -> Any:
@@ -69,11 +107,13 @@ def _load_skops(path: Path) -> Any:
         raise ValueError("it is not a whole zip archive")
     needed = skops.io.get_untrusted_types(file=path)
     if refused := [name for name in needed if not _is_trusted(name)]:
-        raise RecourseError(
+        raise _Untrusted(
             f"{path} holds types that no supported model needs, so it was not loaded: {listing(refused)}. "
             "Of a search, save just the best_estimator_. Or, if you trust the file, load it in Python with "
             "skops.io.load and pass the model to Problem."
         )
+    if any(name in _MISSING for name in needed):
+        return skops.io.loads(_with_bare_missing(path), trusted=needed)
     return skops.io.load(path, trusted=needed)
 
 
@@ -87,9 +127,42 @@ _SKOPS = FileFormat("a skops file", "skops.io.dump (.skops)", (b"PK",), _load_sk
 _PICKLE = FileFormat("a pickle", "pickle or joblib", _PICKLE_STARTS, _load_pickle)
 
 
+@dataclass
+class ModelFiles:
+    """Loads the models of one problem, and keeps a warning for each that another version saved."""
+
+    allow_pickle: bool
+    origins: list[Origin] = field(default_factory=list)
+
+    def load(self, path: Path) -> Any:
+        model, origin = _load(path, self.allow_pickle)
+        self.origins.append(origin)
+        return model
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys(text for origin in self.origins for text in origin.warnings()))
+
+
+@contextmanager
+def model_files(allow_pickle: bool) -> Iterator[ModelFiles]:
+    """An error raised inside also names any difference of version, which may be its cause."""
+    files = ModelFiles(allow_pickle)
+    try:
+        yield files
+    except RecourseError as error:
+        notes = [origin.saved_under(library) for origin in files.origins for library in origin.differences()]
+        if not notes:
+            raise
+        raise RecourseError("\n".join([str(error), *dict.fromkeys(notes)])) from None
+
+
 def load_model(path: str | os.PathLike[str], *, allow_pickle: bool = False) -> Any:
     """Load a model saved by skops or by its own library. The content decides which, not the suffix."""
-    path = Path(path)
+    return _load(Path(path), allow_pickle)[0]
+
+
+def _load(path: Path, allow_pickle: bool) -> tuple[Any, Origin]:
     saved_as = _format_of(path)
     if saved_as is _PICKLE and not allow_pickle:
         raise RecourseError(
@@ -97,14 +170,29 @@ def load_model(path: str | os.PathLike[str], *, allow_pickle: bool = False) -> A
             "model with skops.io.dump instead or, if you trust the file, pass --allow-pickle "
             "(allow_pickle=True in Python)."
         )
+    origin = Origin(path, {}, mentions_dart=False)
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="xgboost")
-            return saved_as.load(path)
+        origin = Origin.of(path)
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            model = saved_as.load(path)
+        # scikit-learn's own word is surer than a search of the bytes, but comes only with a whole estimator.
+        for warning in caught or ():
+            if version := getattr(warning.message, "original_sklearn_version", None):
+                origin.versions["sklearn"] = version
+        origin.check(model)
+    except _Untrusted as error:
+        raise RecourseError(" ".join([str(error), *_other_versions(origin)])) from None
     except RecourseError:
         raise
     except Exception as error:  # Each library fails in its own way on a damaged file.
-        raise _unreadable(path, saved_as, error) from error
+        raise _unreadable(origin, saved_as, error) from error
+    return model, origin
+
+
+def _other_versions(origin: Origin) -> list[str]:
+    return [
+        f"{origin.saved_under(name)} {way_out(name, saved)}" for name, saved in origin.differences().items()
+    ]
 
 
 def _format_of(path: Path) -> FileFormat:
@@ -126,14 +214,15 @@ def _format_of(path: Path) -> FileFormat:
     )
 
 
-def _unreadable(path: Path, saved_as: FileFormat, error: Exception) -> RecourseError:
+def _unreadable(origin: Origin, saved_as: FileFormat, error: Exception) -> RecourseError:
+    path = origin.path
     absent = (error.name or "").partition(".")[0] if isinstance(error, ImportError) else None
-    if absent and any(family.extra == absent for family in registry.FAMILIES):
+    if absent and any(family.extra == absent for family in registry.FAMILIES) and not sys.modules.get(absent):
         return RecourseError(
             f"{path} needs {absent}, which is not installed. Run: pip install 'mace-causal[{absent}]'"
         )
     reason = re.sub(r"^\[[\d:]+\] \S+ ", "", str(error).strip().partition("\n")[0])[:200]
+    advice = " ".join(_other_versions(origin)) or "Save the model again, with the versions installed here."
     return RecourseError(
-        f"{path} cannot be read as {saved_as.name}: {reason.rstrip('.') or type(error).__name__}. "
-        "Save the model again, with the library versions installed here."
+        f"{path} cannot be read as {saved_as.name}: {reason.rstrip('.') or type(error).__name__}. {advice}"
     )

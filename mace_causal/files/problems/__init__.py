@@ -5,13 +5,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from mace_causal.files.models import load_model
+from mace_causal.files.models import ModelFiles, model_files
 from mace_causal.files.problems.data import read_data
 from mace_causal.files.problems.schema import ProblemKeys, read_keys
 from mace_causal.files.problems.scm import fitted_scm, written_scm
 from mace_causal.files.problems.validation import errors_at
 from mace_causal.files.tables.options import TableOptions
-from mace_causal.problem import Problem
+from mace_causal.problem import Problem, add_warnings
 from mace_causal.solving.compiling import rule_sources, when_sources
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.parser import Source
@@ -28,7 +28,10 @@ _IN_TOML = {
 def load_problem(path: str | PathLike[str], *, allow_pickle: bool = False) -> Problem:
     """Read a problem file. A pickled model can run any code, so only the caller can allow one."""
     try:
-        return _problem(Path(path), allow_pickle)
+        with model_files(allow_pickle) as models:
+            problem = _problem(Path(path), models)
+        add_warnings(problem, *models.warnings)
+        return problem
     except RecourseError as error:
         message = str(error)
         for python, toml in _IN_TOML.items():
@@ -56,13 +59,13 @@ def problem_table(path: str | PathLike[str]) -> TableOptions:
     return read_keys(Path(path)).table
 
 
-def _problem(file: Path, allow_pickle: bool) -> Problem:
+def _problem(file: Path, models: ModelFiles) -> Problem:
     keys = read_keys(file)
     model: Any = keys.model.rule
     if keys.model.path:
         with errors_at(file, "model", "path"):
-            model = load_model(keys.model.path, allow_pickle=allow_pickle)
-    written, drawn = written_scm(file, keys.scm, allow_pickle)
+            model = models.load(keys.model.path)
+    written, drawn = written_scm(file, keys.scm, models)
     data = None
     if keys.data:
         with errors_at(file):

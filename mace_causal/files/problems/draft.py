@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mace_causal.files.models import load_model
+from mace_causal.files.models import model_files
 from mace_causal.files.problems.data import read_data
 from mace_causal.files.problems.draft_hints import proposal
 from mace_causal.files.problems.draft_target import named_harm, wanted_class
@@ -83,7 +83,13 @@ def draft_problem(
     allow_pickle: bool = False,
 ) -> Draft:
     """A problem file that loads from `folder`. `ignored` are columns that an array model does not take."""
-    model = load_model(model_file, allow_pickle=allow_pickle)
+    with model_files(allow_pickle) as models:
+        return _draft(models.load(model_file), data_file, model_file, folder, options, ignored)
+
+
+def _draft(
+    model: Any, data_file: Path, model_file: Path, folder: Path, options: TableOptions, ignored: Sequence[str]
+) -> Draft:
     by_position = inspect_model(model).names is None
     listed = _positional(model, data_file, options, ignored) if by_position else {}
     data = read_data(data_file, options, model, listed)

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from mace_causal.files.graphs import read_graph
-from mace_causal.files.models import load_model
+from mace_causal.files.models import ModelFiles
 from mace_causal.files.problems.data import for_fitting
 from mace_causal.files.problems.schema import ScmKeys
 from mace_causal.files.problems.validation import error_at, errors_at
@@ -17,7 +17,7 @@ from mace_causal.spec.scm import SCM, parents_in
 from mace_causal.spec.scm_fitting import MECHANISMS
 
 
-def written_scm(file: Path, keys: ScmKeys, allow_pickle: bool) -> tuple[SCM, dict[str, list[str]]]:
+def written_scm(file: Path, keys: ScmKeys, models: ModelFiles) -> tuple[SCM, dict[str, list[str]]]:
     """The SCM before any fitting, and the parents of each child in the graph file."""
     equations: dict[str, Any] = {}
     for child, given in keys.equations.items():
@@ -25,9 +25,7 @@ def written_scm(file: Path, keys: ScmKeys, allow_pickle: bool) -> tuple[SCM, dic
             message = "It also has an equation under [scm.equations]. Remove one of the two."
             raise error_at(file, "scm", "fit", child, message=message)
         with errors_at(file, "scm", "equations", child):
-            equations[child] = (
-                load_model(given, allow_pickle=allow_pickle) if isinstance(given, Path) else given
-            )
+            equations[child] = models.load(given) if isinstance(given, Path) else given
             parents_in(child, equations[child])
     drawn: dict[str, list[str]] = {}
     hidden = list(keys.hidden)
