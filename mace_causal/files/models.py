@@ -43,6 +43,8 @@ _PARTS = frozenset(
         "sklearn.calibration._TemperatureScaling",
         "sklearn.compose._column_transformer._RemainderColsList",
         "sklearn.compose._column_transformer.make_column_selector",
+        "sklearn.model_selection._search_successive_halving.HalvingGridSearchCV",
+        "sklearn.model_selection._search_successive_halving.HalvingRandomSearchCV",
         "sklearn.utils._bunch.Bunch",
         "sklearn.utils._metadata_requests.MetadataRequest",
         "sklearn.utils._metadata_requests.MethodMetadataRequest",
@@ -59,7 +61,8 @@ _COLUMN_TYPES = re.compile(
 )
 """What a `make_column_selector` chooses columns by."""
 _FITTING_PARTS = re.compile(
-    r"sklearn\.(_loss\.(loss|link|_loss)\.[A-Z]\w+"
+    r"_loss\.Cy\w+"  # As scikit-learn 1.6 names it.
+    r"|sklearn\.(_loss\.(loss|link|_loss)\.[A-Z]\w+"
     r"|metrics\._scorer\._\w*Scorer"
     r"|metrics\._(classification|ranking|regression)\.[a-z]\w*_(score|loss|error|corrcoef)"
     r"|model_selection\._split\.\w*(Fold|Split|Out)"

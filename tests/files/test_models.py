@@ -4,8 +4,15 @@ import pickle
 import sys
 
 import joblib
+import numpy as np
+import pandas as pd
 import pytest
 import skops.io
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import HalvingGridSearchCV
 from sklearn.preprocessing import FunctionTransformer
 
 from mace_causal.files.models import load_model
@@ -19,6 +26,7 @@ SKOPS = [
     "nested + forest",
     "selectors + logistic",
     "gradient boosting",
+    "gradient boosting, three classes",
     "histogram boosting, native",
     "grid search",
     "tuned threshold",
@@ -40,6 +48,29 @@ def test_skops_files_load(tmp_path, name):
     assert same_answers(load_model(tmp_path / "model.skops"), name)
 
 
+@pytest.mark.parametrize(
+    "numbers",
+    [
+        np.number,
+        [np.integer, np.floating],
+        [int, float],
+        ["int64", np.float64, pd.Int64Dtype, pd.Float64Dtype()],
+    ],
+)
+def test_skops_files_may_select_columns_by_type_and_take_na_for_a_gap(tmp_path, numbers):
+    labels = make_column_selector(dtype_include=[object, "string", pd.CategoricalDtype, bool])
+    step = make_column_transformer(
+        (SimpleImputer(missing_values=pd.NA), make_column_selector(dtype_include=numbers)),
+        (zoo.dense(), labels),
+    )
+    model, rows = zoo.fit(LogisticRegression(), steps=[step]), zoo.table()
+    skops.io.dump(model, tmp_path / "model.skops")
+    loaded = load_model(tmp_path / "model.skops")
+    assert loaded[0].transformers_[0][1].missing_values is pd.NA
+    assert (loaded.predict_proba(rows) == model.predict_proba(rows)).all()
+    read_predictor(loaded, list(rows), zoo.VARIABLES, Target(1), rows)
+
+
 @pytest.mark.parametrize("suffix", ["json", "ubj"])
 @pytest.mark.parametrize("name", ["xgboost, stopped early", "xgboost, booster"])
 def test_xgboost_files_load_as_what_saved_them(tmp_path, name, suffix):
@@ -55,6 +86,13 @@ def test_lightgbm_files_load(tmp_path, line_end):
     zoo.fitted("lightgbm, booster").save_model(path)
     path.write_bytes(path.read_bytes().replace(b"\n", line_end))
     assert same_answers(load_model(path), "lightgbm, booster")
+
+
+def test_a_skops_file_of_a_halving_search_loads(tmp_path):
+    rows, labels = zoo.table()[["years"]], zoo.outcome("binary")
+    search = HalvingGridSearchCV(LogisticRegression(), {"C": [1.0]}, cv=2).fit(rows, labels)
+    skops.io.dump(search, tmp_path / "model.skops")
+    assert (load_model(tmp_path / "model.skops").predict(rows) == search.predict(rows)).all()
 
 
 def own_function(x):
