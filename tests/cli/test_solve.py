@@ -41,7 +41,7 @@ def test_a_bad_row_names_its_line_and_the_others_go_on(cli, out):
 
 
 def test_an_unexpected_exception_costs_its_row(cli, monkeypatch):
-    monkeypatch.setattr("mace_causal.solving.rows.minimise", lambda *_: 1 / 0)
+    monkeypatch.setattr("mace_causal.engines.start", lambda *_: 1 / 0)
     run = cli("solve", "p.toml", "rows.csv")
     assert run.status == 1
     assert "rows.csv, line 2: Solving it raised ZeroDivisionError" in run.out

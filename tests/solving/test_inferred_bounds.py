@@ -8,9 +8,8 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import mace_causal as mc
-from mace_causal import Add, Feature, Set
+from mace_causal import Add, Feature, Set, engines
 from mace_causal.engines import FASTEST_FIRST
-from mace_causal.solving import rows
 
 DATA = pd.DataFrame({"study": [0, 10], "age": [20, 60], "savings": [0, 100]})
 OLDER = {"study": 0, "age": 58, "savings": 0}
@@ -54,8 +53,8 @@ def test_a_declared_bound_and_a_harmless_one_are_not():
 
 
 def test_a_row_far_from_every_bound_is_searched_once(monkeypatch):
-    searches, minimise = [], rows.minimise
-    monkeypatch.setattr(rows, "minimise", lambda *given: searches.append(1) or minimise(*given))
+    searches, start = [], engines.start
+    monkeypatch.setattr(engines, "start", lambda *given: searches.append(1) or start(*given))
     assert schooling("study >= 4").solve(OLDER | {"age": 30}).actions == {"study": Set(4)}
     assert len(searches) == 1
 
