@@ -30,6 +30,11 @@ class Counterexamples:
         self._condition = encode_condition(self.encoded, actions, condition)
         formulas.require(formulas.any([formulas.negation(has_values), self._condition.may_reject()]))
 
+    @property
+    def is_refuted(self) -> bool:
+        """Whether the ranges alone have shown that no slip is turned down."""
+        return any(formula is self.formulas.false for _, formula in self.formulas.assertions)
+
     def exclude(self, accepted: State) -> bool:
         """Rule out values that the judge accepted, and all that it must accept with them, if possible."""
         alike = self._condition.judged_alike(accepted, True)

@@ -7,7 +7,7 @@ from mace_causal.encoders.expression import EncodedScenario, Quantity
 from mace_causal.encoders.feasibility import Actions, EncodedAction
 from mace_causal.encoders.formulas import Formulas
 from mace_causal.encoders.linear import ONE, Formula, Linear, plus
-from mace_causal.semantics.request import Slip
+from mace_causal.encoders.slips import landed
 from mace_causal.semantics.statement import Assignment, Constraint
 from mace_causal.spec.variable import Variable
 
@@ -31,8 +31,10 @@ def encode_scm(encoded: EncodedScenario, actions: Actions, *, declares: bool) ->
             move = actions.moves.get(name)
             value, is_set = _intervened(encoded, move, natural)
             exists.append(formulas.any([is_set, has_value]))
-            if slip:
-                value = _slipped(formulas, value, slip)
+            if slip and (slip.radius or (move and slip.moves_action)):
+                value, move = landed(formulas, variable, move, value, slip), None
+            else:
+                slip = None
         with formulas.group(f"bounds and direction of {name}{encoded.name}"):
             value = _within_limits(encoded, variable, assignment, value)
         with formulas.group(f"the new value of {name}{encoded.name}"):
@@ -88,16 +90,6 @@ def _bounded(formulas: Formulas, name: str, value: Linear) -> Linear:
     symbol = formulas.number(name, value.low, value.high, whole=value.is_whole)
     formulas.require(formulas.is_0(symbol - value))
     return symbol
-
-
-def _slipped(formulas: Formulas, value: Linear, slip: Slip) -> Linear:
-    if slip.aim is None:
-        return value + formulas.number("a slip", -slip.radius, slip.radius)
-    if isinstance(slip.aim, float):
-        return value + (slip.radius if slip.aim > 0 else -slip.radius)
-    nearer = formulas.largest("a slip", [Linear.of(slip.aim), value - slip.radius])
-    landed = formulas.smallest("a slip", [nearer, value + slip.radius])
-    return landed.known_within(plus(value.low, -slip.radius), plus(value.high, slip.radius))
 
 
 def _positions(

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from mace_causal.assurance.alternatives import alternatives
-from mace_causal.assurance.scoring import Score, compared, judge, read_plan
+from mace_causal.assurance.scoring import Score, compared, judge_robustly
+from mace_causal.engines.protocol import Undecided
 from mace_causal.outcomes.stability import Stability, stability
 from mace_causal.predictors.conditions import TextRule
 from mace_causal.results.result import Result, Results
-from mace_causal.runtime.deadline import Deadline
+from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.counterfactual import simulate
 from mace_causal.solving.arrays import as_frame, as_named_row
 from mace_causal.solving.batch import solve_all
@@ -22,8 +23,9 @@ from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.compiling import compile_problem
 from mace_causal.solving.conflicts import Loosening, find_loosening
 from mace_causal.solving.options import Options, SolveOptions
+from mace_causal.solving.ranges import find_ranges
 from mace_causal.solving.rows import solve_rows
-from mace_causal.solving.scenarios import radii_of
+from mace_causal.solving.scenarios import slips_of
 from mace_causal.spec.actions import Action, JointAction
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError, listing
@@ -31,7 +33,7 @@ from mace_causal.spec.feature import Feature
 from mace_causal.spec.goals import Outcome
 from mace_causal.spec.person import Person
 from mace_causal.spec.robust import Robust
-from mace_causal.spec.rows import as_record, read_state
+from mace_causal.spec.rows import as_record, read_plan, read_state
 from mace_causal.spec.scm import SCM
 
 
@@ -144,14 +146,32 @@ class Problem:
     ) -> Score:
         """Whether a plan is allowed, whether it works, its cost, and its gap to what `solve` finds."""
         compiled, checked = self._prepare(Options.of(options))
-        if checked.robust:
-            raise RecourseError(
-                "score judges a plan under the problem's own model and SCM. Leave robust out."
-            )
         row = self._named(row)
         compiled = compiled.for_row(row)
-        score = judge(compiled, row, read_plan(compiled.world, actions, joint_actions), checked)
+        try:
+            score = judge_robustly(compiled, row, read_plan(compiled.world, actions, joint_actions), checked)
+        except OutOfTime:
+            raise RecourseError("Could not tell in time whether the plan holds. Raise time_limit.") from None
+        except Undecided:
+            raise RecourseError(
+                "The plan's worst landing is within rounding error of the model's boundary, so it cannot be "
+                "judged. Move an action by a hair."
+            ) from None
         return compared(score, self.solve(row, **options))
+
+    def ranges(
+        self,
+        row: Any,
+        actions: Mapping[str, Action],
+        joint_actions: Iterable[str] = (),
+        **options: Unpack[SolveOptions],
+    ) -> dict[str, tuple[Any, Any]]:
+        """For a plan that works: each action's `(low, high)`, such that every combination is proved to."""
+        compiled, checked = self._prepare(Options.of(options))
+        row = self._named(row)
+        compiled = compiled.for_row(row)
+        plan = read_plan(compiled.world, actions, joint_actions)
+        return find_ranges(compiled, compiled.read(row)[1], plan, checked)
 
     def loosening(self, row: Any, **options: Unpack[SolveOptions]) -> Loosening | None:
         """For a row with no recourse, the smallest move of one bound that allows a plan, if any does."""
@@ -191,9 +211,9 @@ class Problem:
         options.check_against(self._compiled.world)
         if options.robust is None:
             return self._compiled, options
-        radii_of(self._compiled.world, options.radius)
+        slips_of(self._compiled.world, options.robust)
         compiled = self._challengers.compiled_with(options.robust)
-        return compiled, replace(options, robust=Robust(options.robust.radius))
+        return compiled, replace(options, robust=replace(options.robust, models=(), scms=()))
 
 
 def _expect(name: str, value: object, kind: Any, wanted: str) -> None:

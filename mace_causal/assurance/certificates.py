@@ -3,10 +3,10 @@
 import math
 import textwrap
 from collections.abc import Iterator
-from dataclasses import replace
 from fractions import Fraction
 from typing import Literal
 
+from mace_causal import engines
 from mace_causal.encoders.encoding import Encoding, Refinements
 from mace_causal.encoders.smtlib import Script, comment, real
 from mace_causal.engines.protocol import Undecided
@@ -16,10 +16,10 @@ from mace_causal.engines.smt.z3_solver import is_satisfiable
 from mace_causal.results.result import Result
 from mace_causal.runtime.deadline import LOCK, Deadline, OutOfTime
 from mace_causal.semantics.query import Query
+from mace_causal.semantics.replay import Replayed
 from mace_causal.semantics.request import avoiding
 from mace_causal.solving.compiled import CompiledProblem
-from mace_causal.solving.scenarios import ScenarioSet, radii_of
-from mace_causal.solving.search import Bracket
+from mace_causal.solving.scenarios import pose_row, slips_in, slips_of
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.numbers import Bound, exact, show
 
@@ -38,7 +38,7 @@ class Proof:
             )
         robust = result.robust
         if not robust:
-            compiled = replace(compiled, challengers=(), rivals=())
+            compiled = compiled.without_robustness
         if robust and (robust.models, robust.scms) != (len(compiled.challengers), len(compiled.rivals)):
             raise RecourseError(
                 f"This result is robust to {robust.models} other model(s) and {robust.scms} other SCM(s), "
@@ -47,24 +47,25 @@ class Proof:
         compiled = compiled.for_row(result.factual)
         self.compiled, self.result, self.refinements = compiled, result, Refinements()
         self.bound: Bound = exact(result.lower_bound) if result.lower_bound < math.inf else math.inf
-        radii = radii_of(compiled.world, exact(robust.radius if robust else 0))
+        slips = slips_of(compiled.world, slips_in(robust) if robust else None)
         state, epsilon = compiled.read(result.factual)[1], exact(result.epsilon)
-        self.scenarios = ScenarioSet(compiled, state, result.method, epsilon, radii, avoiding(result.avoids))
+        query = pose_row(compiled, state, result.method, epsilon, slips, avoiding(result.avoids))
+        # The adversary only suggests scenarios, each of which can really happen, so any engine's will do.
+        self.query = engines.with_adversary(engines.choose(query, "auto"), query)
 
     def check(self, deadline: Deadline, *, spelled_out: bool = False) -> Verdict:
         """Ask Z3. What it takes to get there (knots, rejected candidates, scenarios) is kept for the text."""
         if self.bound <= 0:
             return "confirmed"
+        adversary = self.query.adversary
         try:
             with LOCK:
-                bracket = self.scenarios.solve(
-                    lambda query, _: self._cheaper_plan(query, deadline, spelled_out), deadline
-                )
+                while found := self._cheaper_plan(self.query.relaxed, deadline, spelled_out):
+                    if adversary is None or adversary.counterexample(found.plan, deadline) is None:
+                        return "refuted"
         except (OutOfTime, Undecided):
             return "timed out"
-        return (
-            "refuted" if bracket.best else "confirmed" if bracket.lower_bound == self.bound else "timed out"
-        )
+        return "confirmed"
 
     def _reach(self, query: Query) -> Bound:
         """Wide enough to hold the result's own plan, so that the formulas can be seen to admit it."""
@@ -72,10 +73,9 @@ class Proof:
             return math.inf
         return max(Fraction(self.bound), exact(self.result.cost or 0)) + query.epsilon
 
-    def _cheaper_plan(self, query: Query, deadline: Deadline, spelled_out: bool) -> Bracket:
+    def _cheaper_plan(self, query: Query, deadline: Deadline, spelled_out: bool) -> Replayed | None:
         encoding = Encoding(query, self._reach(query), self.refinements, deadline, spelled_out=spelled_out)
-        found = CheaperPlan(encoding, self.bound).run()
-        return Bracket(best=found) if found else Bracket(self.bound)
+        return CheaperPlan(encoding, self.bound).run()
 
     def certificate(self, deadline: Deadline) -> tuple[Verdict, str]:
         """The text. It is called confirmed only if Z3 has read these very commands and found them unsat."""
@@ -94,7 +94,7 @@ class Proof:
         return verdict, "\n".join([*header, commands, "(check-sat)", ""])
 
     def _commands(self) -> str:
-        query = self.scenarios.relaxed
+        query = self.query.relaxed
         encoding = Encoding(query, self._reach(query), self.refinements, Deadline(), spelled_out=True)
         formulas = encoding.formulas
         cost = formulas.number("the cost", -math.inf, math.inf)
@@ -108,13 +108,17 @@ class Proof:
         return "\n".join(lines)
 
     def _header(self, verdict: Verdict) -> Iterator[str]:
-        query, result, model = self.scenarios.relaxed, self.result, self.compiled.model
+        query, result, model = self.query.relaxed, self.result, self.compiled.model
         world, reach = query.world, self._reach(query)
         claim = (
             "no plan exists" if self.bound == math.inf else f"no plan costs less than {result.lower_bound!r}"
         )
         if result.robust:
             claim += f", among those robust to radius {result.robust.radius}"
+            if result.robust.overshoot:
+                claim += f", overshoot {result.robust.overshoot}"
+            for name, size in result.robust.drift.items():
+                claim += f", a drift of {size} in {name}"
             claim += f", {result.robust.models} other model(s) and {result.robust.scms} other SCM(s)"
         for rule in avoiding(result.avoids):
             claim += f", given {rule.text}"

@@ -1,6 +1,6 @@
 """Anyone's plan, judged by the same replay as ours."""
 
-from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,15 +8,16 @@ from mace_causal.outcomes.improvement import effect_on_outcome
 from mace_causal.predictors.conditions import accepted
 from mace_causal.results.findings import OutcomeEffect
 from mace_causal.results.result import Result
+from mace_causal.runtime.deadline import LOCK, Deadline
 from mace_causal.semantics.counterfactual import Impossible, simulate
 from mace_causal.semantics.replay import cost_of, meets_goal, readings_of, replay, violations_of
+from mace_causal.semantics.request import person_under
 from mace_causal.solving.compiled import CompiledProblem
+from mace_causal.solving.given_plans import GivenPlan
 from mace_causal.solving.options import Options
+from mace_causal.solving.scenarios import slips_of
 from mace_causal.spec.actions import Plan
-from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.numbers import show
-from mace_causal.spec.rows import read_action
-from mace_causal.spec.world import World
 
 
 @dataclass(frozen=True)
@@ -32,31 +33,26 @@ class Score:
     gap: float | None = None
     """The cost less the optimum's; None unless the optimum is proved."""
     optimum: Result | None = None
+    landing: dict[str, Any] | None = None
+    """Under `robust`: values at which the plan can land, and at which it is turned down."""
 
     def __str__(self) -> str:
         lines = ["Allowed." if self.allowed else f"Not allowed: {'; '.join(self.violations)}."]
         lines.append("It works." if self.works else "It does not work.")
+        if self.landing and self.counterfactual:
+            off = {
+                name: value for name, value in self.landing.items() if value != self.counterfactual.get(name)
+            }
+            where = ", ".join(f"{name} = {show(value, 10)}" for name, value in off.items())
+            lines.append(
+                f"It is turned down if it lands at {where}." if off else "Another model turns it down."
+            )
         against = (
             ""
             if self.gap is None
             else f", {show(abs(self.gap), 6)} {'below' if self.gap < 0 else 'above'} the optimum"
         )
         return " ".join([*lines, f"It costs {show(self.cost, 6)}{against}."])
-
-
-def read_plan(world: World, actions: Any, joint_actions: Iterable[str]) -> Plan:
-    if not isinstance(actions, Mapping):
-        raise RecourseError('Actions map features to Set or Add, as in {"salary": Set(85000)}.')
-    joints = tuple(dict.fromkeys([joint_actions] if isinstance(joint_actions, str) else joint_actions))
-    for name in actions:
-        if name not in world.variables:
-            raise unknown("feature", name, world.variables, "the actions")
-    for name in joints:
-        if name not in world.joint_actions:
-            raise unknown("joint action", name, world.joint_actions)
-    return Plan(
-        {name: read_action(world.variables[name], action) for name, action in actions.items()}, joints
-    )
 
 
 def judge(compiled: CompiledProblem, row: Any, plan: Plan, options: Options) -> Score:
@@ -77,6 +73,41 @@ def judge(compiled: CompiledProblem, row: Any, plan: Plan, options: Options) -> 
             violations = (f"it fails unless the step, min_change or max_change of {rounded} is rounded",)
     effect = effect_on_outcome(request.person, plan)
     return Score(not violations, violations, works, cost, compiled.show(record, new), effect)
+
+
+def judge_robustly(compiled: CompiledProblem, row: Any, plan: Plan, options: Options) -> Score:
+    """The same in every case of `options.robust`. May raise `OutOfTime` or `Undecided`."""
+    score = judge(compiled, row, plan, options)
+    if score.counterfactual is None or options.robust is None:
+        return score
+    record, state = compiled.read(row)
+    request, everyone = compiled.request(state, options.method), (*compiled.acceptance, *compiled.challengers)
+    violations, landings = list(score.violations), []
+    people = [request.person, *(person_under(options.method, rival, state) for rival in compiled.rivals)]
+    for number, person in enumerate(people):
+        try:
+            new = simulate(person, plan)
+        except Impossible as problem:
+            violations.append(f"under SCM {number}: {str(problem).rstrip('.')}")
+            return replace(score, allowed=False, violations=tuple(violations), works=False)
+        broken = violations_of(request, person, plan, new)
+        violations += [f"under SCM {number}, {words}" for words in broken if words not in score.violations]
+        if not (accepted(everyone, [new])[0] and meets_goal(request, new)):
+            landings.append(new)
+    score = replace(score, allowed=not violations, violations=tuple(violations))
+    if not score.works:
+        return score
+    if landings:
+        return replace(score, works=False, landing=compiled.show(record, landings[0]))
+    with LOCK:
+        given = GivenPlan(compiled, state, plan, slips_of(compiled.world, options.robust), options)
+        failing = given.failing(Deadline.after(options.seconds))
+    if failing is None:
+        return score
+    with suppress(Impossible):
+        landing = simulate(failing.person, plan, failing.slips)
+        score = replace(score, landing=compiled.show(record, landing))
+    return replace(score, works=False)
 
 
 def compared(score: Score, optimum: Result) -> Score:

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from mace_causal.assurance.certificates import Proof, Verdict
-from mace_causal.assurance.scoring import judge, read_plan
+from mace_causal.assurance.scoring import judge, judge_robustly
 from mace_causal.engines.protocol import Undecided
 from mace_causal.results.findings import Status
 from mace_causal.results.result import Result
-from mace_causal.runtime.deadline import LOCK, Deadline, OutOfTime
+from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.options import Options
-from mace_causal.solving.scenarios import ScenarioSet, radii_of
+from mace_causal.solving.scenarios import slips_in
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.feature import is_number
-from mace_causal.spec.numbers import exact, show
-from mace_causal.spec.rows import plain
+from mace_causal.spec.numbers import show
+from mace_causal.spec.rows import plain, read_plan
 
 
 @dataclass(frozen=True)
@@ -107,20 +107,17 @@ def _faults(compiled: CompiledProblem, result: Result, deadline: Deadline) -> It
         yield "its lower bound is above its own cost"
     if result.status != "feasible" and result.cost - result.lower_bound > result.epsilon * (1 + 1e-9):
         yield f"it is called {result.status}, but its cost is more than epsilon above its lower bound"
-    if result.robust and result.robust.radius and score.works and score.allowed:
+    if result.robust and score.works and score.allowed:
         yield from _slips(compiled, result, plan, deadline)
 
 
 def _slips(compiled: CompiledProblem, result: Result, plan: Plan, deadline: Deadline) -> Iterator[str]:
     assert result.robust is not None
-    radii = radii_of(compiled.world, exact(result.robust.radius))
-    row = compiled.read(result.factual)[1]
-    scenarios = ScenarioSet(compiled, row, result.method, exact(result.epsilon), radii)
-    levers = scenarios.whole.levers
-    plan = Plan({name: action for name, action in plan.actions.items() if name in levers}, plan.joint_actions)
+    options = Options(
+        result.method, result.epsilon, max(deadline.remaining, 0), robust=slips_in(result.robust)
+    )
     try:
-        with LOCK:
-            if scenarios.counterexample(plan, deadline):
-                yield f"a slip within radius {result.robust.radius} makes it fail"
+        if not judge_robustly(compiled, result.factual, plan, options).works:
+            yield f"a slip within radius {result.robust.radius} makes it fail"
     except (OutOfTime, Undecided):
         yield f"it could not be shown in time to be robust within radius {result.robust.radius}"

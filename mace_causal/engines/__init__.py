@@ -1,18 +1,24 @@
 """The engines, and the choice between them. Each loads its solver on first use."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mace_causal.engines import boxes, milp, smt
-from mace_causal.engines.protocol import Engine
+from mace_causal.engines.adversary import ScenarioAdversary
+from mace_causal.engines.protocol import Engine, SlipSearch
+from mace_causal.engines.relaxations import Relaxations
+from mace_causal.predictors.conditions import Condition
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.query import Query
 from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.numbers import Bound
 
 
 @dataclass(frozen=True)
 class _Entry:
     start: Callable[[Query, Deadline], Engine]
+    slip_search: Callable[[Query, Condition], SlipSearch]
+    """How it looks for a slip at which a condition turns a plan down."""
     objection: Callable[[Query], str | None] = lambda query: None
     """Why it cannot take a query."""
     is_suited: Callable[[Query], bool] = lambda query: True
@@ -20,9 +26,9 @@ class _Entry:
 
 
 _ENGINES = {
-    "boxes": _Entry(boxes.start, boxes.objection, boxes.is_suited),
-    "milp": _Entry(milp.start, is_suited=milp.is_suited),
-    "smt": _Entry(smt.start),
+    "boxes": _Entry(boxes.start, smt.slip_search, boxes.objection, boxes.is_suited),
+    "milp": _Entry(milp.start, smt.slip_search, is_suited=milp.is_suited),
+    "smt": _Entry(smt.start, smt.slip_search),
 }
 FASTEST_FIRST = tuple(_ENGINES)
 ENGINES = ("auto", *FASTEST_FIRST)
@@ -37,5 +43,19 @@ def choose(query: Query, wanted: str) -> str:
     return wanted
 
 
-def start(name: str, query: Query, deadline: Deadline) -> Engine:
+def start(name: str, query: Query, deadline: Deadline, proved: Bound = 0) -> Engine:
+    """No plan is known to cost less than `proved`."""
+    if query.adversary:
+        return Relaxations(_ENGINES[name].start, query, deadline)
     return _ENGINES[name].start(query, deadline)
+
+
+def with_adversary(name: str, query: Query) -> Query:
+    """The query, ready for this engine. One with several scenarios needs an adversary."""
+    if len(query.scenarios) == 1:
+        return query
+    return replace(query, adversary=ScenarioAdversary(query, _ENGINES[name].slip_search))
+
+
+def slip_search(name: str, query: Query, condition: Condition) -> SlipSearch:
+    return _ENGINES[name].slip_search(query, condition)

@@ -5,7 +5,10 @@ from fractions import Fraction
 from typing import Protocol
 
 from mace_causal.results.findings import ProofKind
+from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.replay import Replayed
+from mace_causal.semantics.request import Scenario
+from mace_causal.spec.actions import Plan
 from mace_causal.spec.numbers import Bound
 
 
@@ -34,3 +37,16 @@ class Engine(Protocol):
 
     def probe(self, threshold: Bound) -> Answer:
         """Is there a plan this cheap? May raise `OutOfTime`."""
+
+
+class SlipSearch(Protocol):
+    """Made for one query. The scenarios that it is given have one condition, and slips with no aim."""
+
+    def failing(self, scenario: Scenario, plan: Plan, deadline: Deadline) -> Scenario | None:
+        """The scenario with its slips aimed so that the plan fails; None if it is proved that none does.
+
+        May raise `Undecided` or `OutOfTime`.
+        """
+
+    def suspect(self, scenario: Scenario, plan: Plan, deadline: Deadline) -> Scenario | None:
+        """The same from a quick look, which may miss one."""

@@ -1,6 +1,6 @@
 """What a result holds, as plain data. Its words, HTML and picture are made from this."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -33,6 +33,45 @@ class Robustness:
     price: float | None
     slipping: tuple[str, ...] | None = None
     """The features that `radius` moves in this row. None if the result was saved without them."""
+    overshoot: float = 0.0
+    drift: Mapping[str, float] = field(default_factory=dict, hash=False)
+
+
+class Ranges(dict[str, tuple[Any, Any]]):
+    """For each action on a number or an ordinal: `(low, high)`, such that every combination works."""
+
+    open_ended: frozenset[str]
+    """The actions whose range runs on to the feature's bound, and so reads "at least" or "at most"."""
+    are_widest: bool
+    """False if time ran out, so that some end could perhaps be moved outward."""
+
+    def __init__(
+        self,
+        ends: Mapping[str, tuple[Any, Any]] | None = None,
+        open_ended: Iterable[str] = (),
+        are_widest: bool = True,
+    ) -> None:
+        super().__init__(ends or {})
+        self.open_ended, self.are_widest = frozenset(open_ended), are_widest
+
+
+class PendingRanges:
+    """Ranges that are worked out on first use. Those that are not shown stay behind in this process."""
+
+    def __init__(self, source: Ranges | Callable[[], Ranges] | None, are_shown: bool) -> None:
+        self._source, self.are_shown = source, are_shown
+
+    def get(self) -> Ranges | None:
+        if callable(self._source):
+            self._source = self._source()
+        return self._source
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        is_sent = self.are_shown or not callable(self._source)
+        return PendingRanges, (self.get() if is_sent else None, self.are_shown)
+
+    def __deepcopy__(self, memo: object) -> "PendingRanges":
+        return self
 
 
 class Conflict(tuple[str, ...]):
@@ -88,9 +127,20 @@ class Findings:
     avoids: tuple[tuple[str, ...], ...] = ()
     """For an alternative: the earlier plans' features. Its bound is among plans that avoid these."""
     _reason: Reason | None = field(default=None, repr=False, compare=False)
+    _ranges: PendingRanges | None = field(default=None, repr=False, compare=False)
     _edges: tuple[tuple[str, str], ...] = field(default=(), repr=False, compare=False)
 
     @property
     def conflict(self) -> Conflict | None:
         """If infeasible: a minimal set of the user's restrictions that together rule recourse out."""
         return self._reason.get() if self._reason else None
+
+    @property
+    def ranges(self) -> Ranges | None:
+        """How far each action may stray with the plan still proved to work. None if there is no plan."""
+        return self._ranges.get() if self._ranges else None
+
+
+def shown_ranges(result: Findings) -> Ranges | None:
+    """The ranges that belong in a result's words and its saved form, if any do."""
+    return result.ranges if result._ranges and result._ranges.are_shown else None

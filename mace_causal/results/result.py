@@ -104,13 +104,21 @@ class Result(Findings):
 
 def _saved_robustness(robust: Robustness) -> dict[str, Any]:
     saved = asdict(robust)
-    slipping = saved.pop("slipping")
+    slipping, overshoot, drift = saved.pop("slipping"), saved.pop("overshoot"), saved.pop("drift")
+    if overshoot:
+        saved["overshoot"] = "inf" if math.isinf(overshoot) else overshoot
+    if drift:
+        saved["drift"] = drift
     return saved if slipping is None else saved | {"slipping": list(slipping)}
 
 
 def _robustness_from(saved: Mapping[str, Any]) -> Robustness:
     slipping = saved.get("slipping")
-    return Robustness(**{**saved, "slipping": None if slipping is None else tuple(slipping)})
+    read = {
+        "slipping": None if slipping is None else tuple(slipping),
+        "overshoot": float(saved.get("overshoot", 0)),
+    }
+    return Robustness(**{**saved, **read})
 
 
 def _plain_row(row: Mapping[str, Any]) -> dict[str, Any]:

@@ -55,11 +55,14 @@ def limits_of(variable: Variable, old: Fraction) -> tuple[Bound, Bound]:
     """What the variable's bounds and direction leave open for its new value."""
     if variable.kind == "categorical":
         return Fraction(0), Fraction(len(variable.categories) - 1)
+    low, high = bounds_of(variable, old)
+    return old if variable.direction == "increase" else low, old if variable.direction == "decrease" else high
+
+
+def bounds_of(variable: Variable, old: Fraction) -> tuple[Bound, Bound]:
+    """Its bounds, widened to hold a row that starts outside them."""
     low, high = variable.bounds or (-math.inf, math.inf)
-    return (
-        old if variable.direction == "increase" else min(low, old),
-        old if variable.direction == "decrease" else max(high, old),
-    )
+    return min(low, old), max(high, old)
 
 
 def lever_of(

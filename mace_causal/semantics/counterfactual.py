@@ -4,11 +4,11 @@ The engines have their own statement of this. The two are kept apart on purpose,
 cannot pass for a plan that works.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 from fractions import Fraction
 from functools import lru_cache
-from typing import cast
 
 from mace_causal.semantics.request import Slip
 from mace_causal.spec.actions import Action, Plan, Set
@@ -18,8 +18,9 @@ from mace_causal.spec.expressions.evaluation import evaluate
 from mace_causal.spec.expressions.inversion import with_noise_solved
 from mace_causal.spec.expressions.long_numbers import Enclosed, enclosed, is_long
 from mace_causal.spec.expressions.tree import Expr, added_terms, is_curved, names, weighted_sum
+from mace_causal.spec.numbers import Bound
 from mace_causal.spec.person import Person, Undetermined, explaining_failures, needed_but
-from mace_causal.spec.variable import State
+from mace_causal.spec.variable import State, Variable
 
 _LARGEST = 10**308
 _CLOSE = Fraction(1, 10**8)
@@ -72,8 +73,8 @@ def simulate(person: Person, plan: Plan, slips: Mapping[str, Slip] | None = None
                 continue
             value += sum(action.amount for action in actions if not isinstance(action, Set))
         if slips and (slip := slips.get(name)) and slip.aim is not None:
-            value = cast(Fraction, min(max(slip.aim, value - slip.radius), value + slip.radius))
-        elif slips and world.variables[name].has_categories:
+            value = _landed(person, name, value, plan.actions.get(name), slip)
+        if slips and world.variables[name].has_categories:
             value = min(max(value, Fraction(0)), Fraction(len(world.variables[name].categories) - 1))
         if (levels := world.variables[name].categories) and not 0 <= value < len(levels):
             raise Impossible(f"These actions take {name!r} past its first or last level.")
@@ -83,6 +84,41 @@ def simulate(person: Person, plan: Plan, slips: Mapping[str, Slip] | None = None
         if type(value) is Enclosed or value != person.old[name]:
             changed.add(name)
     return {name: None if name in lost or name in person.unknown else value for name, value in new.items()}
+
+
+def _landed(person: Person, name: str, value: Fraction, action: Action | None, slip: Slip) -> Fraction:
+    """Of all that the value may turn out as, the nearest to the slip's aim."""
+    variable, old = person.world.variables[name], person.old[name]
+    assert old is not None
+    assert slip.aim is not None
+    least: Bound = value
+    most: Bound = value
+    if action and slip.moves_action:
+        change = Fraction(action.value - old if isinstance(action, Set) else action.amount)
+        down, up = slip.changes or changes_with_overshoot(variable, change, slip.overshoot)
+        least, most = value + (down - change), value + (up - change)
+        if slip.stops_at_bounds:
+            low, high = variable.bounds or (-math.inf, math.inf)
+            least, most = max(least, min(low, old, value)), min(most, max(high, old, value))
+    least, most = least - slip.radius, most + slip.radius
+    landed = min(max(slip.aim, least), most)
+    if isinstance(landed, float):
+        raise Impossible(f"An endless overshoot takes {name!r} beyond every number.")
+    if variable.kind != "real" and landed != value:
+        return Fraction(math.floor(landed) if landed > value else math.ceil(landed))
+    return landed
+
+
+def changes_with_overshoot(variable: Variable, change: Fraction, overshoot: Bound) -> tuple[Bound, Bound]:
+    """The least and the greatest that a change may turn out as, if no bound is in its way."""
+    if not change:
+        return change, change
+    size: Bound = abs(change) * (1 + overshoot)
+    if variable.max_change is not None:
+        size = max(min(size, variable.max_change), abs(change))
+    if variable.kind != "real" and size < math.inf:
+        size = Fraction(math.floor(size))
+    return (change, size) if change > 0 else (-size, change)
 
 
 def _is_beyond_floats(value: Fraction) -> bool:

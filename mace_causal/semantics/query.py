@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
 from mace_causal.predictors.conditions import Condition
 from mace_causal.predictors.forms import Form
@@ -13,6 +13,7 @@ from mace_causal.runtime.deadline import NEVER, Deadline
 from mace_causal.semantics.abduction import abduct
 from mace_causal.semantics.action_space import Lever, lever_of, limits_of
 from mace_causal.semantics.cost import Objective
+from mace_causal.semantics.replay import Replayed, replay
 from mace_causal.semantics.request import Request, Scenario
 from mace_causal.semantics.statement import (
     Assignment,
@@ -29,12 +30,25 @@ from mace_causal.spec.person import Person, Undetermined, needed_but
 from mace_causal.spec.variable import State
 from mace_causal.spec.world import Joint, World
 
-_Key: TypeAlias = tuple[Person, frozenset[str]]
-"""Scenarios share a statement if they have the same equations, and the same variables slip."""
+_Key: TypeAlias = tuple[Person, bool, frozenset[str]]
+"""Scenarios share a statement if they have the same equations and rules, and the same variables drift."""
 
 _SHARE_OF_COST = Fraction(1, 100)
 _SHARE_OF_VALUE = Fraction(1, 10**7)
 _SHARE_OF_EPSILON = Fraction(1, 10**8)
+
+
+class Adversary(Protocol):
+    """Looks among a query's scenarios, with all their slips, for one that breaks a plan."""
+
+    active: list[Scenario]
+    """The first scenario, and each that has broken a plan since, with its slips aimed."""
+
+    def counterexample(self, plan: Plan, deadline: Deadline) -> Scenario | None:
+        """None if it is proved that there is none. May raise `Undecided`."""
+
+    def works(self, plan: Plan, deadline: Deadline) -> bool:
+        """Whether that is proved."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +63,8 @@ class Query:
     constraints: tuple[Constraint, ...]
     """On which actions are taken together."""
     _statements: Mapping[_Key, Statement]
+    adversary: Adversary | None = None
+    """If there is one, engines need hear only of the scenarios with which it has broken a plan."""
 
     @property
     def world(self) -> World:
@@ -67,7 +83,19 @@ class Query:
 
     def under(self, *scenarios: Scenario) -> "Query":
         """The same actions, for some of the scenarios that it was posed with, or with their slips aimed."""
-        return replace(self, request=self.request.under(*scenarios))
+        return replace(self, request=self.request.under(*scenarios), adversary=None)
+
+    @property
+    def relaxed(self) -> "Query":
+        """Leaving a scenario out can only lower a bound, so a bound for this query holds for the whole."""
+        return self.under(*self.adversary.active) if self.adversary else self
+
+    def replayed(self, plan: Plan, deadline: Deadline, *, safely: bool = False) -> Replayed | None:
+        """The replay of a plan that works in every scenario, and under every slip."""
+        if self.adversary is None:
+            return replay(self.request, plan, safely=safely)
+        found = replay(self.request.under(*self.adversary.active), plan, safely=safely)
+        return found if found and self.adversary.works(plan, deadline) else None
 
     def negligible(self, plan: Plan, cost: Fraction) -> Fraction:
         """How much of a plan's cost is not worth saving, whatever epsilon allows: 1%.
@@ -177,7 +205,7 @@ def _follow(
     """Go down the graph, to find what can be acted on, and what can move as a result."""
     person, world, goal = scenario.person, scenario.person.world, request.goal
     joint_actions, watched = _open_joint_actions(request.method, person), _watched(request)
-    pushed = {*driven, *scenario.slips, *(name for j in joint_actions.values() for name in j.effects)}
+    pushed = {*driven, *scenario.drifting, *(name for j in joint_actions.values() for name in j.effects)}
     levers: dict[str, Lever] = {}
     assignments: dict[str, Assignment] = {}
     lost: dict[str, Undetermined] = {}
@@ -229,4 +257,4 @@ def _watched(request: Request) -> set[str]:
 
 
 def _key(scenario: Scenario) -> _Key:
-    return scenario.person, frozenset(scenario.slips)
+    return scenario.person, scenario.is_intended, scenario.drifting

@@ -19,11 +19,28 @@ METHODS = ("mint", "mace", "mar", "ear")
 
 @dataclass(frozen=True)
 class Slip:
-    """A variable lands as near to `aim` as an error of `radius` can take it. `aim` may be infinite."""
+    """How far a variable may land from where its parents and its action put it, and where it does land."""
 
-    radius: Fraction
-    aim: Bound | None
-    """None stands for every slip at once, in the search for one that makes a plan fail."""
+    radius: Fraction = Fraction(0)
+    """Either way, whether it is acted on or not."""
+    aim: Bound | None = None
+    """It lands as near to this as it can. This may be infinite.
+
+    None stands for every landing at once, in the search for one that makes a plan fail.
+    """
+    overshoot: Bound = Fraction(0)
+    """Its own action may go further by this share of itself, and the radius comes on top."""
+    changes: tuple[Fraction, Fraction] | None = None
+    """For one given plan, in place of an overshoot: the least and the greatest change of its action."""
+    stops_at_bounds: bool = True
+    """Whether the action stops straying where the variable meets its bounds."""
+
+    @property
+    def moves_action(self) -> bool:
+        return bool(self.overshoot or self.changes)
+
+    def aimed(self, aim: Bound) -> "Slip":
+        return replace(self, aim=aim)
 
 
 @dataclass(frozen=True)
@@ -39,6 +56,14 @@ class Scenario:
     def is_intended(self) -> bool:
         """Whether the plan lands where it aims. Bounds, rules and the outcome's goal bind only then."""
         return not self.slips
+
+    @property
+    def drifting(self) -> frozenset[str]:
+        """The variables that may land off with no action of their own."""
+        return frozenset(name for name, slip in self.slips.items() if slip.radius)
+
+    def with_slips(self, slips: Mapping[str, Slip]) -> "Scenario":
+        return replace(self, slips={**self.slips, **slips})
 
 
 @dataclass(frozen=True)

@@ -27,9 +27,9 @@ def round_to_working_plan(
     for tried, plan in enumerate(chain(_roundings(query, candidate, cost), _past_the_blur(query, candidate))):
         if is_late := tried >= _TRIED_LATE and deadline.remaining <= 0:
             break
-        if cost_of(query.request, plan) <= budget and (found := replay(query.request, plan, safely=True)):
+        if cost_of(query.request, plan) <= budget and (found := query.replayed(plan, deadline, safely=True)):
             return found
-    found = replay(query.request, candidate) if cost <= budget else None
+    found = query.replayed(candidate, deadline) if cost <= budget else None
     if is_late and not found:
         raise OutOfTime
     return found

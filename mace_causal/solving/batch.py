@@ -11,6 +11,7 @@ from mace_causal.runtime.chunks import attempt, in_order
 from mace_causal.runtime.pool import Processes, count_jobs
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.options import Options
+from mace_causal.solving.ranges import with_ranges
 from mace_causal.solving.rows import as_result, solve_rows
 from mace_causal.spec.errors import RecourseError
 
@@ -44,7 +45,9 @@ def solve_all(
     work, width = Solving(compiled, options), count_jobs(n_jobs, "n_jobs")
     if width > 1:
         with closing(Processes(width)) as pool:
-            yield from in_order(work, rows, pool)
+            # Ranges that nobody has asked for yet stay behind in the worker.
+            for result in in_order(work, rows, pool):
+                yield result if options.shows_ranges else with_ranges(result, compiled, options)
     elif watched:
         yield from in_order(work, rows)
     else:

@@ -38,10 +38,16 @@ class CompiledProblem:
     """Doubts about the problem as a whole. Every result carries them."""
     unseen: UnseenCategories | None = None
     """How to take a row with a category that is new, if any feature may have one."""
+    plausibility: tuple[Condition, ...] = ()
+    """What a plan's intended end must meet, though its other landings need not."""
 
     @property
     def model(self) -> Condition:
         return self.acceptance[0]
+
+    @property
+    def without_robustness(self) -> "CompiledProblem":
+        return replace(self, challengers=(), rivals=()) if self.challengers or self.rivals else self
 
     @cached_property
     def objective(self) -> Objective:

@@ -10,12 +10,11 @@ from typing import Any
 from mace_causal import engines
 from mace_causal.results.findings import Conflict
 from mace_causal.runtime.deadline import LOCK, Deadline, OutOfTime
-from mace_causal.semantics.query import Query
 from mace_causal.semantics.rounding import decimal_grid
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.options import Options
 from mace_causal.solving.restrictions import Restriction, keeping, restrictions, shown_bound
-from mace_causal.solving.scenarios import ScenarioSet, radii_of
+from mace_causal.solving.scenarios import pose_row, slips_of
 from mace_causal.solving.search import Bracket
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.numbers import exact, show
@@ -134,20 +133,16 @@ class _WhatIf:
         self, change: Callable[[World], World], deadline: Deadline, rescaled: bool = False
     ) -> Bracket:
         """A plan at any cost, a proof that there is none, or neither."""
-
-        def probe(query: Query, known: Bracket) -> Bracket:
-            answer = engines.start("smt", query, deadline).probe(math.inf)
-            return Bracket(answer.lower_bound, answer.found)
-
         compiled, options = self.compiled, self.options
-        radii = radii_of(change(compiled.world) if rescaled else compiled.world, options.radius)
+        slips = slips_of(change(compiled.world) if rescaled else compiled.world, options.robust)
         try:
             deadline.check()
             changed = replace(
                 compiled, world=change(compiled.world), rivals=tuple(map(change, compiled.rivals))
             )
-            scenarios = ScenarioSet(changed, self.state, options.method, exact(options.epsilon), radii)
-            return scenarios.solve(probe, deadline)
+            query = pose_row(changed, self.state, options.method, exact(options.epsilon), slips)
+            answer = engines.start("smt", engines.with_adversary("smt", query), deadline).probe(math.inf)
+            return Bracket(answer.lower_bound, answer.found)
         except (OutOfTime, RecourseError):
             # Freeing a variable can call for an equation or a value that this row does not have.
             return Bracket()

@@ -4,21 +4,25 @@ import math
 from collections.abc import Iterator
 from fractions import Fraction
 
+from mace_causal.results.findings import Robustness
 from mace_causal.spec.errors import listing
 from mace_causal.spec.variable import State
 from mace_causal.spec.world import World
 
 
-def about_slips(world: World, slipping: tuple[str, ...]) -> Iterator[str]:
-    """For a query with a radius, which moves only real features."""
+def about_slips(world: World, robust: Robustness) -> Iterator[str]:
+    """A radius moves only real features, and a drift moves integers only by whole numbers."""
     whole = [
         name
         for name, variable in world.variables.items()
         if variable.kind == "integer" and variable.role != "immutable" and name in world.inputs
     ]
-    if not slipping:
+    if robust.radius and not robust.slipping:
         advice = f' To let {listing(whole)} slip, declare kind="real".' if whole else ""
         yield f"The radius has no effect: only real features that are not immutable can slip.{advice}"
+    for name, size in robust.drift.items():
+        if 0 < size < 1 and world.variables[name].kind == "integer":
+            yield f"The drift of {name} has no effect: it is an integer, and moves by at least 1."
 
 
 def about_float_noise(world: World, row: State) -> Iterator[str]:

@@ -7,7 +7,7 @@ from fractions import Fraction
 from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.action_space import Lever
 from mace_causal.semantics.query import Query
-from mace_causal.semantics.replay import Replayed, cost_of, replay
+from mace_causal.semantics.replay import Replayed, cost_of
 from mace_causal.semantics.rounding import as_written
 from mace_causal.solving.polish import without_idle_actions
 from mace_causal.spec.actions import Action, Plan
@@ -29,7 +29,7 @@ def random_search(query: Query, best: Replayed | None, deadline: Deadline) -> Re
             else:
                 plan = _varied(query, best.plan, draw)
             if (best is None or cost_of(query.request, plan) < best.cost) and (
-                found := replay(query.request, plan)
+                found := query.replayed(plan, deadline)
             ):
                 best = without_idle_actions(query, found, deadline)
     return best

@@ -6,10 +6,10 @@ from dataclasses import replace
 from fractions import Fraction
 
 from mace_causal.predictors.forms import Form, as_point
-from mace_causal.runtime.deadline import Deadline
+from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.counterfactual import simulate
 from mace_causal.semantics.query import Query
-from mace_causal.semantics.replay import Replayed, cost_of, replay
+from mace_causal.semantics.replay import Replayed, cost_of
 from mace_causal.semantics.rounding import action_value, continuous, decimal_grid, neighbours
 from mace_causal.solving.search import Bracket, minimise
 from mace_causal.spec.actions import Plan
@@ -21,15 +21,19 @@ _BLURS_IN_EPSILON = 16
 _SHARES = (Fraction(1, 10**5), Fraction(1, 10**6))
 
 
-def minimise_in_own_width(query: Query, engine: str, deadline: Deadline) -> Bracket:
+def minimise_in_own_width(
+    query: Query, engine: str, deadline: Deadline, known: Bracket | None = None
+) -> Bracket:
     """`minimise`, with the care that narrow floats need. On float64 columns it is just that."""
     scenario = query.request.scenarios[0]
     form = next((condition.forms[0] for condition in scenario.acceptance if condition.is_coarse), None)
     if form is None:
-        return _in_either_width(query, minimise(query, engine, deadline))
+        return _in_either_width(query, minimise(query, engine, deadline, known), deadline)
     # No search can close the gap that rounding leaves open, so a rough one first measures that gap.
     error = float(form.outputs(as_point(scenario.person.old))[1].max())
-    rough = minimise(_coarser(query, max(_ROUGH_EPSILON, 4 * _BLURS_IN_EPSILON * error)), engine, deadline)
+    rough = minimise(
+        _coarser(query, max(_ROUGH_EPSILON, 4 * _BLURS_IN_EPSILON * error)), engine, deadline, known
+    )
     if rough.best is None or rough.is_within(query.epsilon):
         return rough
     blurs = _costs_of_rounding(query, form, rough.best)
@@ -38,6 +42,12 @@ def minimise_in_own_width(query: Query, engine: str, deadline: Deadline) -> Brac
     )
     best = fine.best if fine.best and fine.best.cost <= rough.best.cost else rough.best
     return _drawn_back(query, form, replace(fine, best=best), deadline)
+
+
+def _replayed(query: Query, plan: Plan, deadline: Deadline) -> Replayed | None:
+    with suppress(OutOfTime):
+        return query.replayed(plan, deadline, safely=True)
+    return None
 
 
 def _coarser(query: Query, epsilon: float) -> Query:
@@ -74,7 +84,7 @@ def _drawn_back(query: Query, form: Form, bracket: Bracket, deadline: Deadline) 
     grid = decimal_grid(abs(lever.change(best.plan.actions[name]))) / 10
     while grid * lever.price.rate > query.epsilon / 100 and deadline.remaining > 0:
         action = neighbours(lever, best.plan.actions[name], grid, strictly=True)[1]
-        found = replay(query.request, best.plan.changed({name: action}), safely=True)
+        found = _replayed(query, best.plan.changed({name: action}), deadline)
         if found is None or found.cost >= best.cost:
             grid /= 10
             continue
@@ -84,7 +94,7 @@ def _drawn_back(query: Query, form: Form, bracket: Bracket, deadline: Deadline) 
     return bracket
 
 
-def _in_either_width(query: Query, bracket: Bracket) -> Bracket:
+def _in_either_width(query: Query, bracket: Bracket, deadline: Deadline) -> Bracket:
     """With the same plan, or if float64 would tip it, with one a little further on that is still optimal.
 
     A row built from a result holds float64, and the two widths put a model's cuts a hair apart.
@@ -97,7 +107,7 @@ def _in_either_width(query: Query, bracket: Bracket) -> Bracket:
     if bracket.best is None or holds(bracket.best):
         return bracket
     for plan in _further(query, bracket.best.plan):
-        moved = replace(bracket, best=replay(query.request, plan, safely=True))
+        moved = replace(bracket, best=_replayed(query, plan, deadline))
         if moved.best and moved.is_within(query.epsilon) and holds(moved.best):
             return moved
     return bracket

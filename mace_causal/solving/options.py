@@ -33,6 +33,8 @@ class Options:
     engine: str = "auto"
     robust: Robust | None = None
     """Its models and SCMs count only once `Problem` has read them into the compiled problem."""
+    with_ranges: bool = False
+    """Whether results are shown and saved with their ranges. With an overshoot, they always are."""
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -60,6 +62,10 @@ class Options:
     @property
     def radius(self) -> Fraction:
         return exact(self.robust.radius if self.robust else 0)
+
+    @property
+    def shows_ranges(self) -> bool:
+        return self.with_ranges or bool(self.robust and self.robust.overshoot)
 
     @property
     def seconds(self) -> float:

@@ -12,7 +12,7 @@ from fractions import Fraction
 from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.cost import Objective
 from mace_causal.semantics.query import Query
-from mace_causal.semantics.replay import Replayed, cost_of, replay
+from mace_causal.semantics.replay import Replayed, cost_of
 from mace_causal.semantics.rounding import action_value, as_written, continuous, decimal_grid, neighbours
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.cost import Cost
@@ -82,7 +82,7 @@ def _drop_idle(query: Query, best: Replayed, floor: Bound, deadline: Deadline) -
     while len(names) > max(kept, 1):
         deadline.check()
         rest = best.plan.without(name := names.popleft())
-        if cost_of(query.request, rest) >= floor and (found := replay(query.request, rest)):
+        if cost_of(query.request, rest) >= floor and (found := query.replayed(rest, deadline)):
             best, kept = found, 0
             yield best
         else:
@@ -92,9 +92,8 @@ def _drop_idle(query: Query, best: Replayed, floor: Bound, deadline: Deadline) -
 
 def _within(query: Query, plan: Plan, floor: Bound, budget: Fraction, deadline: Deadline) -> Replayed | None:
     deadline.check()
-    return (
-        replay(query.request, plan, safely=True) if floor <= cost_of(query.request, plan) <= budget else None
-    )
+    is_in_range = floor <= cost_of(query.request, plan) <= budget
+    return query.replayed(plan, deadline, safely=True) if is_in_range else None
 
 
 def _merge_slivers(

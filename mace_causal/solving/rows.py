@@ -10,27 +10,31 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from mace_causal import engines
+from mace_causal.engines.protocol import Undecided
 from mace_causal.outcomes.improvement import effect_on_outcome
-from mace_causal.predictors.conditions import accepted_or_error, contradiction
+from mace_causal.predictors.conditions import accepted, accepted_or_error, contradiction
 from mace_causal.results.findings import Reason, Robustness, Status
 from mace_causal.results.result import Result
 from mace_causal.runtime.collector import Collector
 from mace_causal.runtime.deadline import LOCK, Deadline, OutOfTime
+from mace_causal.semantics.counterfactual import simulate
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed, meets_goal
-from mace_causal.semantics.request import avoiding
+from mace_causal.semantics.request import Slip, avoiding
 from mace_causal.solving import doubts
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.conflicts import find_conflict
 from mace_causal.solving.inferred_bounds import in_the_way, may_bind
 from mace_causal.solving.narrow_floats import minimise_in_own_width
 from mace_causal.solving.options import Options
-from mace_causal.solving.scenarios import ScenarioSet, radii_of
+from mace_causal.solving.ranges import with_ranges
+from mace_causal.solving.robust_search import search_robustly, works_as_it_is
+from mace_causal.solving.scenarios import for_no_plan, pose_row, radii_of, slips_of
 from mace_causal.solving.search import Bracket, minimise
-from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.numbers import Bound, exact
 from mace_causal.spec.person import Person
+from mace_causal.spec.robust import Robust
 from mace_causal.spec.rows import show_action
 from mace_causal.spec.variable import State, as_returned
 
@@ -139,8 +143,14 @@ def _judged(
 
 
 def _confirmed(row: _Row) -> _Row:
-    if row.search and row.search.bracket.best and not row.is_accepted:
-        raise contradiction()
+    if row.search and row.search.query and (best := row.search.bracket.best):
+        if not row.is_accepted:
+            raise contradiction()
+        for scenario in row.search.query.scenarios[1:]:
+            if scenario.is_intended:
+                new = simulate(scenario.person, best.plan)
+                if not accepted(scenario.acceptance, [new])[0]:
+                    raise contradiction()
     return row
 
 
@@ -152,76 +162,54 @@ def _search(
     if is_accepted and options.method == "mar":
         request = compiled.request(row.state, options.method)
         is_accepted = meets_goal(request, request.person.old)
-    if is_accepted and not (options.radius or compiled.challengers):
+    slips, epsilon = slips_of(compiled.world, options.robust), exact(options.epsilon)
+    if is_accepted and not (slips or compiled.challengers):
         return None
-    radii, epsilon = radii_of(compiled.world, options.radius), exact(options.epsilon)
 
-    def scenarios_in(problem: CompiledProblem, deadline: Deadline) -> ScenarioSet:
-        return ScenarioSet(problem, row.state, options.method, epsilon, radii, avoiding(avoids), deadline)
+    def posed(problem: CompiledProblem, slips: Mapping[str, Slip] = slips) -> Query:
+        ample = Deadline.after(max(deadline.remaining, _LEAST_FOR_POSING))
+        return pose_row(problem, row.state, options.method, epsilon, slips, avoiding(avoids), ample)
 
     try:
-        scenarios = scenarios_in(compiled, Deadline.after(max(deadline.remaining, _LEAST_FOR_POSING)))
-    except OutOfTime:
+        query = posed(compiled)
+        engine = engines.choose(query, options.engine)
+        if is_accepted and works_as_it_is(posed(for_no_plan(compiled)), engine, deadline):
+            return _Search(query, None, Bracket(), price_of_robustness=0.0)
+        is_robust = bool(slips or compiled.challengers or compiled.rivals)
+        plain = posed(compiled.without_robustness, {}) if is_robust and not is_accepted else None
+    except (OutOfTime, Undecided):
         return _Search(None, None, Bracket())
-    if not scenarios.is_plain:
-        found = _search_robustly(scenarios, row.state if is_accepted else None, options.engine, deadline)
-    elif is_accepted:
-        return None
+    query = engines.with_adversary(engine, query)
+    if is_robust:
+        found = _Search(query, engine, *search_robustly(query, plain, engine, options.engine, deadline))
     else:
-        engine = engines.choose(scenarios.whole, options.engine)
-        found = _Search(scenarios.whole, engine, minimise_in_own_width(scenarios.whole, engine, deadline))
+        found = _Search(query, engine, minimise_in_own_width(query, engine, deadline))
     bound = found.bracket.lower_bound
-    if found.query and found.engine and bound and deadline.remaining > 0 and may_bind(found.query, bound):
+    if bound and deadline.remaining > 0 and may_bind(query, bound):
         # With more room, a plan may call for a value that this row does not have.
         with suppress(OutOfTime, RecourseError):
-            if freer := _plan_below(
-                bound, scenarios_in(compiled.with_room, deadline), found.engine, deadline
-            ):
+            if freer := _plan_below(bound, posed(compiled.with_room), engine, deadline):
                 return replace(found, warnings=tuple(in_the_way(compiled.world, row.state, freer)))
     return found
 
 
-def _plan_below(bound: Bound, scenarios: ScenarioSet, engine: str, deadline: Deadline) -> Replayed | None:
+def _plan_below(bound: Bound, query: Query, engine: str, deadline: Deadline) -> Replayed | None:
     """The cheapest plan, if it is below the bound. Mostly one probe shows that there is none."""
-    if engines.start(engine, scenarios.relaxed, deadline).probe(bound).lower_bound >= bound:
+    query = engines.with_adversary(engine, query)
+    if engines.start(engine, query, deadline).probe(bound).lower_bound >= bound:
         return None
-    best = scenarios.solve(lambda query, known: minimise(query, engine, deadline, known), deadline).best
+    best = minimise(query, engine, deadline).best
     return best if best and best.cost < bound else None
-
-
-def _search_robustly(
-    scenarios: ScenarioSet, accepted_as: State | None, wanted: str, deadline: Deadline
-) -> _Search:
-    """`accepted_as` is the row, if a plain query would leave it as it is."""
-    engine, nominal = engines.choose(scenarios.whole, wanted), scenarios.relaxed
-    if accepted_as is None:
-        plain = minimise(nominal, engines.choose(nominal, wanted), deadline, is_last=False)
-    else:
-        plain = Bracket(best=Replayed(Plan(), dict(accepted_as), Fraction(0)))
-
-    def search(query: Query, known: Bracket) -> Bracket:
-        return plain if len(query.scenarios) == 1 else minimise(query, engine, deadline, known, is_last=False)
-
-    robust = scenarios.solve(search, deadline)
-    price = None
-    if robust.best and plain.best and plain.is_within(nominal.epsilon):
-        price = max(float(robust.best.cost - plain.best.cost), 0.0)
-    needs_no_plan = accepted_as is not None and robust.best is not None and robust.best.plan == Plan()
-    return _Search(scenarios.whole, None if needs_no_plan else engine, robust, price)
 
 
 def _result(compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoided) -> Result:
     world, search = compiled.world, row.search
     query = search.query if search else None
     person = query.request.person if query and query.world is world else Person(world, row.state)
-    cases = len(compiled.challengers), len(compiled.rivals)
-    price = search.price_of_robustness if search else None
-    slipping = tuple(
-        n for n, size in radii_of(world, options.radius).items() if size and row.state[n] is not None
-    )
+    robust = _robustness(compiled, row, options.robust) if options.robust else None
     warnings = compiled.warnings + (compiled.doubts_about_ear if options.method == "ear" else ())
-    if options.radius:
-        warnings += tuple(doubts.about_slips(world, slipping))
+    if robust:
+        warnings += tuple(doubts.about_slips(world, robust))
     if search:
         warnings += (*doubts.about_float_noise(world, row.state), *search.warnings)
     result = Result(
@@ -230,7 +218,7 @@ def _result(compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoi
         epsilon=float(options.epsilon),
         seconds=row.seconds,
         factual=compiled.show(row.record, _as_understood(person)),
-        robust=Robustness(float(options.radius), *cases, price, slipping) if options.robust else None,
+        robust=robust,
         avoids=avoids,
         warnings=warnings,
         _edges=() if options.method == "mace" else world.edges,
@@ -250,7 +238,7 @@ def _result(compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoi
     if bracket.best is None:
         return result
     plan, new = bracket.best.plan, bracket.best.new
-    return replace(
+    result = replace(
         result,
         actions={n: show_action(v, plan.actions[n]) for n, v in world.variables.items() if n in plan.actions},
         joint_actions=plan.joint_actions,
@@ -258,6 +246,20 @@ def _result(compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoi
         cost=float(bracket.best.cost),
         outcome=effect_on_outcome(person, plan),
         warnings=result.warnings + (compiled.support.warnings(new) if compiled.support else ()),
+    )
+    return with_ranges(result, compiled, options)
+
+
+def _robustness(compiled: CompiledProblem, row: _Row, robust: Robust) -> Robustness:
+    radii = radii_of(compiled.world, exact(robust.radius))
+    return Robustness(
+        radius=float(robust.radius),
+        models=len(compiled.challengers),
+        scms=len(compiled.rivals),
+        price=row.search.price_of_robustness if row.search else None,
+        slipping=tuple(name for name, size in radii.items() if size and row.state[name] is not None),
+        overshoot=float(robust.overshoot),
+        drift={name: float(size) for name, size in robust.drift.items()},
     )
 
 

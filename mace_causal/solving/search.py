@@ -46,24 +46,17 @@ class Bracket:
         return self.lower_bound == math.inf or self.upper_bound - self.lower_bound <= gap
 
 
-def minimise(
-    query: Query, engine: str, deadline: Deadline, known: Bracket | None = None, *, is_last: bool = True
-) -> Bracket:
-    """The cheapest plan, or the best plan and bound that the time allows. `known` has a proved bound.
-
-    Unless this search `is_last`, it leaves time to put its plan to the test.
-    """
+def minimise(query: Query, engine: str, deadline: Deadline, known: Bracket | None = None) -> Bracket:
+    """The cheapest plan, or the best plan and bound that the time allows. `known` has a proved bound."""
     bracket = replace(known, best=None) if known else Bracket()
     spare = min(max(deadline.remaining, 0.0) / 10, 1.0)
-    kept = 0.0 if is_last else spare
     try:
-        _search(query, engine, bracket, deadline.earlier(kept + spare))
+        _search(query, engine, bracket, deadline.earlier(spare))
     except OutOfTime:
-        bracket.best = random_search(query, bracket.best, deadline.earlier(kept + spare / 3))
+        bracket.best = random_search(query, bracket.best, deadline.earlier(spare / 3))
     except TooClose:
         if bracket.best is None:
             raise
-    deadline = deadline if is_last else deadline.halfway()
     if bracket.best:
         _finish(query, engine, bracket, deadline)
     if bracket.best and needs_shrinking(query, bracket.best.plan):
@@ -79,7 +72,7 @@ def _search(
     `patience` is how many probes may be left undecided.
     """
     deadline.check()
-    solver = engines.start(engine, query, deadline)
+    solver = engines.start(engine, query, deadline, bracket.lower_bound)
     undecided: list[Bound] = []
     closing = False
     while not bracket.is_within(_GAP * query.epsilon) and len(undecided) <= patience:

@@ -1,13 +1,13 @@
 """Between a user's rows, in their own units and labels, and the engine's exact states."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mace_causal.spec.actions import Action, Add, Set
+from mace_causal.spec.actions import Action, Add, Plan, Set
 from mace_causal.spec.errors import RecourseError, suggestion, unknown
 from mace_causal.spec.feature import as_label, is_number
 from mace_causal.spec.labels import spelling_key
@@ -73,6 +73,21 @@ def read_action(variable: Variable, action: Any) -> Action:
     if variable.kind == "categorical":
         raise RecourseError(f"Nothing can be added to {variable.name!r}, which is categorical. Use Set.")
     return Add(_read_number(variable, action.amount))
+
+
+def read_plan(world: World, actions: Any, joint_actions: Iterable[str]) -> Plan:
+    if not isinstance(actions, Mapping):
+        raise RecourseError('Actions map features to Set or Add, as in {"salary": Set(85000)}.')
+    joints = tuple(dict.fromkeys([joint_actions] if isinstance(joint_actions, str) else joint_actions))
+    for name in actions:
+        if name not in world.variables:
+            raise unknown("feature", name, world.variables, "the actions")
+    for name in joints:
+        if name not in world.joint_actions:
+            raise unknown("joint action", name, world.joint_actions)
+    return Plan(
+        {name: read_action(world.variables[name], action) for name, action in actions.items()}, joints
+    )
 
 
 def show_value(variable: Variable, value: Fraction | None) -> Any:

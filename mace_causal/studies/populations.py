@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from mace_causal.assurance.scoring import Score, compared, judge, read_plan
+from mace_causal.assurance.scoring import Score, compared, judge
 from mace_causal.datasets import salary_and_balance
 from mace_causal.problem import Problem, compiled_of
 from mace_causal.results.result import Result
@@ -13,6 +13,7 @@ from mace_causal.solving.options import Options
 from mace_causal.solving.rows import solve_rows
 from mace_causal.spec.actions import Action, Set
 from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.rows import read_plan
 from mace_causal.spec.scm import SCM
 from mace_causal.studies.models import fit
 from mace_causal.studies.paper_problems import DATASETS, Dataset

@@ -13,7 +13,6 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 
-from mace_causal.assurance.scoring import read_plan
 from mace_causal.outcomes.improvement import goal_is_met
 from mace_causal.predictors.conditions import accepted
 from mace_causal.problem import Problem, compiled_of, data_of
@@ -25,6 +24,7 @@ from mace_causal.spec.errors import RecourseError, listing
 from mace_causal.spec.feature import Feature
 from mace_causal.spec.goals import Outcome
 from mace_causal.spec.person import Person
+from mace_causal.spec.rows import read_plan
 from mace_causal.spec.scm import SCM
 from mace_causal.spec.variable import State
 

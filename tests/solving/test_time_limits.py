@@ -14,6 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import mace_causal as mc
 from mace_causal import Set
+from mace_causal.engines import worst_corner
 from mace_causal.engines.boxes.engine import BoxSearch
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.workspace import Workspace
@@ -93,7 +94,7 @@ def test_posing_stops_at_the_deadline(clock):
 
 def test_the_search_for_a_failing_slip_stops_at_the_deadline(clock):
     _, problem, row = wide(20, "l1")
-    clock.charge(replay, "simulate", 1.0)
+    clock.charge(worst_corner, "simulate", 1.0)
     clock.charge(deadline.CLOCK, "now", 1e-4)
     result = problem.solve(row, time_limit=30, robust=mc.Robust(radius=0.01))
     assert result.status == "unknown"

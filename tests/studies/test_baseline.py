@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 
 import mace_causal as mc
-from mace_causal.assurance.scoring import judge, read_plan
+from mace_causal.assurance.scoring import judge
 from mace_causal.problem import compiled_of
 from mace_causal.solving.options import Options
+from mace_causal.spec.rows import read_plan
 from mace_causal.studies.baseline import Observed
 
 RULE = "income + 3 * years + (4 if home == 'own' else 0) >= 18 and group != 'c'"

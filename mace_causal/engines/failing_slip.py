@@ -1,0 +1,82 @@
+"""The search, in formulas, for a slip that makes a given plan fail."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from mace_causal.encoders.counterexample import Counterexamples
+from mace_causal.encoders.formulas import Formulas
+from mace_causal.encoders.linear import Values
+from mace_causal.engines.protocol import Undecided
+from mace_causal.engines.refinement import Refinement
+from mace_causal.engines.worst_corner import aimed_at, worsened
+from mace_causal.runtime.deadline import Deadline
+from mace_causal.semantics.counterfactual import Impossible, simulate
+from mace_causal.semantics.query import Query
+from mace_causal.semantics.replay import replay
+from mace_causal.semantics.request import Scenario
+from mace_causal.spec.actions import Plan
+from mace_causal.spec.variable import as_returned
+
+Solver: TypeAlias = Callable[[Formulas], Callable[[], Values | None]]
+"""Makes a function that gives a solution of the formulas as they then stand, or None if they have none."""
+
+_MOST_EXCLUDED = 60
+
+
+class SlipsInFormulas:
+    """A `SlipSearch` for any condition. It asks a solver only where the worst corner is accepted."""
+
+    def __init__(self, query: Query, solver: Solver) -> None:
+        self._query, self._solver = query, solver
+
+    def failing(self, scenario: Scenario, plan: Plan, deadline: Deadline) -> Scenario | None:
+        found = self.suspect(scenario, plan, deadline)
+        return found or FailingSlip(self._query, scenario, plan, deadline, self._solver).run()
+
+    def suspect(self, scenario: Scenario, plan: Plan, deadline: Deadline) -> Scenario | None:
+        try:
+            intended = scenario.person.old | {
+                name: value for name, value in simulate(scenario.person, plan).items() if value is not None
+            }
+        except Impossible:
+            intended = scenario.person.old
+        worst = worsened(self._query, aimed_at(scenario, plan, as_returned(intended)), plan, deadline)
+        return None if replay(self._query.request.under(worst), plan) else worst
+
+
+class FailingSlip(Refinement[Scenario]):
+    """It finds the scenario with its slips aimed so that the plan fails, or proves that there is none."""
+
+    def __init__(
+        self,
+        query: Query,
+        scenario: Scenario,
+        plan: Plan,
+        deadline: Deadline,
+        solver: Solver,
+    ) -> None:
+        self.query, self.scenario, self.plan, self.deadline = query, scenario, plan, deadline
+        self._encoding, self._excluded = Counterexamples(query, scenario, plan, deadline), 0
+        # A linear model over linear equations needs no solver: the range of its score is exact.
+        self._solve = None if self._encoding.is_refuted else solver(self._encoding.formulas)
+
+    def solve(self) -> Values | None:
+        return self._solve() if self._solve else None
+
+    def check(self, values: Values) -> Scenario | None:
+        worst = worsened(self.query, self._aimed(values), self.plan, self.deadline)
+        return None if replay(self.query.request.under(worst), self.plan) else worst
+
+    def refine(self, values: Values) -> bool:
+        return self._encoding.formulas.refine(values)
+
+    def exclude(self, values: Values) -> None:
+        self._excluded += 1
+        aimed = self._aimed(values)
+        for scenario in (worsened(self.query, aimed, self.plan, self.deadline), aimed):
+            survived = replay(self.query.request.under(scenario), self.plan)
+            if not survived or self._excluded >= _MOST_EXCLUDED or not self._encoding.exclude(survived.new):
+                raise Undecided
+
+    def _aimed(self, values: Values) -> Scenario:
+        return aimed_at(self.scenario, self.plan, self._encoding.encoded.state(values))

@@ -1,0 +1,64 @@
+"""Aiming a scenario's slips, and pushing them to the corner where a plan does worst."""
+
+import math
+from collections.abc import Mapping
+from fractions import Fraction
+
+from mace_causal.runtime.deadline import Deadline
+from mace_causal.semantics.counterfactual import Impossible, simulate
+from mace_causal.semantics.query import Query
+from mace_causal.semantics.request import Scenario, Slip
+from mace_causal.spec.actions import Plan
+from mace_causal.spec.numbers import Bound
+
+_NO_SLIP = Slip(aim=Fraction(0))
+
+
+def aimed_at(scenario: Scenario, plan: Plan, aims: Mapping[str, Bound | None]) -> Scenario:
+    """The scenario with each slip aimed. One that cannot move this plan moves no other plan either."""
+    slips = {}
+    for name, slip in scenario.slips.items():
+        aim = aims[name]
+        assert aim is not None, "A missing value does not slip."
+        slips[name] = slip.aimed(aim) if _has_room(slip, name, plan) else _NO_SLIP
+    return scenario.with_slips(slips)
+
+
+def worsened(query: Query, scenario: Scenario, plan: Plan, deadline: Deadline) -> Scenario:
+    """Push each slip to its end where that is no kinder to the plan, which rules out far more plans.
+
+    For a linear model over linear equations, this is the worst case itself.
+    """
+    margin = _margin(scenario, plan)
+    for name, slip in scenario.slips.items():
+        if not _has_room(slip, name, plan):
+            continue
+        deadline.check()
+        for aim in ends_of(query, name, slip):
+            pushed = scenario.with_slips({name: slip.aimed(aim)})
+            if (after := _margin(pushed, plan)) <= margin:
+                scenario, margin = pushed, after
+    return scenario
+
+
+def ends_of(query: Query, name: str, slip: Slip) -> list[float]:
+    """The infinite aims that a slip may be given: those toward which something stops it."""
+    variable = query.world.variables[name]
+    if slip.overshoot < math.inf or variable.max_change is not None:
+        return [-math.inf, math.inf]
+    low, high = variable.bounds or (-math.inf, math.inf)
+    return [aim for aim, bound in ((-math.inf, low), (math.inf, high)) if bound != aim]
+
+
+def _has_room(slip: Slip, name: str, plan: Plan) -> bool:
+    return bool(slip.radius or (slip.moves_action and name in plan.actions))
+
+
+def _margin(scenario: Scenario, plan: Plan) -> tuple[bool, float]:
+    """Whether the landing may be accepted, and then by how much."""
+    try:
+        new = simulate(scenario.person, plan, scenario.slips)
+    except Impossible:
+        return False, -math.inf
+    (condition,) = scenario.acceptance
+    return condition.verdict(new) is not False, condition.margin(new)
