@@ -86,6 +86,7 @@ class Problem:
             None if max_actions is None else int(max_actions),
         )
         self._challengers = Challengers(self._compiled, target, data)
+        self._default_robust: Robust | None = None
 
     def __repr__(self) -> str:
         world, model = self._compiled.world, self._compiled.model
@@ -208,12 +209,7 @@ class Problem:
         return as_named_row(row, self._compiled.columns if self._data is None else list(self._data.columns))
 
     def _prepare(self, options: Options) -> tuple[CompiledProblem, Options]:
-        options.check_against(self._compiled.world)
-        if options.robust is None:
-            return self._compiled, options
-        slips_of(self._compiled.world, options.robust)
-        compiled = self._challengers.compiled_with(options.robust)
-        return compiled, replace(options, robust=replace(options.robust, models=(), scms=()))
+        return prepared(self, replace(options, robust=options.robust or self._default_robust))
 
 
 def _expect(name: str, value: object, kind: Any, wanted: str) -> None:
@@ -224,6 +220,30 @@ def _expect(name: str, value: object, kind: Any, wanted: str) -> None:
 def compiled_of(problem: Problem) -> CompiledProblem:
     """The problem as read, for the commands and reports in this package."""
     return problem._compiled
+
+
+def prepared(problem: Problem, options: Options) -> tuple[CompiledProblem, Options]:
+    """The problem with the models and SCMs of `options.robust` read into it, and the options without them.
+
+    The problem's default plays no part here: with no `robust`, the query is plain.
+    """
+    options.check_against(problem._compiled.world)
+    if options.robust is None:
+        return problem._compiled, options
+    slips_of(problem._compiled.world, options.robust)
+    compiled = problem._challengers.compiled_with(options.robust)
+    return compiled, replace(options, robust=replace(options.robust, models=(), scms=()))
+
+
+def default_robust(problem: Problem) -> Robust | None:
+    """What the problem's file says under [robust]."""
+    return problem._default_robust
+
+
+def set_default_robust(problem: Problem, robust: Robust) -> None:
+    """For every query that brings no `robust` of its own. It is checked against the problem at once."""
+    prepared(problem, Options(robust=robust))
+    problem._default_robust = robust
 
 
 def add_warnings(problem: Problem, *warnings: str) -> None:

@@ -1,13 +1,17 @@
 """The arguments and flags that several commands share."""
 
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from mace_causal.spec.errors import RecourseError
+
 if TYPE_CHECKING:
     from mace_causal.files.tables import TableOptions
+    from mace_causal.spec.robust import Robust
 
 ProblemFile = Annotated[Path, Argument(metavar="PROBLEM", help="A problem file (TOML).")]
 RowsFile = Annotated[Path, Argument(metavar="ROWS", help="The people: CSV, TSV, Parquet, xlsx or JSON.")]
@@ -25,6 +29,33 @@ Engine = Annotated[str, Option(help="auto, smt, milp or boxes.")]
 Jobs = Annotated[int, Option(help="Processes to run; -1 for one per core.")]
 Resume = Annotated[bool, Option("--resume", help="Go on with an interrupted run.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")]
+
+_ROBUST = "Plans that hold (these win over the problem file's robust table)"
+Overshoot = Annotated[
+    float | None,
+    Option(
+        help="Plans must work though each action goes further by this share: 1 for up to double, or inf.",
+        rich_help_panel=_ROBUST,
+    ),
+]
+Drift = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME=SIZE",
+        help="Plans must work though this feature is off by this much. Repeat it for others.",
+        rich_help_panel=_ROBUST,
+    ),
+]
+Radius = Annotated[
+    float | None,
+    Option(
+        help="Plans must work though each real value is off by this share of its range.",
+        rich_help_panel=_ROBUST,
+    ),
+]
+Plain = Annotated[
+    bool, Option("--plain", help="Ignore the problem file's robust table.", rich_help_panel=_ROBUST)
+]
 
 _TABLE = "Reading tables (detected unless given)"
 Separator = Annotated[str | None, Option(help="The character between cells.", rich_help_panel=_TABLE)]
@@ -46,6 +77,36 @@ Percent = Annotated[
 Columns = Annotated[
     str | None, Option(help="For a file with no header, its columns in order: a,b,c.", rich_help_panel=_TABLE)
 ]
+
+
+def robust_over(
+    in_file: "Robust | None",
+    overshoot: float | None,
+    drift: list[str] | None,
+    radius: float | None,
+    plain: bool,
+) -> "Robust | None":
+    """Each flag wins over its key under [robust], and `--drift` over that of its own feature."""
+    from mace_causal.spec.robust import Robust
+
+    table = None if plain else in_file
+    if overshoot is None and radius is None and not drift:
+        return table
+    table = table or Robust()
+    return replace(
+        table,
+        overshoot=table.overshoot if overshoot is None else overshoot,
+        radius=table.radius if radius is None else radius,
+        drift={**table.drift, **dict(map(_drift, drift or ()))},
+    )
+
+
+def _drift(entry: str) -> tuple[str, float]:
+    name, _, size = entry.rpartition("=")
+    with suppress(ValueError):
+        if name.strip():
+            return name.strip(), float(size)
+    raise RecourseError(f"--drift takes one feature and a plain number, as in balance=250, not {entry!r}.")
 
 
 def table_options(

@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -27,8 +27,9 @@ Alternatives = Annotated[int | None, Option(metavar="K", min=1, help="Up to K di
 Loosen = Annotated[
     bool, Option("--loosen", help="Where there is no plan, say which bound would have to move.")
 ]
-Radius = Annotated[
-    float | None, Option(help="Plans must work though each real value is off by this share of its range.")
+Ranges = Annotated[
+    bool,
+    Option("--ranges", help="Save how far each action may stray. With an overshoot, that is always saved."),
 ]
 
 
@@ -43,7 +44,11 @@ def solve(
     time_limit: flags.TimeLimit = 60,
     engine: flags.Engine = "auto",
     alternatives: Alternatives = None,
-    radius: Radius = None,
+    ranges: Ranges = False,
+    overshoot: flags.Overshoot = None,
+    drift: flags.Drift = None,
+    radius: flags.Radius = None,
+    plain: flags.Plain = False,
     loosen: Loosen = False,
     jobs: flags.Jobs = 1,
     scheduler: flags.Scheduler = None,
@@ -72,22 +77,21 @@ def solve(
         from mace_causal.files.results import format_of, writing
         from mace_causal.files.solve_file import Portfolio, fingerprint_of
         from mace_causal.files.tables import read_rows
-        from mace_causal.problem import compiled_of
+        from mace_causal.problem import default_robust, prepared
         from mace_causal.runtime.chunks import in_order
         from mace_causal.solving.options import Options
-        from mace_causal.spec.robust import Robust
 
         if out:
             format_of(out)
-        robust = None if radius is None else Robust(radius=radius)
-        options = Options(method, epsilon, time_limit, engine, robust)
+        options = Options(method, epsilon, time_limit, engine, with_ranges=ranges or out is None)
         given = flags.table_options(
             separator, decimal, thousands, encoding, header_row, sheet, missing, percent, columns
         )
         table = flags.over(problem_table(problem), given)
-        compiled = compiled_of(load_problem(problem, allow_pickle=allow_pickle))
+        loaded = load_problem(problem, allow_pickle=allow_pickle)
+        robust = flags.robust_over(default_robust(loaded), overshoot, drift, radius, plain)
+        compiled, options = prepared(loaded, replace(options, robust=robust))
         world = compiled.world
-        options.check_against(world)
         people = read_rows(rows, world.variables, table, id_column=id_column, optional=world.latent)
         work = Portfolio(compiled, options, rows, len(people), alternatives, loosen)
         if out is None:

@@ -7,11 +7,12 @@ from typing import Any
 
 from mace_causal.files.models import ModelFiles, model_files
 from mace_causal.files.problems.data import read_data
+from mace_causal.files.problems.robust import read_robust
 from mace_causal.files.problems.schema import ProblemKeys, read_keys
 from mace_causal.files.problems.scm import fitted_scm, written_scm
 from mace_causal.files.problems.validation import errors_at
 from mace_causal.files.tables.options import TableOptions
-from mace_causal.problem import Problem, add_warnings
+from mace_causal.problem import Problem, add_warnings, data_of, set_default_robust
 from mace_causal.solving.compiling import rule_sources, when_sources
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.parser import Source
@@ -27,10 +28,16 @@ _IN_TOML = {
 
 def load_problem(path: str | PathLike[str], *, allow_pickle: bool = False) -> Problem:
     """Read a problem file. A pickled model can run any code, so only the caller can allow one."""
+    file = Path(path)
     try:
         with model_files(allow_pickle) as models:
-            problem = _problem(Path(path), models)
+            keys = read_keys(file)
+            problem = _problem(file, keys, models)
+            robust = read_robust(file, keys, models, data_of(problem))
         add_warnings(problem, *models.warnings)
+        if robust:
+            with errors_at(file, "robust"):
+                set_default_robust(problem, robust)
         return problem
     except RecourseError as error:
         message = str(error)
@@ -50,7 +57,10 @@ def load_problem(path: str | PathLike[str], *, allow_pickle: bool = False) -> Pr
 def problem_inputs(path: str | PathLike[str]) -> list[Path]:
     """The problem file and every file that it refers to."""
     keys = read_keys(Path(path))
-    named = [Path(path), keys.data, keys.model.path, keys.scm.graph, *keys.scm.equations.values()]
+    named: list[object] = [Path(path), keys.data]
+    named += [model.path for model in (keys.model, *keys.robust.models)]
+    for scm in (keys.scm, *keys.robust.scms):
+        named += [scm.graph, *scm.equations.values()]
     return list(dict.fromkeys(item for item in named if isinstance(item, Path)))
 
 
@@ -59,20 +69,19 @@ def problem_table(path: str | PathLike[str]) -> TableOptions:
     return read_keys(Path(path)).table
 
 
-def _problem(file: Path, models: ModelFiles) -> Problem:
-    keys = read_keys(file)
+def _problem(file: Path, keys: ProblemKeys, models: ModelFiles) -> Problem:
     model: Any = keys.model.rule
     if keys.model.path:
         with errors_at(file, "model", "path"):
             model = models.load(keys.model.path)
-    written, drawn = written_scm(file, keys.scm, models)
+    written, drawn = written_scm(file, ("scm",), keys.scm, models)
     data = None
     if keys.data:
         with errors_at(file):
             mentioned = [*written.graph, *_mentioned(keys)]
             outcome = keys.outcome.name if keys.outcome else None
             data = read_data(keys.data, keys.table, model, keys.features, mentioned, outcome)
-    scm = fitted_scm(file, keys.scm, written, drawn, data, keys.features)
+    scm = fitted_scm(file, ("scm",), keys.scm, written, drawn, data, keys.features)
     with errors_at(file):
         return Problem(
             model,

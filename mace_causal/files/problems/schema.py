@@ -6,7 +6,7 @@ Only a key's type is checked here. Its value is checked by the class of `spec` t
 # ruff: noqa: RUF012 (pydantic copies a mutable default for each instance)
 
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
     AfterValidator,
@@ -65,6 +65,8 @@ def _becomes(kind: type[Any], keys: type[Keys]) -> ValidateAs:
 
 
 class ModelKeys(_Table):
+    _WHERE: ClassVar[str] = "Under [model]"
+
     path: File | None = None
     rule: Text | None = None
 
@@ -72,9 +74,13 @@ class ModelKeys(_Table):
     def _one_of_the_two(self) -> Self:
         if len(self.given()) != 1:
             raise RecourseError(
-                'Under [model], give either path = "model.skops" or rule = "income >= 50000".'
+                f'{self._WHERE}, give either path = "model.skops" or rule = "income >= 50000".'
             )
         return self
+
+
+class OtherModelKeys(ModelKeys):
+    _WHERE = "For each model"
 
 
 class TableKeys(_Table):
@@ -173,6 +179,17 @@ class ScmKeys(_Table):
     equations: dict[str, Equation] = {}
 
 
+class RobustKeys(_Table):
+    radius: Number = 0
+    overshoot: Annotated[int | float, MustBe("a number or inf, without quotes")] = 0
+    drift: Annotated[dict[str, Number], MustBe("a table such as { balance = 250 }")] = {}
+    models: Annotated[
+        list[OtherModelKeys],
+        MustBe('a list such as [{ path = "other.skops" }, { rule = "income >= 50000" }]'),
+    ] = []
+    scms: Annotated[list[ScmKeys], MustBe("a list of tables, each headed [[robust.scms]]")] = []
+
+
 def _known_norms(cost: Norms) -> Norms:
     Cost.of(cost)
     return cost
@@ -208,6 +225,7 @@ class ProblemKeys(Keys):
     scm: ScmKeys = ScmKeys()
     outcome: Annotated[Outcome, _becomes(Outcome, OutcomeKeys)] | None = None
     joint_actions: JointActions = []
+    robust: RobustKeys = RobustKeys()
 
     @model_validator(mode="before")
     @classmethod

@@ -30,7 +30,7 @@ def error_at(file: Path, *keys: str | int, message: str) -> RecourseError:
 
 
 @contextmanager
-def errors_at(file: Path, *keys: str) -> Iterator[None]:
+def errors_at(file: Path, *keys: str | int) -> Iterator[None]:
     """Put this place in front of the errors raised inside."""
     try:
         yield

@@ -1,0 +1,28 @@
+"""The [robust] table of a problem file, with its other models and SCMs loaded."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from mace_causal.files.models import ModelFiles
+from mace_causal.files.problems.schema import ProblemKeys
+from mace_causal.files.problems.scm import fitted_scm, written_scm
+from mace_causal.files.problems.validation import errors_at
+from mace_causal.spec.robust import Robust
+
+
+def read_robust(
+    file: Path, keys: ProblemKeys, models: ModelFiles, data: pd.DataFrame | None
+) -> Robust | None:
+    """None if the table is absent, or asks for nothing."""
+    table, others, scms = keys.robust, [], []
+    for at, model in enumerate(table.models):
+        with errors_at(file, "robust", "models", at, "path"):
+            others.append(models.load(model.path) if model.path else model.rule)
+    for at, scm in enumerate(table.scms):
+        place = ("robust", "scms", at)
+        written, drawn = written_scm(file, place, scm, models)
+        scms.append(fitted_scm(file, place, scm, written, drawn, data, keys.features))
+    with errors_at(file, "robust"):
+        robust = Robust(table.radius, others, scms, table.overshoot, table.drift)
+    return None if robust == Robust() else robust
