@@ -35,6 +35,12 @@ class Robustness:
     """The features that `radius` moves in this row. None if the result was saved without them."""
     overshoot: float = 0.0
     drift: Mapping[str, float] = field(default_factory=dict, hash=False)
+    digests: tuple[str, ...] = ()
+    """If the models and SCMs came from a problem file: a digest of each, by which to find it there again."""
+
+    @property
+    def asks_anything(self) -> bool:
+        return bool(self.radius or self.overshoot or any(self.drift.values()) or self.models or self.scms)
 
 
 class Ranges(dict[str, tuple[Any, Any]]):
@@ -44,15 +50,19 @@ class Ranges(dict[str, tuple[Any, Any]]):
     """The actions whose range runs on to the feature's bound, and so reads "at least" or "at most"."""
     are_widest: bool
     """False if time ran out, so that some end could perhaps be moved outward."""
+    in_levels: frozenset[str]
+    """The actions that set an ordinal whose order is not that of numbers, so that "more" would mislead."""
 
     def __init__(
         self,
         ends: Mapping[str, tuple[Any, Any]] | None = None,
         open_ended: Iterable[str] = (),
         are_widest: bool = True,
+        in_levels: Iterable[str] = (),
     ) -> None:
         super().__init__(ends or {})
         self.open_ended, self.are_widest = frozenset(open_ended), are_widest
+        self.in_levels = frozenset(in_levels)
 
 
 class PendingRanges:

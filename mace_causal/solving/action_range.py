@@ -11,6 +11,7 @@ from mace_causal.semantics.counterfactual import changes_with_overshoot
 from mace_causal.semantics.rounding import action_value, decimal_grid
 from mace_causal.spec.actions import Action, Add, Set
 from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.feature import is_number
 from mace_causal.spec.numbers import Bound, exact
 from mace_causal.spec.rows import read_action, show_action
 from mace_causal.spec.variable import Variable
@@ -95,6 +96,12 @@ class ActionRange:
         bound = self._at_bounds[self.far_side]
         has_room = self.number != self.origin and ends[LOW] < ends[HIGH] and isinstance(bound, Fraction)
         return has_room and ends[self.far_side] == self._written(bound)
+
+    @property
+    def is_in_levels(self) -> bool:
+        """Whether its ends are an ordinal's labels, and those are not numbers in rising order."""
+        labels: tuple[Any, ...] = self.variable.categories if isinstance(self.action, Set) else ()
+        return not (all(map(is_number, labels)) and list(labels) == sorted(labels))
 
     def shown(self, ends: Ends) -> tuple[Any, Any]:
         actions = (show_action(self.variable, type(self.action)(end)) for end in ends)

@@ -67,7 +67,9 @@ def find_ranges(
             are_widest = False
     actions, box = widening.actions, widening.box
     open_ended = [name for name, action in actions.items() if action.is_open_ended(box[name])]
-    return Ranges({name: action.shown(box[name]) for name, action in actions.items()}, open_ended, are_widest)
+    in_levels = [name for name, action in actions.items() if action.is_in_levels]
+    shown = {name: action.shown(box[name]) for name, action in actions.items()}
+    return Ranges(shown, open_ended, are_widest, in_levels)
 
 
 def ranges_hold(
