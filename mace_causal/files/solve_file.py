@@ -41,7 +41,13 @@ class Portfolio:
     def columns(self) -> Columns:
         variables = self.compiled.world.variables
         names = list(self.compiled.show({}, dict.fromkeys(variables)))
-        return columns_for(names, variables, ranked=bool(self.alternatives), robust=bool(self.options.robust))
+        return columns_for(
+            names,
+            variables,
+            ranked=bool(self.alternatives),
+            robust=bool(self.options.robust),
+            ranges=self.options.shows_ranges,
+        )
 
     def __call__(self, items: list[Numbered]) -> list[list[Saved]]:
         given = [RecourseError(row.error) if row.error else row.values for _, row in items]

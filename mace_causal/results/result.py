@@ -7,7 +7,16 @@ from typing import Any, overload
 
 import pandas as pd
 
-from mace_causal.results.findings import Conflict, Findings, OutcomeEffect, Reason, Robustness
+from mace_causal.results.findings import (
+    Conflict,
+    Findings,
+    OutcomeEffect,
+    PendingRanges,
+    Ranges,
+    Reason,
+    Robustness,
+    shown_ranges,
+)
 from mace_causal.results.html import result_html
 from mace_causal.results.text import describe, plan_in_words
 from mace_causal.spec.actions import Add, Set
@@ -25,7 +34,7 @@ class Result(Findings):
         return describe(self)
 
     def plot(self) -> Any:
-        """A matplotlib figure of the actions and their consequences on the causal graph."""
+        """A matplotlib figure of the actions, their ranges and their consequences on the causal graph."""
         from mace_causal.results.pictures.plan import plot_result
 
         return plot_result(self, self._edges)
@@ -35,6 +44,7 @@ class Result(Findings):
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values. An infinite `lower_bound`, which JSON cannot hold, is None."""
+        ranges = shown_ranges(self)
         return {
             "format": FORMAT,
             "status": self.status,
@@ -44,6 +54,7 @@ class Result(Findings):
                 for name, action in self.actions.items()
             },
             "joint_actions": list(self.joint_actions),
+            **({} if ranges is None else _saved_ranges(ranges)),
             "factual": _plain_row(self.factual),
             "counterfactual": None if self.counterfactual is None else _plain_row(self.counterfactual),
             "cost": self.cost,
@@ -94,12 +105,32 @@ class Result(Findings):
                 warnings=tuple(saved["warnings"]),
                 robust=saved["robust"] and _robustness_from(saved["robust"]),
                 avoids=tuple(map(tuple, saved["avoids"])),
+                _ranges=None if saved.get("ranges") is None else PendingRanges(_ranges_from(saved), True),
                 _reason=None
                 if conflict is None
                 else Reason(Conflict(conflict, saved["conflict_is_minimal"])),
             )
         except (KeyError, TypeError, AttributeError, ValueError) as fault:
             raise RecourseError(f"This result is damaged ({fault!r}). Solve its row again.") from None
+
+
+def _saved_ranges(ranges: Ranges) -> dict[str, Any]:
+    each = {
+        name: {"low": plain(low), "high": plain(high), "open_ended": name in ranges.open_ended}
+        | ({"in_levels": True} if name in ranges.in_levels else {})
+        for name, (low, high) in ranges.items()
+    }
+    return {"ranges": each, "ranges_are_widest": ranges.are_widest}
+
+
+def _ranges_from(saved: Mapping[str, Any]) -> Ranges:
+    each = saved["ranges"]
+    return Ranges(
+        {name: (one["low"], one["high"]) for name, one in each.items()},
+        open_ended=[name for name, one in each.items() if one["open_ended"]],
+        are_widest=bool(saved["ranges_are_widest"]),
+        in_levels=[name for name, one in each.items() if one.get("in_levels")],
+    )
 
 
 def _saved_robustness(robust: Robustness) -> dict[str, Any]:
@@ -109,6 +140,8 @@ def _saved_robustness(robust: Robustness) -> dict[str, Any]:
         saved["overshoot"] = "inf" if math.isinf(overshoot) else overshoot
     if drift:
         saved["drift"] = drift
+    if digests := saved.pop("digests"):
+        saved["digests"] = list(digests)
     return saved if slipping is None else saved | {"slipping": list(slipping)}
 
 
@@ -117,6 +150,7 @@ def _robustness_from(saved: Mapping[str, Any]) -> Robustness:
     read = {
         "slipping": None if slipping is None else tuple(slipping),
         "overshoot": float(saved.get("overshoot", 0)),
+        "digests": tuple(map(str, saved.get("digests", ()))),
     }
     return Robustness(**{**saved, **read})
 
@@ -141,6 +175,8 @@ def flat_row(result: Result) -> dict[str, Any]:
         "seconds": result.seconds,
         "message": result.message or " ".join(result.warnings) or None,
     }
+    if (ranges := shown_ranges(result)) is not None:
+        record["ranges"] = dict(ranges)
     if result.robust:
         record["price_of_robustness"] = result.robust.price
     if result.outcome:

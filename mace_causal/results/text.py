@@ -3,9 +3,9 @@
 import math
 from decimal import ROUND_FLOOR, Context, Decimal
 
-from mace_causal.results.findings import Findings
-from mace_causal.spec.actions import Add, Set
-from mace_causal.spec.feature import is_number
+from mace_causal.results.findings import Findings, shown_ranges
+from mace_causal.results.steps import steps
+from mace_causal.spec.actions import Set
 from mace_causal.spec.numbers import show
 
 _VERDICTS = {
@@ -28,31 +28,22 @@ def describe(result: Findings) -> str:
     if follows := consequences(result):
         lines += ["What follows:", *(f"  {change}" for change in follows)]
     lines += [f"Cost: {show(result.cost, 6)}", guarantee(result)]
-    if result.robust:
+    if _is_robust(result):
         lines.append(robustness_in_words(result))
+    if (ranges := shown_ranges(result)) and not ranges.are_widest:
+        lines.append("The ranges are proved, but time ran out: wider ones may hold too.")
     if result.outcome:
         lines.append(outcome_in_words(result))
     return "\n".join([*lines, *warnings])
 
 
+def _is_robust(result: Findings) -> bool:
+    """A `Robust()` that lists no case gives the plain optimum, which reads as one."""
+    return bool(result.robust and result.robust.asks_anything)
+
+
 def plan_in_words(result: Findings) -> str:
     return "; ".join(steps(result))
-
-
-def steps(result: Findings) -> list[str]:
-    """What the person does."""
-    said = list(result.joint_actions)
-    for name, action in result.actions.items():
-        old = result.factual.get(name)
-        if isinstance(action, Add):
-            amount = show(abs(action.amount)) + ("" if is_number(old) else " level(s)")
-            said.append(f"add {amount} to {name}" if action.amount > 0 else f"take {amount} off {name}")
-        elif action.value == old:
-            said.append(f"hold {name} at {show(old)}")
-        else:
-            verb = ("raise" if action.value > old else "lower") if is_number(old) else "change"
-            said.append(f"{verb} {name} from {show(old)} to {show(action.value)}")
-    return said
 
 
 def consequences(result: Findings) -> list[str]:
@@ -68,13 +59,13 @@ def consequences(result: Findings) -> list[str]:
 def guarantee(result: Findings) -> str:
     if math.isinf(result.lower_bound):
         aim = {"mar": " and meets the outcome's goal", "ear": " by acting on causes of the outcome"}
-        how = aim.get(result.method, "") + (" in every case listed" if result.robust else "")
+        how = aim.get(result.method, "") + (" in every case listed" if _is_robust(result) else "")
         return f"Infeasible: it is proved that no allowed plan gets this person accepted{how}."
     # Rounded down, so that the sentence stays true.
     bound = show(float(Context(6, ROUND_FLOOR).create_decimal(Decimal(repr(result.lower_bound)))))
     blind = ", ignoring causes" if result.method == "mace" else ""
     blind += " without repeating an earlier plan" if result.avoids else ""
-    plan = "such plan" if result.avoids or result.robust or result.method in ("mar", "ear") else "plan"
+    plan = "such plan" if result.avoids or _is_robust(result) or result.method in ("mar", "ear") else "plan"
     if result.status == "optimal":
         proved = f"it is proved that no {plan} costs less than {bound}"
         return f"Optimal{blind}: the model accepts this, and {proved}."
@@ -98,6 +89,13 @@ def robustness_in_words(result: Findings) -> str:
     assert robust is not None
     counts = ((robust.models, "other model"), (robust.scms, "other SCM"))
     cases = []
+    if robust.overshoot:
+        share = f"an overshoot of up to {show(robust.overshoot * 100, 12)}%"
+        how_far = "any overshoot" if math.isinf(robust.overshoot) else share
+        which = "each action that is not joint" if result.joint_actions else "each action"
+        cases.append(f"{how_far} in {which}, within its limits")
+    if drifts := [f"{show(size)} in {name}" for name, size in robust.drift.items() if size]:
+        cases.append(f"a drift of up to {', '.join(drifts)}")
     if robust.radius and robust.slipping != ():
         where = f" in {', '.join(robust.slipping)}" if robust.slipping else ""
         cases.append(f"slips of up to {show(robust.radius * 100, 6)}% of each range{where}")
@@ -105,7 +103,9 @@ def robustness_in_words(result: Findings) -> str:
     if not cases:
         return "No robustness is claimed: nothing slips, and there is no other model or SCM."
     price = "" if robust.price is None else f" That adds {show(robust.price, 6)} to the cost."
-    return f"Robust to {' and '.join(cases)}.{price}"
+    # These two have commas of their own.
+    between = "; and to " if robust.overshoot or drifts else " and "
+    return f"Robust to {between.join(cases)}.{price}"
 
 
 def outcome_in_words(result: Findings) -> str:

@@ -27,7 +27,8 @@ class Solving:
 
     @property
     def seconds(self) -> float:
-        # A result that leaves its process works out its conflict, which has a time limit of its own.
+        # A result that leaves its process works out its conflict, or if it has a plan, its ranges.
+        # Either has a time limit of its own.
         return 2 * self.options.seconds
 
     def __call__(self, rows: list[Any]) -> list[Result]:

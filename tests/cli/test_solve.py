@@ -22,7 +22,7 @@ def folder(tmp_path, monkeypatch):
 def test_plans_go_to_standard_output_and_the_summary_to_standard_error(cli):
     run = cli("solve", "p.toml", "rows.csv", "--id", "who")
     assert run.status == 0
-    assert run.out.startswith("Row 0 (007)\nDo:\n  raise salary from 75,000 to 85,000\n")
+    assert run.out.startswith("Row 0 (007)\nDo:\n  raise salary from 75,000 to at least 85,000\n")
     assert "Row 1 (b)\nAlready accepted" in run.out
     assert run.err == "2 rows: 1 already_accepted, 1 optimal.\n"
 

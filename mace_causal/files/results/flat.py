@@ -29,7 +29,7 @@ _TYPES: dict[str, type] = {
     "seconds": float,
     "format": int,
 }
-_LAST = ("method", "epsilon", "engine", "seconds", "format", "actions", "details")
+_LAST = ("method", "epsilon", "engine", "seconds", "format", "actions", "ranges", "details")
 _SIDES = {"factual": "old.", "counterfactual": "new."}
 _USUAL: dict[str, Any] = {
     "joint_actions": [],
@@ -45,7 +45,12 @@ _DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 
 
 def columns_for(
-    names: Sequence[str], variables: Mapping[str, Variable], *, ranked: bool = False, robust: bool = False
+    names: Sequence[str],
+    variables: Mapping[str, Variable],
+    *,
+    ranked: bool = False,
+    robust: bool = False,
+    ranges: bool = False,
 ) -> dict[str, type]:
     """The layout follows from the problem and the options, whatever the rows turn out to be."""
     first = ["row", "id", *["alternative"] * ranked, "status", "cost", "lower_bound"]
@@ -55,7 +60,7 @@ def columns_for(
         # A name that is no variable's is a dummy column.
         kind = _type_of(variables[name]) if name in variables else int
         columns |= {f"old.{name}": kind, f"new.{name}": kind}
-    return columns | {name: _TYPES.get(name, str) for name in _LAST}
+    return columns | {name: _TYPES.get(name, str) for name in _LAST if ranges or name != "ranges"}
 
 
 def _type_of(variable: Variable) -> type:
@@ -87,6 +92,8 @@ def flatten(saved: Mapping[str, Any], columns: Columns, stored: Callable[[str, A
         details["cells"] = altered
     if result.robust and "price_of_robustness" in columns:
         cells["price_of_robustness"] = result.robust.price
+    if "ranges" in columns and "ranges" in details:
+        cells["ranges"] = json.dumps(details.pop("ranges"), ensure_ascii=False)
     return cells | {
         "plan": plan_in_words(result) or None,
         "conflict": "; ".join(result.conflict or ()) or None,
@@ -103,6 +110,8 @@ def unflatten(cells: Mapping[str, Any]) -> dict[str, Any]:
     saved = {name: cells[name] for name in _TYPES if name in cells}
     if saved["lower_bound"] == math.inf:
         saved["lower_bound"] = None
+    if cells.get("ranges"):
+        saved["ranges"] = json.loads(cells["ranges"])
     return {**_USUAL, **saved, **_sides(cells), "actions": json.loads(cells["actions"]), **details}
 
 

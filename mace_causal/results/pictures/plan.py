@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from mace_causal.results.findings import Findings
 from mace_causal.results.pictures.graph import BLUE, GREEN, RED, Node, Style, draw
 from mace_causal.results.pictures.layout import Edge
+from mace_causal.results.steps import range_in_words
 from mace_causal.spec.actions import Add, Set
 from mace_causal.spec.numbers import show
 
@@ -26,7 +27,7 @@ _VERDICTS = {"improves": "outcome improves", "games": "outcome falls short"}
 
 
 def plot_result(result: Findings, edges: Iterable[Edge]) -> Figure:
-    edges = list(edges)
+    edges, ranges = list(edges), result.ranges
     old, new = dict(result.factual), dict(result.counterfactual or result.factual)
     if effect := result.outcome:
         old[effect.name], new[effect.name] = effect.before, effect.after
@@ -47,6 +48,8 @@ def plot_result(result: Findings, edges: Iterable[Edge]) -> Figure:
             notes.append(f"add {show(action.amount, 7)}")
         elif action and name not in moved:
             notes = [f"hold at {notes[0]}"]
+        if action and ranges and name in ranges:
+            notes.append(f"range: {range_in_words(name, old.get(name), action, ranges)}")
         nodes[name] = Node(_BOXES[part], tuple(notes))
         parts.add(part)
 
