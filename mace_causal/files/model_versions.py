@@ -1,16 +1,10 @@
 """Which library versions saved a model file, and which models predict differently under others."""
 
-import bz2
-import io
-import lzma
 import re
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -99,23 +93,6 @@ CHANGES = (
 """Found by saving every supported type under each version and loading it under the others."""
 
 
-def _unpacked(content: bytes) -> bytes:
-    if content.startswith(b"PK"):
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            return b"".join(archive.read(name) for name in archive.namelist() if not name.endswith(".npy"))
-    # What joblib compresses with. The first takes both zlib and gzip.
-    for unpack in (
-        lambda packed: zlib.decompress(packed, 47),
-        bz2.decompress,
-        lambda packed: lzma.decompress(packed) if packed.startswith((b"\xfd7zXZ", b"\x5d\0\0")) else b"",
-        lambda packed: import_module("lz4.frame").decompress(packed),
-    ):
-        with suppress(zlib.error, OSError, lzma.LZMAError, ImportError, RuntimeError, ValueError):
-            if unpacked := unpack(content):
-                return bytes(unpacked)
-    return content
-
-
 @dataclass
 class Origin:
     """What a file records of the libraries that saved it."""
@@ -126,8 +103,9 @@ class Origin:
     mentions_dart: bool
 
     @classmethod
-    def of(cls, path: Path) -> "Origin":
-        content, versions = _unpacked(path.read_bytes()), {}
+    def of(cls, path: Path, content: bytes) -> "Origin":
+        """No loader reports XGBoost's version, nor any version of a file that fails to load."""
+        versions = {}
         if found := _SKLEARN.search(content):
             versions["sklearn"] = found[1].decode()
         if found := _XGBOOST_UBJSON.search(content):

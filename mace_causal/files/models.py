@@ -106,8 +106,6 @@ def _with_bare_missing(path: Path) -> bytes:
 def _load_skops(path: Path) -> Any:
     import skops.io
 
-    if not zipfile.is_zipfile(path):
-        raise ValueError("it is not a whole zip archive")
     needed = skops.io.get_untrusted_types(file=path)
     if refused := [name for name in needed if not _is_trusted(name)]:
         raise _Untrusted(
@@ -126,8 +124,21 @@ def _load_pickle(path: Path) -> Any:
     return joblib.load(path)
 
 
-_SKOPS = FileFormat("a skops file", "skops.io.dump (.skops)", (b"PK",), _load_skops)
-_PICKLE = FileFormat("a pickle", "pickle or joblib", _PICKLE_STARTS, _load_pickle)
+def _unpack_skops(path: Path) -> bytes:
+    with zipfile.ZipFile(path) as archive:
+        return b"".join(archive.read(name) for name in archive.namelist() if not name.endswith(".npy"))
+
+
+def _unpack_pickle(path: Path) -> bytes:
+    """Through the opener that `joblib.load` uses, which has no public name."""
+    from joblib.numpy_pickle_utils import _validate_fileobject_and_memmap as opened
+
+    with path.open("rb") as file, opened(file, path.name) as (stream, _):
+        return bytes(stream.read())
+
+
+_SKOPS = FileFormat("a skops file", "skops.io.dump (.skops)", (b"PK",), _load_skops, _unpack_skops)
+_PICKLE = FileFormat("a pickle", "pickle or joblib", _PICKLE_STARTS, _load_pickle, _unpack_pickle)
 
 
 @dataclass
@@ -175,7 +186,7 @@ def _load(path: Path, allow_pickle: bool) -> tuple[Any, Origin]:
         )
     origin = Origin(path, {}, mentions_dart=False)
     try:
-        origin = Origin.of(path)
+        origin = Origin.of(path, saved_as.unpack(path))
         with warnings.catch_warnings(record=True, action="always") as caught:
             model = saved_as.load(path)
         # scikit-learn's own word is surer than a search of the bytes, but comes only with a whole estimator.

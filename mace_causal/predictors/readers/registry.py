@@ -28,6 +28,8 @@ class FileFormat:
     starts: tuple[bytes, ...]
     """Every such file begins with one of these."""
     load: Callable[[Path], Any]
+    unpack: Callable[[Path], bytes] = Path.read_bytes
+    """What the loader gets to read, in which the libraries have left their versions."""
 
 
 def _inputs(model: Any) -> tuple[Sequence[str] | None, int | None]:
