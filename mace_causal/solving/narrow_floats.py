@@ -11,7 +11,7 @@ from mace_causal.semantics.counterfactual import simulate
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed, cost_of
 from mace_causal.semantics.rounding import action_value, continuous, decimal_grid, neighbours
-from mace_causal.solving.search import Bracket, minimise
+from mace_causal.solving.search import Bracket, minimise, refuse_undercut
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.numbers import exact
@@ -41,7 +41,9 @@ def minimise_in_own_width(
         _coarser(query, _BLURS_IN_EPSILON * max(blurs.values(), default=0)), engine, deadline, rough
     )
     best = fine.best if fine.best and fine.best.cost <= rough.best.cost else rough.best
-    return _drawn_back(query, form, replace(fine, best=best), deadline)
+    drawn = _drawn_back(query, form, replace(fine, best=best), deadline)
+    refuse_undercut(query, drawn)
+    return drawn
 
 
 def _replayed(query: Query, plan: Plan, deadline: Deadline) -> Replayed | None:
@@ -95,7 +97,7 @@ def _drawn_back(query: Query, form: Form, bracket: Bracket, deadline: Deadline) 
 
 
 def _in_either_width(query: Query, bracket: Bracket, deadline: Deadline) -> Bracket:
-    """With the same plan, or if float64 would tip it, with one a little further on that is still optimal.
+    """With the same plan, or if another width would tip it, with one a little further on, still optimal.
 
     A row built from a result holds float64, and the two widths put a model's cuts a hair apart.
     """

@@ -84,7 +84,7 @@ def _search(
             bracket.lower_bound, bracket.proof = answer.lower_bound, answer.proof
         if answer.found and answer.found.cost < bracket.upper_bound:
             bracket.best = without_idle_actions(query, answer.found, deadline, bracket.lower_bound)
-        _refuse_undercut(query, bracket)
+        refuse_undercut(query, bracket)
         if before == (bracket.lower_bound, bracket.upper_bound):
             undecided.append(threshold)
         # A new plan is often the optimum itself, which one probe just below it can prove.
@@ -133,7 +133,7 @@ def _shrunk(query: Query, engine: str, best: Replayed, deadline: Deadline) -> Re
 
 
 def _reported(query: Query, bracket: Bracket, known: Bracket | None) -> Bracket:
-    _refuse_undercut(query, bracket)
+    refuse_undercut(query, bracket)
     bound, earlier = bracket.lower_bound, known.lower_bound if known else Fraction(0)
     if bracket.proof != "exact" and bound < math.inf:
         room = _ROOM_FOR_CERTIFICATE * query.epsilon
@@ -143,7 +143,7 @@ def _reported(query: Query, bracket: Bracket, known: Bracket | None) -> Bracket:
     return replace(bracket, lower_bound=min(bound, bracket.upper_bound))
 
 
-def _refuse_undercut(query: Query, bracket: Bracket) -> None:
+def refuse_undercut(query: Query, bracket: Bracket) -> None:
     low, high = bracket.lower_bound, bracket.upper_bound
     if low > high and low > high + _ROUNDING_OF_COSTS * query.asked:
         raise RecourseError(

@@ -16,6 +16,8 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
 import mace_causal as mc
 from mace_causal.predictors.readers import booster_common, lightgbm
+from mace_causal.solving import narrow_floats
+from mace_causal.solving.search import Bracket
 from tests.predictors import zoo
 
 RNG = np.random.default_rng(0)
@@ -188,6 +190,19 @@ def test_a_long_sum_in_float32_leaves_only_the_gap_of_its_rounding(width, status
     after = pd.DataFrame([result.counterfactual])
     assert model.predict(after)[0]
     assert model.predict(after.astype(np.float32))[0]
+
+
+def test_a_finer_search_may_not_prove_what_the_rough_ones_plan_refutes(monkeypatch):
+    data = pd.DataFrame({"pay": PAY}, dtype=np.float32)
+    problem = mc.Problem(LogisticRegression().fit(data, PAY > 70), data=data)
+    minimise = narrow_floats.minimise
+
+    def falsely_infeasible(query, engine, deadline, known):
+        return Bracket(np.inf) if known else replace(minimise(query, engine, deadline), lower_bound=0)
+
+    monkeypatch.setattr(narrow_floats, "minimise", falsely_infeasible)
+    with pytest.raises(mc.RecourseError, match="costs less than a bound"):
+        problem.solve({"pay": 10})
 
 
 @pytest.mark.parametrize("ordered", [True, False])
