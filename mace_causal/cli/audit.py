@@ -68,7 +68,7 @@ def audit(
     loaded = load_problem(problem, allow_pickle=allow_pickle)
     world = compiled_of(loaded).world
     options.check_against(world)
-    roster = read_roster(rows, world, flags.over(problem_table(problem), given), by, id_column)
+    roster = read_roster(rows, loaded, flags.over(problem_table(problem), given), by, id_column)
     pairs = roster.twins() if twins else []
     with progress(len(roster.rows) + len(pairs)) as advance:
         applicants = solve_roster(loaded, roster, pairs, options, jobs, advance)

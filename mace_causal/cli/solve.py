@@ -74,9 +74,9 @@ def solve(
         # Only now, so that the first worker does its own imports in the meantime.
         from mace_causal.files.checkpoint.output import Output
         from mace_causal.files.problems import load_problem, problem_inputs, problem_table
+        from mace_causal.files.problems.data import read_applicants
         from mace_causal.files.results import format_of, writing
         from mace_causal.files.solve_file import Portfolio, fingerprint_of
-        from mace_causal.files.tables import read_rows
         from mace_causal.problem import default_robust, prepared
         from mace_causal.runtime.chunks import in_order
         from mace_causal.solving.options import Options
@@ -91,8 +91,7 @@ def solve(
         loaded = load_problem(problem, allow_pickle=allow_pickle)
         robust = flags.robust_over(default_robust(loaded), overshoot, drift, radius, plain)
         compiled, options = prepared(loaded, replace(options, robust=robust))
-        world = compiled.world
-        people = read_rows(rows, world.variables, table, id_column=id_column, optional=world.latent)
+        people = read_applicants(rows, loaded, table, id_column)
         work = Portfolio(compiled, options, rows, len(people), alternatives, loosen)
         if out is None:
             tally = _print(in_order(work, enumerate(people), pool), len(people))

@@ -43,6 +43,8 @@ class ColumnUsage:
     """Columns that a step holds in one array of narrow floats, whatever their own types."""
     fitted_on_float32: set[str] = field(default_factory=set)
     """Columns that were float32 in training, as far as the model shows."""
+    fitted_on_float64: set[str] = field(default_factory=set)
+    """Columns that a step held as float64 in training, whatever they were before."""
     summarised: list[tuple[Any, Columns]] = field(default_factory=list)
     """Each scaler and imputer, with the columns that it is given."""
     model_columns: Columns = ()

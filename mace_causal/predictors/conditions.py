@@ -8,6 +8,7 @@ import numpy as np
 
 from mace_causal.predictors.forms import Decision, Form, Point, as_point
 from mace_causal.predictors.native_predict import NativeModel
+from mace_causal.predictors.other_widths import way_out
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.evaluation import holds, leeway
 from mace_causal.spec.expressions.tree import Predicate, names
@@ -29,6 +30,8 @@ class Condition(ABC):
     """The text that its value is made of."""
     is_coarse: bool = False
     """Whether it adds up in float32, where rounding blurs its boundary by about as much as epsilon."""
+    warnings: tuple[str, ...] = ()
+    """Doubts that hold for every row."""
 
     @abstractmethod
     def describe(self) -> str: ...
@@ -45,9 +48,13 @@ class Condition(ABC):
     def judge(self, states: Sequence[State]) -> list[bool]:
         """Whether each state meets it, in the word of what the user gave us. That word is final."""
 
-    def holds_in_float64(self, state: State) -> bool:
-        """For a state that meets it: whether it still would if float32 columns were given as float64."""
+    def holds_in_other_widths(self, state: State) -> bool:
+        """For a state that meets it: whether it still would with its columns in another width of float."""
         return True
+
+    def doubts(self, old: State, new: State | None) -> tuple[str, ...]:
+        """About its verdicts on a row, and on where that row's plan leads."""
+        return ()
 
 
 def accepted(acceptance: Sequence[Condition], states: Sequence[State]) -> list[bool]:
@@ -112,6 +119,10 @@ class Predictor(Condition):
     _in_float64: Decision | None = None
     """If some columns are narrower, and that moves a cut: the decision on float64 columns."""
     is_coarse: bool = False
+    _in_float32: tuple[Decision, ...] = ()
+    """The decision under each way in which the `_untyped` columns may have been float32."""
+    _untyped: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         self.forms, self.predicates = (self.decision.form,), ()
@@ -122,8 +133,27 @@ class Predictor(Condition):
     def verdict(self, state: State) -> bool | None:
         return self.decision.verdict(as_point(state))
 
-    def holds_in_float64(self, state: State) -> bool:
-        return self._in_float64 is None or self._in_float64.verdict(as_point(state)) is not False
+    def holds_in_other_widths(self, state: State) -> bool:
+        is_tipped = self._in_float64 is not None and self._in_float64.verdict(as_point(state)) is False
+        return not is_tipped and not self._depends_on_width(state)
+
+    def doubts(self, old: State, new: State | None) -> tuple[str, ...]:
+        for what, state in (("row", old), ("plan", new)):
+            if state is not None and self._depends_on_width(state):
+                return (f"In float32, the model may judge this {what} otherwise. {way_out(self._untyped)}",)
+        return ()
+
+    def _depends_on_width(self, state: State) -> bool:
+        """Whether its verdict does, or it lies on a cut that moves its score by more than rounding."""
+        if not self._in_float32:
+            return False
+        point = as_point(state)
+        verdict, (margins, errors) = self.decision.verdict(point), self.decision.form.outputs(point)
+        for other in self._in_float32:
+            moved, slack = other.form.outputs(point)
+            if other.verdict(point) != verdict or (np.abs(moved - margins) > errors + slack).any():
+                return True
+        return False
 
     def margin(self, state: State) -> float:
         return float(self.decision.form.outputs(as_point(state))[0].min())

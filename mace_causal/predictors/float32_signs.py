@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,10 +15,19 @@ from mace_causal.spec.numbers import Floats
 _STATISTICS = ("mean_", "center_", "scale_", "data_min_", "statistics_")
 
 
+class Widths(NamedTuple):
+    narrow: set[str]
+    wide: set[str]
+    widened: set[str]
+    """Columns that a step held as float64, which one wide column among them is enough for."""
+
+
 def note_fitted_type(fitted: Any, columns: Columns, usage: ColumnUsage) -> None:
     """`fitted` is something that a step learnt from these columns, and that has their type."""
     if getattr(fitted, "dtype", fitted) == np.float32:
         usage.fitted_on_float32.update(_unencoded(columns, usage))
+    elif fitted is not None:
+        usage.fitted_on_float64.update(c.source for c in columns if isinstance(c, Column) and c.raw)
 
 
 def shown_by_refit(step: Any, columns: Columns, data: Any) -> Iterator[tuple[str, int]]:

@@ -1,13 +1,13 @@
 """Reading a fitted model, preprocessing included, into a neutral form that is checked against it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mace_causal.predictors import float32_signs, self_check, targets
+from mace_causal.predictors import float32_signs, other_widths, self_check, targets
 from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import WIDE, Column, is_narrow, raw_column
 from mace_causal.predictors.conditions import Predictor
@@ -99,8 +99,8 @@ def inspect_model(
 
 
 @library_errors()
-def fitted_on_float32(model: Any, columns: Sequence[str], data: "DataFrame") -> set[str]:
-    """The columns that were float32 in training, as far as the model and these data show."""
+def widths_in_training(model: Any, columns: Sequence[str], data: "DataFrame") -> float32_signs.Widths:
+    """The columns' widths in training, as far as the model and these data show."""
     stage = take_apart(model)
     usage = _survey(stage, columns, ColumnUsage(data))
     *_, bottom = stage.descent()
@@ -111,7 +111,7 @@ def fitted_on_float32(model: Any, columns: Sequence[str], data: "DataFrame") -> 
     narrow = usage.fitted_on_float32 | {name for name, bits in shown if bits == 32}
     wide = {name for name, bits in shown if bits == 64}
     float32_signs.refuse_unknown_arithmetic(bottom.model, narrow, wide, usage)
-    return narrow
+    return float32_signs.Widths(narrow, wide, usage.fitted_on_float64)
 
 
 def places_are_recorded(model: Any) -> bool:
@@ -137,6 +137,7 @@ class Reading:
     has_narrow_floats: bool
     in_float64: Scores | None
     """If some columns are narrower, and that moves a cut: the scores on float64 columns."""
+    unknown_width: other_widths.UnknownWidth
 
 
 def _raw_column(name: str, variable: Variable | None, given: Any, survey: ColumnUsage) -> Column:
@@ -181,20 +182,13 @@ def read_checked(model: Any, columns: Sequence[str], variables: Mapping[str, Var
     self_check.check_scores(scores, native, points)
     self_check.check_on_data(scores, native, columns, features, refusing, usage)
     narrow = any(is_narrow(column.dtype) for column in raw if column.source in read)
-    wide = _in_float64(stage, raw, scores.form, ColumnUsage(data, variables))
-    return Reading(stage, scores, native, tuple(features), points, refusing, narrow, wide)
 
+    def read_again(others: Sequence[Column]) -> Scores:
+        return stage.read(others, ColumnUsage(data, variables))
 
-def _in_float64(stage: Stage, raw: Sequence[Column], form: Form, usage: ColumnUsage) -> Scores | None:
-    cuts = form.cuts()
-    if not any(is_narrow(column.dtype) and column.variable.name in cuts for column in raw):
-        return None
-    try:
-        wide = stage.read([replace(column, operations=(), dtype=WIDE) for column in raw], usage)
-    except RecourseError:
-        return None
-    others = wide.form.cuts()
-    return None if all(np.array_equal(cuts[name], others.get(name, ())) for name in cuts) else wide
+    wide = other_widths.in_float64(read_again, raw, scores.form)
+    unknown = other_widths.in_float32(read_again, raw, scores.form, usage)
+    return Reading(stage, scores, native, tuple(features), points, refusing, narrow, wide, unknown)
 
 
 def _summary(reading: Reading, target: Target) -> str:
@@ -233,6 +227,7 @@ def read_predictor(
     decision = targets.decision(reading.scores, target, position)
     summary = _summary(reading, target)
     wide = targets.decision(reading.in_float64, target, position) if reading.in_float64 else None
+    unknown = reading.unknown_width
     is_coarse = reading.has_narrow_floats and not decision.form.tree_nodes
     predictor = Predictor(
         decision,
@@ -244,6 +239,9 @@ def read_predictor(
         summary,
         wide,
         is_coarse,
+        tuple(targets.decision(scores, target, position) for scores in unknown.scores),
+        unknown.columns,
+        unknown.warnings,
     )
     for point, accepted in zip(reading.points, predictor.accepts(reading.points), strict=True):
         if decision.verdict(point) not in (None, accepted):

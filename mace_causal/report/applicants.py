@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from mace_causal.files.tables import Row, TableOptions, read_rows
+from mace_causal.files.problems.data import read_applicants
+from mace_causal.files.tables import Row, TableOptions
 from mace_causal.files.tables.matching import Spellings, fold
 from mace_causal.files.tables.numbers import NumberFormat
 from mace_causal.problem import Problem, compiled_of
@@ -58,10 +59,12 @@ class Applicant:
 
 
 def read_roster(
-    path: Path, world: World, table: TableOptions, by: str | None, id_column: str | None
+    path: Path, problem: Problem, table: TableOptions, by: str | None, id_column: str | None
 ) -> Roster:
+    world = compiled_of(problem).world
+
     def read(carried: str | None) -> list[Row]:
-        return list(read_rows(path, world.variables, table, id_column=carried, optional=world.latent))
+        return list(read_applicants(path, problem, table, carried))
 
     rows = read(id_column)
     if not rows:

@@ -224,6 +224,7 @@ def compile_problem(
     warnings = (
         () if data is None else (*undeclared_dummies(world, data), *unknown_to_model(world, known, data))
     )
+    warnings += read.warnings
     unseen = None
     if open_features := frozenset(n for n in known if _may_gain_a_category(world, n, features, data)):
         sample = None if data is None else chosen_rows(data, variables).filter(columns)

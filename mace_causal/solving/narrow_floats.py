@@ -104,7 +104,7 @@ def _in_either_width(query: Query, bracket: Bracket, deadline: Deadline) -> Brac
 
     def holds(found: Replayed) -> bool:
         conditions = query.request.scenarios[0].acceptance
-        return all(condition.holds_in_float64(found.new) for condition in conditions)
+        return all(condition.holds_in_other_widths(found.new) for condition in conditions)
 
     if bracket.best is None or holds(bracket.best):
         return bracket

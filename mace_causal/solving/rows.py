@@ -208,6 +208,7 @@ def _result(compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoi
     person = query.request.person if query and query.world is world else Person(world, row.state)
     robust = _robustness(compiled, row, options.robust) if options.robust else None
     warnings = compiled.warnings + (compiled.doubts_about_ear if options.method == "ear" else ())
+    warnings += compiled.model.doubts(row.state, row.latest)
     if robust:
         warnings += tuple(doubts.about_slips(world, robust))
     if search:

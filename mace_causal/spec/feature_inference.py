@@ -13,6 +13,7 @@ from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.feature import Feature, as_label, is_number
 from mace_causal.spec.labels import originals_among
 from mace_causal.spec.numbers import exact, exact_ratio
+from mace_causal.spec.provenance import provenance
 from mace_causal.spec.variable import Kind, Label, Role, Variable
 
 MOST_CATEGORIES = 10_000
@@ -24,6 +25,8 @@ def infer_variable(
     """`column` is the data's Series, if any. `known` are the categories that the model was fitted with."""
     try:
         seen = None if column is None else column.dropna()
+        if seen is not None and name in provenance(seen).whole:
+            seen = seen.astype("int64")
         kind = feature.kind or _kind(feature, seen, known)
         if kind in ("real", "integer"):
             variable = Variable(name, kind, _numeric_bounds(feature, kind, role, seen), role=role)

@@ -157,3 +157,26 @@ def test_flags_for_raw_rows_win_over_the_problems_table(cli, tmp_path, monkeypat
     Path("rows.csv").write_text("10%,50%\n")
     run = cli("solve", "p.toml", "rows.csv", "--columns", "x,y", "--percent", "y=fraction")
     assert "raise x from 10 to 13\n" in run.out, run.err
+
+
+@pytest.mark.usefixtures("folder")
+@pytest.mark.parametrize("command", [("solve",), ("audit", "--out", "a.json")], ids=["solve", "audit"])
+@pytest.mark.parametrize(
+    ("trained", "given", "is_refused"),
+    [
+        ("$", "€", True),
+        ("US$", "R$", True),
+        ("£", "$", True),
+        ("$", "US$", False),
+        ("¥", "\uffe5", False),
+        ("$", "", False),
+        ("", "€", False),
+    ],
+)
+def test_applicants_in_another_currency_than_the_data_are_refused(cli, command, trained, given, is_refused):
+    Path("data.csv").write_text(f"id,pay\n1,{trained}100\n2,{trained}900\n", encoding="utf-8")
+    Path("people.csv").write_text(f"id,pay\n1,{given}200\n", encoding="utf-8")
+    Path("money.toml").write_text('format = 1\ndata = "data.csv"\n[model]\nrule = "pay >= 500"\n')
+    run = cli(command[0], "money.toml", "people.csv", *command[1:])
+    assert run.status == (2 if is_refused else 0)
+    assert (f"'pay' in {given}, but the problem's data have it in {trained}." in run.err) == is_refused

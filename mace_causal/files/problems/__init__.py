@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from mace_causal.files.models import ModelFiles, model_files
-from mace_causal.files.problems.data import read_data
+from mace_causal.files.problems.data import doubts_without_data, read_data
 from mace_causal.files.problems.robust import read_robust
 from mace_causal.files.problems.schema import ProblemKeys, read_keys
 from mace_causal.files.problems.scm import fitted_scm, written_scm
 from mace_causal.files.problems.validation import errors_at
 from mace_causal.files.tables.options import TableOptions
-from mace_causal.problem import Problem, add_warnings, data_of, set_default_robust
+from mace_causal.problem import Problem, add_warnings, compiled_of, data_of, set_default_robust
 from mace_causal.solving.compiling import rule_sources, when_sources
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.parser import Source
@@ -83,7 +83,7 @@ def _problem(file: Path, keys: ProblemKeys, models: ModelFiles) -> Problem:
             data = read_data(keys.data, keys.table, model, keys.features, mentioned, outcome)
     scm = fitted_scm(file, ("scm",), keys.scm, written, drawn, data, keys.features)
     with errors_at(file):
-        return Problem(
+        problem = Problem(
             model,
             data=data,
             features=keys.features,
@@ -95,6 +95,9 @@ def _problem(file: Path, keys: ProblemKeys, models: ModelFiles) -> Problem:
             outcome=keys.outcome,
             max_actions=keys.max_actions,
         )
+    if data is None:
+        add_warnings(problem, *doubts_without_data(model, compiled_of(problem).columns))
+    return problem
 
 
 def _mentioned(keys: ProblemKeys) -> list[str]:

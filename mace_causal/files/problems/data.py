@@ -8,16 +8,18 @@ from typing import Any
 
 import pandas as pd
 
-from mace_causal.files.tables import TableOptions, read_table
+from mace_causal.files.tables import Rows, TableOptions, read_rows, read_table
 from mace_causal.files.tables.matching import fold, truth
 from mace_causal.files.tables.numbers import is_number, means_missing
 from mace_causal.files.tables.read import open_table
-from mace_causal.predictors.reading import fitted_on_float32, inspect_model, places_are_recorded
+from mace_causal.predictors.reading import inspect_model, places_are_recorded, widths_in_training
+from mace_causal.problem import Problem, compiled_of, data_of
 from mace_causal.solving.compiling import model_columns
-from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.errors import RecourseError, listing
 from mace_causal.spec.feature import Feature, as_label
 from mace_causal.spec.feature_inference import infer_variable, with_dummies_joined
 from mace_causal.spec.labels import originals_among
+from mace_causal.spec.provenance import note_provenance, provenance
 from mace_causal.spec.variable import Label
 
 
@@ -61,6 +63,21 @@ def read_data(
     return data[[name for name in dict.fromkeys([*columns, *data.columns]) if name in data]]
 
 
+def read_applicants(path: Path, problem: Problem, options: TableOptions, id_column: str | None) -> Rows:
+    world, signs = compiled_of(problem).world, provenance(data_of(problem)).signs
+    return read_rows(path, world.variables, options, id_column=id_column, optional=world.latent, signs=signs)
+
+
+def doubts_without_data(model: Any, columns: Sequence[str]) -> list[str]:
+    """With no data, every number is float64, whatever the model shows."""
+    if isinstance(model, str) or not (narrow := widths_in_training(model, columns, pd.DataFrame()).narrow):
+        return []
+    return [
+        f"The model was fitted on {listing(sorted(narrow))} as float32, but is given float64, so an answer "
+        "can be wrong for a value close to a cut. Name its training data in the problem file."
+    ]
+
+
 def _as_in_training(
     read: Callable[[Mapping[str, Sequence[Any]]], pd.DataFrame],
     model: Any,
@@ -79,15 +96,15 @@ def _as_in_training(
     for name, categories in known.items():
         if name in data and (originals := originals_among(categories)):
             data[name] = pd.Series([originals.get(cell, cell) for cell in data[name]], dtype=object)
-    narrow = fitted_on_float32(model, columns, data).intersection(data.columns)
-    return data.astype({name: _narrowed(data[name]) for name in narrow})
-
-
-def _narrowed(column: "pd.Series[Any]") -> Any:
-    """The type in which a column shares an array of float32. Wider integers would make that float64."""
-    if column.dtype.kind == "i" and column.abs().max() < 2**15:
-        return "Int16" if column.hasnans else "int16"
-    return "float32" if column.dtype == "float64" else column.dtype
+    widths = widths_in_training(model, columns, data)
+    narrow = [name for name in data if name in widths.narrow and data[name].dtype.kind in "if"]
+    note_provenance(
+        data,
+        untyped=provenance(data).untyped - widths.narrow - widths.wide,
+        widened=frozenset(widths.widened),
+        whole=frozenset(name for name in narrow if data[name].dtype.kind == "i"),
+    )
+    return data.astype({name: "float32" for name in narrow if data[name].dtype.name.endswith("64")})
 
 
 def _without_markers(data: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:

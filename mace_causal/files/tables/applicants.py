@@ -6,6 +6,7 @@ from fractions import Fraction
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from types import MappingProxyType
 
 from mace_causal.files.tables.header import NoHeaderError
 from mace_causal.files.tables.headerless import deduce_columns
@@ -15,6 +16,7 @@ from mace_causal.files.tables.numbers import Evidence, NumberFormat, means_missi
 from mace_causal.files.tables.options import TableOptions, option
 from mace_causal.files.tables.read import open_table
 from mace_causal.files.tables.records import Record, Table, tell
+from mace_causal.files.tables.signs import are_at_odds
 from mace_causal.spec.errors import RecourseError, encoding_hint, listing, suggestion
 from mace_causal.spec.variable import Variable
 
@@ -50,8 +52,12 @@ def read_rows(
     *,
     id_column: str | None = None,
     optional: Collection[str] = (),
+    signs: Mapping[str, str] = MappingProxyType({}),
 ) -> Rows:
-    """Read rows in constant memory. A fault of the file is raised here; a row's fault is in its `error`."""
+    """Read rows in constant memory. A fault of the file is raised here; a row's fault is in its `error`.
+
+    `signs` has the currency or percent sign of each column in the problem's data.
+    """
     dummies = [name for variable in variables.values() for name in variable.dummies if name is not None]
     names = [*variables, *dummies]
     expected = names + ([id_column] if id_column else [])
@@ -90,6 +96,11 @@ def read_rows(
     readers: dict[str, tuple[int, Callable[[object], object]]] = {}
     for name, variable in columns.items():
         at = found[name]
+        if at in evidence and are_at_odds(own := evidence[at].signs.sign, signs.get(name, "")):
+            raise RecourseError(
+                f"{table.where} has {name!r} in {own}, but the problem's data have it in {signs[name]}. "
+                "Nothing is converted: write the column in the unit that the model takes."
+            )
         limits = variable.bounds if variable is not None and not variable.has_categories else None
         bounds = (float(limits[0]), float(limits[1])) if limits else None
         form = number_format(table, at, evidence, options, bounds)

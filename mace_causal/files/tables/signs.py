@@ -1,6 +1,7 @@
 """Currency and percent signs: which one a column carries, and whether 10% stands for 10 or for 0.1."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -45,6 +46,12 @@ def split_sign(cell: object) -> tuple[object, str]:
         if not (re.search(r"\d", before) and re.search(r"\d", after)):
             return before + after, found[1].replace("\uff05", "%")
     return cell, ""
+
+
+def are_at_odds(sign: str, other: str) -> bool:
+    """Whether two columns are in different units. No sign fits any, and a bare $ any dollar."""
+    short, long = sorted((unicodedata.normalize("NFKC", each) for each in (sign, other)), key=len)
+    return bool(short) and short != long and not (short == "$" and long.endswith("$"))
 
 
 @dataclass

@@ -23,6 +23,7 @@ from mace_causal.files.tables.read import open_table
 from mace_causal.files.tables.records import Table
 from mace_causal.files.tables.signs import Bounds
 from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.provenance import note_provenance
 from mace_causal.spec.variable import Label
 
 if TYPE_CHECKING:
@@ -106,7 +107,14 @@ def read_table(
         except RecourseError:
             if not is_extra:
                 raise
-    return pd.DataFrame(frame)
+    data = pd.DataFrame(frame)
+    numbers = {name: columns[name].at for name in frame if data[name].dtype.kind in "if"}
+    note_provenance(
+        data,
+        untyped=frozenset(name for name, at in numbers.items() if table.header[at] not in typed),
+        signs={name: evidence[at].signs.sign for name, at in numbers.items() if at in evidence},
+    )
+    return data
 
 
 def _places(table: Table, names: Sequence[str], extras_matter: bool) -> dict[str, int]:
