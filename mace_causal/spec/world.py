@@ -62,6 +62,8 @@ class World:
     """The variables that nobody acts on, and whose bounds are only the ends of the data."""
     outcome: str | None = None
     goal: Predicate | None = None
+    plausibility_inputs: frozenset[str] = frozenset()
+    """The variables that the isolation forest reads. There are none if plans need not be plausible."""
 
     @cached_property
     def graph(self) -> Any:
@@ -94,7 +96,8 @@ class World:
     def needed(self) -> frozenset[str]:
         """The variables whose new values decide whether a plan works."""
         conditions = (*self.rules, *self.when.values())
-        return self.inputs.union(*(names(condition.tree, "new", "acts") for condition in conditions))
+        in_rules = (names(condition.tree, "new", "acts") for condition in conditions)
+        return self.inputs.union(self.plausibility_inputs, *in_rules)
 
     @cached_property
     def without_causes(self) -> "World":
