@@ -53,6 +53,7 @@ class Problem:
         target: Any = None,
         outcome: Outcome | None = None,
         max_actions: int | None = None,
+        plausibility: Any = None,
     ) -> None:
         _expect("data", data, pd.DataFrame | np.ndarray | None, "a pandas DataFrame or a NumPy array")
         _expect("features", features, Mapping | None, "names mapped to Feature(...)")
@@ -84,6 +85,7 @@ class Problem:
             target,
             outcome,
             None if max_actions is None else int(max_actions),
+            plausibility,
         )
         self._challengers = Challengers(self._compiled, target, data)
         self._default_robust: Robust | None = None

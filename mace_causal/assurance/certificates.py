@@ -122,20 +122,26 @@ class Proof:
             claim += f", {result.robust.models} other model(s) and {result.robust.scms} other SCM(s)"
         for rule in avoiding(result.avoids):
             claim += f", given {rule.text}"
+        if plausibility := self.compiled.plausibility:
+            claim += ", given that a plan must end on an inlier of the isolation forest"
         yield f"mace-causal certificate, format {FORMAT}"
         yield f"Claim: {claim}. It holds if these formulas are unsatisfiable."
         yield f"Z3's verdict when they were written: {verdict}."
         yield f"Method: {result.method}. Cost: {world.cost}."
         yield "Row: " + ", ".join(f"{name} = {show(value)}" for name, value in result.factual.items())
         yield f"Model: {model.describe()}"
+        for condition in plausibility:
+            yield f"Plausibility: {condition.describe()}"
         for name, equation in world.equations.items():
             yield f"Equation: {name} = {equation.text}"
         yield ""
         yield "It assumes that:"
-        yield "- the equations are true, and the roles, bounds and rules are all the restrictions;"
+        kinds = "roles, bounds, rules and plausibility" if plausibility else "roles, bounds and rules"
+        yield f"- the equations are true, and the {kinds} are all the restrictions;"
         yield "- the formulas below state them faithfully, with the row's numbers read as exact decimals;"
-        if model.forms:
-            yield "- the model predicts as it was read, to within a rounding error granted to every plan;"
+        if model.forms or plausibility:
+            which = "each model" if plausibility else "the model"
+            yield f"- {which} predicts as it was read, to within a rounding error granted to every plan;"
             yield "- leaves and neuron states that no allowed plan can reach may be left out;"
         if reach != math.inf:
             yield f"- so may all that only plans dearer than {float(reach):.6g} can reach;"
@@ -144,7 +150,8 @@ class Proof:
         if self.refinements.excluded:
             yield f"- {len(self.refinements.excluded)} candidate(s) on a boundary fail, as the replay found;"
         if len(query.scenarios) > 1:
-            yield f"- a robust plan must also work in the {len(query.scenarios) - 1} further case(s) below;"
+            plan = "a robust plan" if result.robust else "a plausible plan"
+            yield f"- {plan} must also work in the {len(query.scenarios) - 1} further case(s) below;"
         yield "- and nothing else."
 
 

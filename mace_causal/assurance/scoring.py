@@ -1,5 +1,6 @@
 """Anyone's plan, judged by the same replay as ours."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,12 +19,13 @@ from mace_causal.solving.options import Options
 from mace_causal.solving.scenarios import slips_of
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.numbers import show
+from mace_causal.spec.variable import State
 
 
 @dataclass(frozen=True)
 class Score:
     allowed: bool
-    """Whether the plan keeps to every role, limit and rule."""
+    """Whether the plan keeps to every role, limit and rule, and ends on an inlier if it must."""
     violations: tuple[str, ...]
     works: bool
     """Whether the model accepts the plan's counterfactual (and, under `mar`, the goal holds)."""
@@ -65,14 +67,23 @@ def judge(compiled: CompiledProblem, row: Any, plan: Plan, options: Options) -> 
         new = simulate(request.person, written)
     except Impossible as problem:
         return Score(False, (str(problem).rstrip("."),), False, cost, None, None)
-    violations = tuple(dict.fromkeys(violations_of(request, request.person, plan, new)))
+    broken = (*violations_of(request, request.person, plan, new), *_implausible(compiled, plan, new))
+    violations = tuple(dict.fromkeys(broken))
     works = accepted(compiled.acceptance, [new])[0] and meets_goal(request, new)
     for exactly in exact_readings:
-        if works and not violations and not replay(request, exactly):
+        if works and not violations and not replay(compiled.with_plausibility(request), exactly):
             rounded = ", ".join(n for n, action in plan.actions.items() if action != exactly.actions[n])
             violations = (f"it fails unless the step, min_change or max_change of {rounded} is rounded",)
     effect = effect_on_outcome(request.person, plan)
     return Score(not violations, violations, works, cost, compiled.show(record, new), effect)
+
+
+def _implausible(compiled: CompiledProblem, plan: Plan, new: State) -> Iterator[str]:
+    """Plausibility binds only plans, and so not a row that is left as it is."""
+    if compiled.plausibility and plan != Plan():
+        compiled.check_for_plans(new)
+        if not accepted(compiled.plausibility, [new])[0]:
+            yield "it is not plausible, as the isolation forest calls its end an outlier"
 
 
 def judge_robustly(compiled: CompiledProblem, row: Any, plan: Plan, options: Options) -> Score:
@@ -90,7 +101,7 @@ def judge_robustly(compiled: CompiledProblem, row: Any, plan: Plan, options: Opt
         except Impossible as problem:
             violations.append(f"under SCM {number}: {str(problem).rstrip('.')}")
             return replace(score, allowed=False, violations=tuple(violations), works=False)
-        broken = violations_of(request, person, plan, new)
+        broken = (*violations_of(request, person, plan, new), *_implausible(compiled, plan, new))
         violations += [f"under SCM {number}, {words}" for words in broken if words not in score.violations]
         if not (accepted(everyone, [new])[0] and meets_goal(request, new)):
             landings.append(new)

@@ -14,7 +14,8 @@ from mace_causal.predictors.conditions import Predictor
 from mace_causal.predictors.forms import Form, Point
 from mace_causal.predictors.native_predict import Decoder, NativeModel, decoder, private_copy
 from mace_causal.predictors.readers import registry
-from mace_causal.predictors.readers.sklearn_pipelines import Stage, take_apart
+from mace_causal.predictors.readers.sklearn_isolation import INLIER
+from mace_causal.predictors.readers.sklearn_pipelines import Stage, final_type, take_apart
 from mace_causal.predictors.readers.versions import library_errors
 from mace_causal.predictors.scores import Scores
 from mace_causal.spec.errors import RecourseError, listing, suggestion
@@ -155,7 +156,32 @@ def _raw_column(name: str, variable: Variable | None, given: Any, survey: Column
 
 
 @library_errors()
+def require_isolation_forest(model: Any) -> None:
+    from sklearn.ensemble import IsolationForest
+
+    if (kind := final_type(model)) is not IsolationForest:
+        advice = " A condition given as text belongs under rules." if kind is str else ""
+        raise RecourseError(
+            "It must be a fitted scikit-learn IsolationForest, alone or at the end of a pipeline, not "
+            f"{'a class' if isinstance(model, type) else kind.__name__}.{advice}"
+        )
+
+
+@library_errors()
 def read_checked(model: Any, columns: Sequence[str], variables: Mapping[str, Variable], data: Any) -> Reading:
+    """For a classifier or a regressor."""
+    if any(stage.name == registry.ISOLATION_FOREST for stage in take_apart(model).descent()):
+        raise RecourseError(
+            "An IsolationForest finds outliers, and is no classifier or regressor. To keep plans among its "
+            "inliers, give it as plausibility, beside the model that decides."
+        )
+    return _read_checked(model, columns, variables, data)
+
+
+@library_errors()
+def _read_checked(
+    model: Any, columns: Sequence[str], variables: Mapping[str, Variable], data: Any
+) -> Reading:
     stage = take_apart(model)
     names, count = _inputs(stage)
     columns = _counted(columns, count)
@@ -214,15 +240,26 @@ def read_predictor(
     data: "DataFrame | None" = None,
 ) -> Predictor:
     """`columns` are the model's raw inputs in order: each a variable, one of its dummies, or ignored."""
-    reading = read_checked(model, columns, variables, data)
+    return _predictor(read_checked(model, columns, variables, data), target)
+
+
+def read_inliers(
+    forest: Any, columns: Sequence[str], variables: Mapping[str, Variable], data: "DataFrame | None" = None
+) -> Predictor:
+    """The condition that an isolation forest calls a point an inlier."""
+    require_isolation_forest(forest)
+    return _predictor(_read_checked(forest, columns, variables, data), Target(INLIER))
+
+
+def _predictor(reading: Reading, target: Target) -> Predictor:
     classes, native = reading.scores.classes, reading.native
     position = targets.class_position(classes, target)
     if classes is not None and position is not None:
         target = Target(classes[position], target.probability)
     if target.probability is not None and not hasattr(native.model, "predict_proba"):
         raise RecourseError(
-            f"This {type(model).__name__} has no predict_proba. Give the target a class only, or wrap the "
-            "model in a CalibratedClassifierCV."
+            f"This {type(reading.stage.given).__name__} has no predict_proba. Give the target a class only, "
+            "or wrap the model in a CalibratedClassifierCV."
         )
     decision = targets.decision(reading.scores, target, position)
     summary = _summary(reading, target)

@@ -11,7 +11,7 @@ from mace_causal.outcomes.stability import ear_warnings
 from mace_causal.predictors.conditions import Condition
 from mace_causal.semantics.cost import Objective
 from mace_causal.semantics.query import Query, pose
-from mace_causal.semantics.request import Request
+from mace_causal.semantics.request import Request, Scenario
 from mace_causal.solving.inferred_bounds import with_room
 from mace_causal.solving.unseen_categories import UnseenCategories
 from mace_causal.spec.errors import RecourseError
@@ -63,7 +63,21 @@ class CompiledProblem:
 
     def query(self, row: State, method: str, epsilon: Fraction) -> Query:
         """The plain query for a row, with no robustness asked."""
-        return pose(self.request(row, method), self.objective, epsilon)
+        return pose(self.with_plausibility(self.request(row, method)), self.objective, epsilon)
+
+    def with_plausibility(self, request: Request) -> Request:
+        """The request, with a further scenario in which the plan must end on an inlier, if it must."""
+        if not self.plausibility:
+            return request
+        return request.under(*request.scenarios, Scenario(request.person, self.plausibility))
+
+    def check_for_plans(self, row: State) -> None:
+        """For a row that needs a plan. The isolation forest is not asked about any other."""
+        for name in sorted(name for condition in self.plausibility for name in condition.refuses_missing):
+            if row[name] is None:
+                raise RecourseError(
+                    f"{name!r} is missing, and the isolation forest takes no missing value there. Fill it in."
+                )
 
     @cached_property
     def doubts_about_ear(self) -> tuple[str, ...]:
@@ -78,7 +92,9 @@ class CompiledProblem:
         if self.challengers or self.rivals or (wider := unseen.widened_for(as_record(row))) is None:
             return self
         warnings = self.warnings + wider.warnings
-        return CompiledProblem(wider.world, (wider.model,), self.columns, warnings=warnings)
+        return CompiledProblem(
+            wider.world, (wider.model,), self.columns, warnings=warnings, plausibility=wider.plausibility
+        )
 
     def read(self, row: Any) -> tuple[Mapping[Any, Any], State]:
         record = as_record(row)

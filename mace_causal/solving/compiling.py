@@ -15,6 +15,7 @@ from mace_causal.predictors.reading import inspect_model, match_names, read_pred
 from mace_causal.predictors.to_expression import class_expression, output_expressions
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.data_warnings import undeclared_dummies, unknown_to_model
+from mace_causal.solving.plausibility import columns_read, forest_columns, read_plausibility
 from mace_causal.solving.unseen_categories import UnseenCategories
 from mace_causal.solving.variables import infer_variables
 from mace_causal.spec.actions import Add, JointAction
@@ -178,9 +179,12 @@ def compile_problem(
     target: Any,
     outcome: Outcome | None,
     max_actions: int | None,
+    forest: Any = None,
 ) -> CompiledProblem:
     name = outcome.name if outcome else None
     columns = model_columns(model, data, features, name)
+    fitted_on = () if isinstance(model, str) else columns
+    of_forest = () if forest is None else forest_columns(forest, fitted_on, data, features, name)
     given, data = data, with_dummies_joined(data, features) if isinstance(data, pd.DataFrame) else None
     goal = Source(outcome.goal, "the outcome's goal") if outcome and outcome.goal is not None else None
     sources = [
@@ -191,6 +195,7 @@ def compile_problem(
     mentioned = [
         *(n for source in sources for n in source.names()),
         *(n for j in joint_actions for n in j.effects),
+        *(() if forest is None else columns_read(forest, of_forest, data, features)),
     ]
     added_to = {n for j in joint_actions for n, effect in j.effects.items() if isinstance(effect, Add)}
     variables = infer_variables(model, columns, data, features, scm, mentioned, name, added_to)
@@ -218,7 +223,9 @@ def compile_problem(
         if variable.role == "mutable" and variable.bounds and not variable.has_categories
         if features.get(key, Feature()).bounds is None
     )
-    world = replace(world, inferred_bounds=inferred)
+    plausibility = read_plausibility(forest, of_forest, world, data)
+    watched = frozenset(key for condition in plausibility for key in condition.features)
+    world = replace(world, inferred_bounds=inferred, plausibility_inputs=watched)
     support = Support.of(world, given) if outcome and given is not None else None
     known = {} if isinstance(model, str) else inspect_model(model, columns, data, features).categories
     warnings = (
@@ -227,11 +234,15 @@ def compile_problem(
     warnings += read.warnings
     unseen = None
     if open_features := frozenset(n for n in known if _may_gain_a_category(world, n, features, data)):
-        sample = None if data is None else chosen_rows(data, variables).filter(columns)
+        taken = dict.fromkeys([*columns, *of_forest])
+        sample = None if data is None else chosen_rows(data, variables).filter(list(taken))
         restate = partial(with_restrictions, features=features, rules=rules, joint_actions=joint_actions)
         recompile = partial(_with_variables, private_copy(model), columns, target, sample, restate, goal)
-        unseen = UnseenCategories(world, read, open_features, recompile)
-    return CompiledProblem(world, (read,), columns, support=support, warnings=warnings, unseen=unseen)
+        reread = partial(read_plausibility, private_copy(forest), of_forest, data=sample)
+        unseen = UnseenCategories(world, read, open_features, recompile, reread)
+    return CompiledProblem(
+        world, (read,), columns, support=support, warnings=warnings, unseen=unseen, plausibility=plausibility
+    )
 
 
 def _may_gain_a_category(world: World, name: str, features: Mapping[str, Feature], data: Any) -> bool:

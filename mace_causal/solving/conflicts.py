@@ -137,9 +137,9 @@ class _WhatIf:
         slips = slips_of(change(compiled.world) if rescaled else compiled.world, options.robust)
         try:
             deadline.check()
-            changed = replace(
-                compiled, world=change(compiled.world), rivals=tuple(map(change, compiled.rivals))
-            )
+            world, *rivals = map(change, (compiled.world, *compiled.rivals))
+            plausibility = compiled.plausibility if world.plausibility_inputs else ()
+            changed = replace(compiled, world=world, rivals=tuple(rivals), plausibility=plausibility)
             query = pose_row(changed, self.state, options.method, exact(options.epsilon), slips)
             answer = engines.start("smt", engines.with_adversary("smt", query), deadline).probe(math.inf)
             return Bracket(answer.lower_bound, answer.found)

@@ -25,7 +25,7 @@ _LIFTED: dict[str, Any] = {
 @dataclass(frozen=True)
 class Restriction:
     key: str
-    """lower, upper, role, when, rule, max_actions, or a field of `Variable`."""
+    """lower, upper, role, when, rule, max_actions, plausibility, or a field of `Variable`."""
     subject: str
     """The feature, joint action or rule's text."""
     words: str
@@ -34,6 +34,7 @@ class Restriction:
 def restrictions(world: World) -> list[Restriction]:
     """Bounds come first and roles last: where either would do, a conflict names the later."""
     variables = world.variables.values()
+    inlier = Restriction("plausibility", "", "plausibility: the isolation forest must call the end an inlier")
     return [
         *(bound for variable in variables for bound in _bounds(variable)),
         *(limit for variable in variables for limit in _limits(variable)),
@@ -43,6 +44,7 @@ def restrictions(world: World) -> list[Restriction]:
             * (world.max_actions is not None)
         ),
         *(Restriction("rule", rule.text, rule.text) for rule in world.rules),
+        *([inlier] if world.plausibility_inputs else []),
         *(
             Restriction(
                 "role",
@@ -120,4 +122,5 @@ def keeping(world: World, kept: Collection[Restriction], room: Fraction | float,
         rules=tuple(rule for rule in world.rules if ("rule", rule.text) in held),
         when={name: when for name, when in world.when.items() if ("when", name) in held},
         max_actions=world.max_actions if ("max_actions", "") in held else None,
+        plausibility_inputs=world.plausibility_inputs if ("plausibility", "") in held else frozenset(),
     )

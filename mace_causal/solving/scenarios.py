@@ -78,6 +78,7 @@ def pose_row(
     deadline: Deadline = NEVER,
 ) -> Query:
     """The query with every combination of model, SCM and slips. The plain scenario comes first."""
+    compiled.check_for_plans(row)
     request = compiled.request(row, method, extra_rules)
     (nominal,), everyone = request.scenarios, (*compiled.acceptance, *compiled.challengers)
     rivals = [person_under(method, world, row) for world in compiled.rivals]

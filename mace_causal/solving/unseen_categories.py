@@ -26,6 +26,7 @@ class Widened:
     world: World
     model: Condition
     warnings: tuple[str, ...]
+    plausibility: tuple[Condition, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,7 @@ class UnseenCategories:
     open_features: frozenset[str]
     """Those that the model encodes, and whose categories nobody listed."""
     recompile: Callable[[World, Mapping[str, Variable]], tuple[World, Condition]]
+    read_plausibility: Callable[[World], tuple[Condition, ...]]
     _kept: dict[tuple[tuple[str, Label], ...], Widened | None] = field(default_factory=dict)
 
     def widened_for(self, record: Mapping[Any, Any]) -> Widened | None:
@@ -54,6 +56,7 @@ class UnseenCategories:
         wider = {name: _with_category(self.world.variables[name], label) for name, label in unseen.items()}
         try:
             world, model = self.recompile(self.world, {**self.world.variables, **wider})
+            plausibility = self.read_plausibility(world)
         except RecourseError:
             return None
         warnings = tuple(
@@ -61,7 +64,7 @@ class UnseenCategories:
             "takes it as unknown."
             for name, label in unseen.items()
         )
-        return Widened(world, model, warnings)
+        return Widened(world, model, warnings, plausibility)
 
 
 def _label(cell: Any, variable: Variable) -> Label:

@@ -12,6 +12,7 @@ from mace_causal.predictors.readers import (
     lightgbm,
     sklearn_boosting,
     sklearn_forests,
+    sklearn_isolation,
     sklearn_linear,
     sklearn_transformers,
     xgboost,
@@ -89,6 +90,9 @@ _LIGHTGBM = Family(
     extra="lightgbm",
 )
 
+ISOLATION_FOREST = "sklearn.ensemble.IsolationForest"
+"""It says which plans are plausible, and is the one type that cannot be the model."""
+
 FAMILIES = (
     Family(
         _named(
@@ -140,6 +144,7 @@ FAMILIES = (
         ),
     ),
     Family(("sklearn.ensemble.AdaBoostClassifier",), sklearn_boosting.read_adaboost),
+    Family((ISOLATION_FOREST,), sklearn_isolation.read_isolation_forest),
     _XGBOOST,
     replace(_XGBOOST, types=("xgboost.Booster",), adapt=xgboost.adapt, file=None),
     _LIGHTGBM,
@@ -208,7 +213,7 @@ def public_name(thing: Any) -> str | None:
 def unsupported(thing: Any, role: str, supported: Sequence[str]) -> RecourseError:
     if isinstance(thing, type):
         return RecourseError(f"{thing.__name__} is a class. Pass a fitted instance of it.")
-    names = dict.fromkeys(name.rpartition(".")[2] for name in supported)
+    names = dict.fromkeys(name.rpartition(".")[2] for name in supported if name != ISOLATION_FOREST)
     parent = next((kind.__name__ for kind in type(thing).__mro__[1:] if kind.__name__ in names), None)
     why = f": it is a subclass of {parent}, and may compute something else" if parent else ""
     return RecourseError(

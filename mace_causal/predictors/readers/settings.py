@@ -45,6 +45,7 @@ _PREDICTING = {
     "GradientBoosting*": "init loss=log_loss|exponential|squared_error|absolute_error|huber|quantile",
     "HistGradientBoosting*": "categorical_features "
     "loss=log_loss|squared_error|absolute_error|gamma|poisson|quantile",
+    "IsolationForest": "contamination",
     "AdaBoostClassifier": "algorithm=SAMME|deprecated",
     "CalibratedClassifierCV": "ensemble method=sigmoid|isotonic|temperature",
     "*ThresholdClassifier*": "threshold pos_label response_method=auto|predict_proba|decision_function",

@@ -177,6 +177,12 @@ def _step_inputs(given: Any) -> tuple[Sequence[str] | None, int | None]:
     return getattr(step, "feature_names_in_", None), getattr(step, "n_features_in_", None)
 
 
+def final_type(given: Any) -> type:
+    """The type of what predicts, at the end of any pipelines."""
+    model, name = _resolve(given)
+    return final_type(model.steps[-1][1]) if name == registry.PIPELINE else type(model)
+
+
 def take_apart(given: Any) -> Stage:
     model, name = _resolve(given)
     if name is None or name not in registry.model_types():
