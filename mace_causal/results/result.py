@@ -164,7 +164,7 @@ def _plain_row(row: Mapping[str, Any]) -> dict[str, Any]:
 
 def flat_row(result: Result) -> dict[str, Any]:
     """A result as one flat row of a table."""
-    record = {
+    record: dict[str, Any] = {
         "status": result.status,
         "cost": result.cost,
         "lower_bound": result.lower_bound,

@@ -156,7 +156,7 @@ def test_flags_for_raw_rows_win_over_the_problems_table(cli, tmp_path, monkeypat
     )
     Path("rows.csv").write_text("10%,50%\n")
     run = cli("solve", "p.toml", "rows.csv", "--columns", "x,y", "--percent", "y=fraction")
-    assert "raise x from 10 to 13\n" in run.out, run.err
+    assert "raise x from 10 to at least 13\n" in run.out, run.err
 
 
 @pytest.mark.usefixtures("folder")
