@@ -97,6 +97,11 @@ class ActionRange:
         has_room = self.number != self.origin and ends[LOW] < ends[HIGH] and isinstance(bound, Fraction)
         return has_room and ends[self.far_side] == self._written(bound)
 
+    def endless(self, ends: Ends) -> Ends:
+        """With the far end so far out that only the feature's bound stops the action."""
+        far = self.origin + _VAST * (ends[self.far_side] - self.origin)
+        return (ends[LOW], far) if self.far_side == HIGH else (far, ends[HIGH])
+
     @property
     def is_in_levels(self) -> bool:
         """Whether its ends are an ordinal's labels, and those are not numbers in rising order."""

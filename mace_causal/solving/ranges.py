@@ -1,7 +1,8 @@
 """How far each action of a plan may stray, with every combination still proved to work."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
@@ -13,7 +14,7 @@ from mace_causal.results.result import Result
 from mace_causal.runtime.deadline import LOCK, Deadline, OutOfTime
 from mace_causal.semantics.counterfactual import Impossible, simulate
 from mace_causal.semantics.replay import replay
-from mace_causal.semantics.request import Slip
+from mace_causal.semantics.request import Scenario, Slip
 from mace_causal.solving.action_range import HIGH, LOW, ActionRange, Ends
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.given_plans import GivenPlan
@@ -65,24 +66,25 @@ def find_ranges(
                     "Could not tell in time whether the plan works. Raise time_limit."
                 ) from None
             are_widest = False
+        open_ended = widening.open_ended()
     actions, box = widening.actions, widening.box
-    open_ended = [name for name, action in actions.items() if action.is_open_ended(box[name])]
     in_levels = [name for name, action in actions.items() if action.is_in_levels]
     shown = {name: action.shown(box[name]) for name, action in actions.items()}
     return Ranges(shown, open_ended, are_widest, in_levels)
 
 
-def ranges_hold(
-    compiled: CompiledProblem, row: State, plan: Plan, ranges: Mapping[str, tuple[Any, Any]], options: Options
-) -> bool:
-    """Whether every combination within saved ranges works. May raise `OutOfTime` or `Undecided`."""
+def failing_within(
+    compiled: CompiledProblem, row: State, plan: Plan, ranges: Ranges, options: Options
+) -> Scenario | None:
+    """A way to fail within saved ranges, or None if there is none. May raise `OutOfTime` or `Undecided`."""
     with LOCK:
         widening = _Widening(compiled, row, plan, options)
         if ranges.keys() != widening.actions.keys():
             raise RecourseError("Its ranges are not those of its actions on numbers and ordinals.")
         widening.stops_at_bounds = True
         box = {name: action.read(ranges[name]) for name, action in widening.actions.items()}
-        return widening.given.failing(widening.deadline, widening.slips(box)) is None
+        box = widening.run_on(box, ranges.open_ended)
+        return widening.given.failing(widening.deadline, widening.slips(box))
 
 
 class _Widening:
@@ -102,6 +104,12 @@ class _Widening:
         }
         self.box = {n: a.with_overshoot(self._slip(n).overshoot) for n, a in self.actions.items()}
         self.stops_at_bounds = False
+        self._pushed = {
+            name
+            for name, action in self.actions.items()
+            if not isinstance(action.action, Set)
+            and any(world.parents[name] for world in (compiled.world, *compiled.rivals))
+        }
 
     def start(self, is_proved: bool) -> None:
         """Prove the box that the overshoot asks for."""
@@ -134,6 +142,20 @@ class _Widening:
         if box != self.box and not self._holds(box):
             box = self._bisected(name, side, box[name][side], self._holds)
         self.box = box
+
+    def open_ended(self) -> set[str]:
+        """The actions that may go on until their feature meets its bound, wherever its parents put it."""
+        names = {name for name, action in self.actions.items() if action.is_open_ended(self.box[name])}
+        if names & self._pushed:
+            self.stops_at_bounds = True
+            with suppress(OutOfTime):
+                if self._holds(self.run_on(self.box, names)):
+                    return names
+        return names - self._pushed
+
+    def run_on(self, box: _Box, open_ended: Collection[str]) -> _Box:
+        """Parents that stray can leave a soft action room beyond its range, which "at least" takes in."""
+        return box | {n: self.actions[n].endless(box[n]) for n in self._pushed.intersection(open_ended)}
 
     def _bisected(self, name: str, side: int, beyond: Fraction, holds: Callable[[_Box], bool]) -> _Box:
         """The box with one end moved as far toward `beyond` as it holds."""

@@ -6,7 +6,7 @@ import math
 import pandas as pd
 import pytest
 
-from mace_causal import Feature, Problem, Result, Robust
+from mace_causal import SCM, Add, Feature, Problem, Result, Robust, Set
 
 LEVELS = ["none", "school", "college", "master", "<phd>"]
 NUDGE = Robust(overshoot=0.001)
@@ -127,3 +127,16 @@ def test_the_table_the_picture_and_the_frame_show_ranges():
     problem = Problem("x >= 806", features={"x": whole()})
     frame = problem.solve_many(pd.DataFrame({"x": [260, 900]}), robust=NUDGE).to_frame()
     assert (frame.ranges[0], frame.plan[0]) == ({"x": (806, 2000)}, "raise x from 260 to at least 806")
+
+
+@pytest.mark.parametrize("engine", ["smt", "milp"])
+@pytest.mark.parametrize(("hole", "open_ended"), [(99, set()), (101, {"x"})])
+def test_at_least_holds_wherever_the_parents_put_a_soft_actions_feature(engine, hole, open_ended):
+    """Adding 90 takes x to its bound if z is 10. If z is 5, it takes 95, and 94 lands in the hole."""
+    problem = Problem(
+        f"x >= 50 and 5 <= z <= 10 and not (x >= {hole} and z <= 8)",
+        features={"z": Feature(bounds=(0, 20)), "x": Feature(bounds=(0, 100), intervention="soft")},
+        scm=SCM({"x": "z"}),
+    )
+    ranges = problem.ranges({"z": 20, "x": 20}, {"z": Set(10), "x": Add(50)}, engine=engine)
+    assert (ranges["z"], ranges["x"][1], ranges.open_ended) == ((5, 10), 90, open_ended)
