@@ -1,6 +1,7 @@
 """The public face: a model, a causal world, and what may be done in it."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Unpack
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mace_causal.assurance.alternatives import alternatives
+from mace_causal.assurance.named_cases import named_in, with_digests
 from mace_causal.assurance.scoring import Score, compared, judge_robustly
 from mace_causal.engines.protocol import Undecided
 from mace_causal.outcomes.stability import Stability, stability
@@ -89,6 +91,7 @@ class Problem:
         )
         self._challengers = Challengers(self._compiled, target, data)
         self._default_robust: Robust | None = None
+        self._digests: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         world, model = self._compiled.world, self._compiled.model
@@ -109,7 +112,7 @@ class Problem:
         (answer,) = solve_rows(compiled, [self._named(row)], options)
         if isinstance(answer, RecourseError):
             raise answer
-        return answer
+        return self._with_digests([answer], robust)[0]
 
     def solve_many(self, rows: Any, *, n_jobs: int = 1, **options: Unpack[SolveOptions]) -> Results:
         """A result for each row of a DataFrame or a list, in order. A bad row gets status `error`."""
@@ -118,17 +121,19 @@ class Problem:
             records = (
                 dict(zip(rows.columns, row, strict=True)) for row in rows.itertuples(index=False, name=None)
             )
-            return Results(solve_all(compiled, records, checked, n_jobs, watched=False), rows.index)
+            results = solve_all(compiled, records, checked, n_jobs, watched=False)
+            return Results(self._with_digests(results, options.get("robust")), rows.index)
         if isinstance(rows, np.ndarray):
             rows = [self._named(row) for row in (rows if rows.dtype.names else np.atleast_2d(rows))]
         if isinstance(rows, Mapping | pd.Series | str) or not isinstance(rows, Iterable):
             raise RecourseError("solve_many takes a DataFrame or a list of rows. For one row, use solve.")
-        return Results(solve_all(compiled, rows, checked, n_jobs, watched=False))
+        results = solve_all(compiled, rows, checked, n_jobs, watched=False)
+        return Results(self._with_digests(results, options.get("robust")))
 
     def alternatives(self, row: Any, k: int = 3, **options: Unpack[SolveOptions]) -> list[Result]:
         """Up to k plans, cheapest first, none acting on all the features that an earlier one acts on."""
         compiled, checked = self._prepare(Options.of(options))
-        return alternatives(compiled, self._named(row), k, checked)
+        return self._with_digests(alternatives(compiled, self._named(row), k, checked), options.get("robust"))
 
     def simulate(
         self, row: Any, actions: Mapping[str, Action], joint_actions: Iterable[str] = ()
@@ -190,12 +195,15 @@ class Problem:
     ) -> str:
         """SMT-LIB 2 text that is unsatisfiable when no plan costs less than the result's `lower_bound`.
 
-        A result that is robust to other models or SCMs needs the same `robust` again.
+        A result that is robust to other models or SCMs needs the same `robust` again, unless they are
+        those of the problem's file.
         """
         from mace_causal.assurance.certificates import Proof
 
         _expect("result", result, Result, "a Result")
-        compiled, options = self._prepare(Options(result.method, result.epsilon, time_limit, robust=robust))
+        compiled, options = prepared(self, Options(result.method, result.epsilon, time_limit, robust=robust))
+        if robust is None:
+            compiled = compiled_for(self, result)
         return Proof(compiled, result).certificate(Deadline.after(options.seconds))[1]
 
     def stability(self) -> Stability:
@@ -209,6 +217,10 @@ class Problem:
         if self._data is None and isinstance(self._compiled.model, TextRule):
             raise RecourseError("Without data, a text model's columns have no order. Give the row as a dict.")
         return as_named_row(row, self._compiled.columns if self._data is None else list(self._data.columns))
+
+    def _with_digests(self, results: Iterable[Result], given: Robust | None) -> list[Result]:
+        """Only the models and SCMs of the problem's file have digests, and a `given` Robust replaces them."""
+        return [result if given else with_digests(result, self._digests) for result in results]
 
     def _prepare(self, options: Options) -> tuple[CompiledProblem, Options]:
         return prepared(self, replace(options, robust=options.robust or self._default_robust))
@@ -242,10 +254,23 @@ def default_robust(problem: Problem) -> Robust | None:
     return problem._default_robust
 
 
-def set_default_robust(problem: Problem, robust: Robust) -> None:
+def digests_of(problem: Problem) -> tuple[str, ...]:
+    """One for each of that table's models, and then for each of its SCMs."""
+    return problem._digests
+
+
+def set_default_robust(problem: Problem, robust: Robust, digests: tuple[str, ...] = ()) -> None:
     """For every query that brings no `robust` of its own. It is checked against the problem at once."""
     prepared(problem, Options(robust=robust))
-    problem._default_robust = robust
+    problem._default_robust, problem._digests = robust, digests
+
+
+def compiled_for(problem: Problem, result: Result) -> CompiledProblem:
+    """The problem with those of its file's other models and SCMs that the result names."""
+    if result.robust is None or problem._default_robust is None or not problem._digests:
+        return problem._compiled
+    named = named_in(result.robust, problem._default_robust, problem._digests)
+    return problem._challengers.compiled_with(named)
 
 
 def add_warnings(problem: Problem, *warnings: str) -> None:
@@ -258,9 +283,12 @@ def data_of(problem: Problem) -> pd.DataFrame | None:
     return problem._data
 
 
-def with_model(problem: Problem, model: Any) -> CompiledProblem:
-    """The problem as read, with another model over the same features."""
+def with_model(problem: Problem, model: Any) -> Problem:
+    """The same problem, with another model over the same features."""
     compiled = problem._compiled
     read = read_other_model(compiled, model, problem._target, problem._data)
     world = replace(compiled.world, inputs=frozenset(read.features))
-    return replace(compiled, acceptance=(read, *compiled.acceptance[1:]), world=world)
+    other = copy(problem)
+    other._compiled = replace(compiled, acceptance=(read, *compiled.acceptance[1:]), world=world)
+    other._challengers = Challengers(other._compiled, problem._target, problem._data)
+    return other

@@ -42,7 +42,8 @@ class Proof:
         if robust and (robust.models, robust.scms) != (len(compiled.challengers), len(compiled.rivals)):
             raise RecourseError(
                 f"This result is robust to {robust.models} other model(s) and {robust.scms} other SCM(s), "
-                "which a result does not hold. In Python, pass the same Robust(...) to certificate."
+                "which are not all in the problem file's [robust] table. Put them there as they were, or in "
+                "Python, pass the same Robust(...) to certificate."
             )
         compiled = compiled.for_row(result.factual)
         self.compiled, self.result, self.refinements = compiled, result, Refinements()

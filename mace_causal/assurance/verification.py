@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from mace_causal.assurance.certificates import Proof, Verdict
-from mace_causal.assurance.scoring import judge, judge_robustly
-from mace_causal.engines.protocol import Undecided
+from mace_causal.assurance.landings import check_landings
+from mace_causal.assurance.scoring import judge
 from mace_causal.results.findings import Status
 from mace_causal.results.result import Result
-from mace_causal.runtime.deadline import Deadline, OutOfTime
+from mace_causal.runtime.deadline import Deadline
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.options import Options
-from mace_causal.solving.scenarios import slips_in
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.feature import is_number
@@ -26,6 +25,8 @@ class Checked:
     """What came of checking one saved result."""
 
     faults: list[str]
+    doubts: list[str]
+    """What it claims of its plan that could be neither confirmed nor refuted."""
     verdict: Verdict | Literal["not checked"] | None = None
     """On its bound, if that was asked for and it has one."""
     remark: str | None = None
@@ -43,32 +44,34 @@ def check_result(
     with_certificate: bool,
 ) -> Checked:
     """`rank` counts the results for the same row that came before this one."""
-    faults = faults_of(compiled, result, Deadline.after(seconds))
+    faults, doubts = faults_of(compiled, result), list[str]()
+    if not faults and result.status in ("optimal", "feasible", "already_accepted"):
+        faults, doubts = check_landings(compiled, result, seconds)
     if len(result.avoids) != rank:
         faults.append("it is not the alternative that its place in the file says")
     if not with_proof or result.status == "error" or not result.lower_bound > 0:
-        return Checked(faults)
+        return Checked(faults, doubts)
     try:
         proof = Proof(compiled, result)
         deadline = Deadline.after(seconds)
         verdict, text = proof.certificate(deadline) if with_certificate else (proof.check(deadline), None)
     except RecourseError as problem:
-        return Checked(faults, "not checked", f"its bound cannot be checked. {problem}")
+        return Checked(faults, doubts, "not checked", f"its bound cannot be checked. {problem}")
     claim = "that no plan exists" if result.status == "infeasible" else f"of {result.lower_bound}"
     return Checked(
-        faults, verdict, None if verdict == "confirmed" else f"the bound {claim}: {verdict}.", text
+        faults, doubts, verdict, None if verdict == "confirmed" else f"the bound {claim}: {verdict}.", text
     )
 
 
-def faults_of(compiled: CompiledProblem, result: Result, deadline: Deadline) -> list[str]:
-    """What is wrong with the result's plan and figures. Its bound is a matter for `Proof`."""
+def faults_of(compiled: CompiledProblem, result: Result) -> list[str]:
+    """What is wrong with the figures, or with the plan as intended. Its bound is a matter for `Proof`."""
     try:
-        return list(_faults(compiled, result, deadline))
+        return list(_faults(compiled, result))
     except RecourseError as problem:
         return [str(problem).rstrip(".")]
 
 
-def _faults(compiled: CompiledProblem, result: Result, deadline: Deadline) -> Iterator[str]:
+def _faults(compiled: CompiledProblem, result: Result) -> Iterator[str]:
     if result.status == "error":
         return
     if result.status not in get_args(Status):
@@ -80,7 +83,9 @@ def _faults(compiled: CompiledProblem, result: Result, deadline: Deadline) -> It
     if not result.lower_bound >= 0:
         yield f"its lower bound is {result.lower_bound}"
     has_actions = bool(result.actions or result.joint_actions)
-    if result.status in ("infeasible", "unknown", "already_accepted") and (has_actions or result.cost):
+    if result.status in ("infeasible", "unknown", "already_accepted") and (
+        has_actions or result.cost or result.ranges
+    ):
         yield f"its status is {result.status}, but it has a plan"
     if result.status in ("infeasible", "unknown"):
         return
@@ -107,17 +112,3 @@ def _faults(compiled: CompiledProblem, result: Result, deadline: Deadline) -> It
         yield "its lower bound is above its own cost"
     if result.status != "feasible" and result.cost - result.lower_bound > result.epsilon * (1 + 1e-9):
         yield f"it is called {result.status}, but its cost is more than epsilon above its lower bound"
-    if result.robust and score.works and score.allowed:
-        yield from _slips(compiled, result, plan, deadline)
-
-
-def _slips(compiled: CompiledProblem, result: Result, plan: Plan, deadline: Deadline) -> Iterator[str]:
-    assert result.robust is not None
-    options = Options(
-        result.method, result.epsilon, max(deadline.remaining, 0), robust=slips_in(result.robust)
-    )
-    try:
-        if not judge_robustly(compiled, result.factual, plan, options).works:
-            yield f"a slip within radius {result.robust.radius} makes it fail"
-    except (OutOfTime, Undecided):
-        yield f"it could not be shown in time to be robust within radius {result.robust.radius}"

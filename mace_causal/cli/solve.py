@@ -77,7 +77,7 @@ def solve(
         from mace_causal.files.problems.data import read_applicants
         from mace_causal.files.results import format_of, writing
         from mace_causal.files.solve_file import Portfolio, fingerprint_of
-        from mace_causal.problem import default_robust, prepared
+        from mace_causal.problem import default_robust, digests_of, prepared
         from mace_causal.runtime.chunks import in_order
         from mace_causal.solving.options import Options
 
@@ -92,7 +92,7 @@ def solve(
         robust = flags.robust_over(default_robust(loaded), overshoot, drift, radius, plain)
         compiled, options = prepared(loaded, replace(options, robust=robust))
         people = read_applicants(rows, loaded, table, id_column)
-        work = Portfolio(compiled, options, rows, len(people), alternatives, loosen)
+        work = Portfolio(compiled, options, rows, len(people), alternatives, loosen, digests_of(loaded))
         if out is None:
             tally = _print(in_order(work, enumerate(people), pool), len(people))
         else:

@@ -23,7 +23,7 @@ def verify(
     time_limit: flags.TimeLimit = 60,
     allow_pickle: flags.AllowPickle = False,
 ) -> None:
-    """Replay saved plans, and re-check their proofs."""
+    """Replay saved plans, and re-check their ranges, their robustness and their proofs."""
     from rich.console import Console
     from rich.progress import track
 
@@ -31,7 +31,7 @@ def verify(
     from mace_causal.files.models import model_files
     from mace_causal.files.problems import load_problem
     from mace_causal.files.results import missing_from, read_results
-    from mace_causal.problem import compiled_of, with_model
+    from mace_causal.problem import compiled_for, with_model
     from mace_causal.solving.options import Options
 
     seconds = Options(time_limit=time_limit).seconds
@@ -41,7 +41,7 @@ def verify(
         )
     loaded = load_problem(problem, allow_pickle=allow_pickle)
     with model_files(allow_pickle) as newer:
-        compiled = with_model(loaded, newer.load(model)) if model else compiled_of(loaded)
+        loaded = with_model(loaded, newer.load(model)) if model else loaded
     for warning in newer.warnings:
         print(f"Warning: {warning}")
     if certificates and certificates.exists() and any(certificates.iterdir()):
@@ -54,7 +54,7 @@ def verify(
     )
     for row, identifier, result in saved:
         checked = check_result(
-            compiled,
+            compiled_for(loaded, result),
             result,
             seen[row],
             seconds,
@@ -64,9 +64,11 @@ def verify(
         seen[row] += 1
         label = f"Row {row}" + (f" ({identifier})" if identifier else "")
         label += f", plan {seen[row]}" if seen[row] > 1 else ""
-        plans["fail" if checked.faults else "hold" if result.cost is not None else "have no plan"] += 1
-        if checked.faults:
-            print(f"{label}: {'; '.join(checked.faults)}.")
+        if checked.faults or checked.doubts:
+            plans["fail" if checked.faults else "not checked"] += 1
+            print(f"{label}: {'; '.join([*checked.faults, *checked.doubts])}.")
+        else:
+            plans["hold" if result.cost is not None else "have no plan"] += 1
         if checked.verdict:
             bounds[checked.verdict] += 1
         if checked.remark:
@@ -76,7 +78,8 @@ def verify(
             (certificates / f"row-{row}-{seen[row]}.smt2").write_text(checked.certificate, encoding="ascii")
     if missing := missing_from(results):
         print(f"{results} is not the whole file that solve wrote: {'; '.join(missing)}.")
-    print(f"Results: {plans['hold']} hold, {plans['fail']} fail, {plans['have no plan']} have no plan.")
+    kinds = dict.fromkeys(["hold", "fail", "have no plan", *plans])
+    print(f"Results: {', '.join(f'{plans[kind]} {kind}' for kind in kinds)}.")
     if proofs or certificates:
         print(
             "Bounds: "
@@ -85,5 +88,5 @@ def verify(
             )
             + "."
         )
-    if missing or plans["fail"] or bounds.total() > bounds["confirmed"]:
+    if missing or plans["fail"] or plans["not checked"] or bounds.total() > bounds["confirmed"]:
         raise typer.Exit(1)

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from mace_causal.assurance.alternatives import alternatives
+from mace_causal.assurance.named_cases import with_digests
 from mace_causal.files.checkpoint.output import file_digest
 from mace_causal.files.fingerprint import Choice, Fingerprint
 from mace_causal.files.results.flat import Columns, columns_for
 from mace_causal.files.tables import Row
+from mace_causal.results.result import Result
 from mace_causal.solving.batch import Solving
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.conflicts import find_loosening
@@ -32,6 +34,8 @@ class Portfolio:
     """How many rows it has. Each result says so, which shows when some are taken out of the file."""
     alternatives: int | None = None
     loosen: bool = False
+    digests: tuple[str, ...] = ()
+    """Of the problem file's other models and SCMs."""
 
     @property
     def seconds(self) -> float:
@@ -52,7 +56,7 @@ class Portfolio:
     def __call__(self, items: list[Numbered]) -> list[list[Saved]]:
         given = [RecourseError(row.error) if row.error else row.values for _, row in items]
         if self.alternatives is None:
-            solved = [[result.to_dict()] for result in self._solving(given)]
+            solved = [[self._saved(result)] for result in self._solving(given)]
         else:
             solved = [self._choices(row, self.alternatives) for row in given]
         for row, (saved, *_) in zip(given, solved, strict=True):
@@ -67,9 +71,12 @@ class Portfolio:
     def _solving(self) -> Solving:
         return Solving(self.compiled, self.options)
 
+    def _saved(self, result: Result) -> Saved:
+        return with_digests(result, self.digests).to_dict()
+
     def _choices(self, row: Mapping[str, object] | RecourseError, most: int) -> list[Saved]:
         try:
-            return [result.to_dict() for result in alternatives(self.compiled, row, most, self.options)]
+            return [self._saved(result) for result in alternatives(self.compiled, row, most, self.options)]
         except RecourseError as error:
             return [as_result(error, self.options).to_dict()]
 

@@ -73,7 +73,10 @@ def test_honest_results_are_confirmed_and_their_certificates_saved(cli, solved, 
         ({"cost": 0.01}, "it costs 0.1, not 0.01"),
         ({"counterfactual": {"salary": 85_000, "balance": 50_000}}, "it leads to balance = 28,000"),
         ({"lower_bound": 0.01}, "more than epsilon above"),
-        ({"robust": {"radius": 0.01, "models": 0, "scms": 0, "price": 0}}, "a slip within radius 0.01"),
+        (
+            {"robust": {"radius": 0.01, "models": 0, "scms": 0, "price": 0}},
+            "it is not robust as it claims: it is turned down if it lands at ",
+        ),
     ],
 )
 def test_an_edited_plan_is_caught(cli, solved, tmp_path, changes, fault):

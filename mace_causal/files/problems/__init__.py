@@ -7,7 +7,7 @@ from typing import Any
 
 from mace_causal.files.models import ModelFiles, model_files
 from mace_causal.files.problems.data import doubts_without_data, read_data
-from mace_causal.files.problems.robust import read_robust
+from mace_causal.files.problems.robust import case_digests, read_robust
 from mace_causal.files.problems.schema import ProblemKeys, read_keys
 from mace_causal.files.problems.scm import fitted_scm, written_scm
 from mace_causal.files.problems.validation import errors_at
@@ -37,7 +37,7 @@ def load_problem(path: str | PathLike[str], *, allow_pickle: bool = False) -> Pr
         add_warnings(problem, *models.warnings)
         if robust:
             with errors_at(file, "robust"):
-                set_default_robust(problem, robust)
+                set_default_robust(problem, robust, case_digests(keys))
         return problem
     except RecourseError as error:
         message = str(error)

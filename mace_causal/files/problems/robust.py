@@ -1,9 +1,12 @@
 """The [robust] table of a problem file, with its other models and SCMs loaded."""
 
+import hashlib
+import json
 from pathlib import Path
 
 import pandas as pd
 
+from mace_causal.files.checkpoint.output import file_digest
 from mace_causal.files.models import ModelFiles
 from mace_causal.files.problems.schema import ProblemKeys
 from mace_causal.files.problems.scm import fitted_scm, written_scm
@@ -26,3 +29,14 @@ def read_robust(
     with errors_at(file, "robust"):
         robust = Robust(table.radius, others, scms, table.overshoot, table.drift)
     return None if robust == Robust() else robust
+
+
+def case_digests(keys: ProblemKeys) -> tuple[str, ...]:
+    """One for each model and then each SCM. Saved results hold these, so the recipe must never change.
+
+    They cover the keys as written, and the contents of files, so that a folder can be moved.
+    """
+    cases = [model.given() for model in keys.robust.models]
+    cases += [scm.given() | ({"data": keys.data} if scm.fit or scm.graph else {}) for scm in keys.robust.scms]
+    texts = (json.dumps(case, sort_keys=True, default=file_digest) for case in cases)
+    return tuple(hashlib.sha256(text.encode()).hexdigest()[:16] for text in texts)
