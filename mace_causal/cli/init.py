@@ -40,6 +40,7 @@ def init(
             )
 
     from mace_causal.files.problems.draft import draft_problem
+    from mace_causal.files.problems.toml import toml_key
 
     options = flags.table_options(
         separator, decimal, thousands, encoding, header_row, sheet, missing, percent, columns
@@ -50,5 +51,11 @@ def init(
     print(f"Wrote {out}. Open it and confirm these guesses:")
     for guess in draft.guesses:
         print(f"  {guess}")
+    for direction in ("increase", "decrease"):
+        if names := [name for name, proposed in draft.directions.items() if proposed == direction]:
+            print(f'  {", ".join(map(toml_key, names))}: direction = "{direction}" (the model favours that)')
+    if draft.directions:
+        print("Those trends lead to the target above. If you change it, change them too.")
+    print("Plans must still work for someone who does up to twice as much: see overshoot under [robust].")
     print("Whatever has no role is actionable, and nothing causes anything until you fill in [scm.fit].")
     print(f"Then run: mace-causal check {shlex.quote(str(out))}{' --allow-pickle' if allow_pickle else ''}")

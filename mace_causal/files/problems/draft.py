@@ -1,7 +1,7 @@
 """A first problem file, drafted from a model and its data."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -14,27 +14,25 @@ from mace_causal.files.models import model_files
 from mace_causal.files.problems.data import read_data
 from mace_causal.files.problems.draft_hints import proposal
 from mace_causal.files.problems.draft_target import named_harm, wanted_class
+from mace_causal.files.problems.draft_trends import sampled_rows, trends
 from mace_causal.files.problems.schema import FORMAT
 from mace_causal.files.problems.toml import toml_key, toml_value
 from mace_causal.files.tables import TableOptions, read_table
 from mace_causal.files.tables.matching import fold
-from mace_causal.predictors.forms import as_point
-from mace_causal.predictors.reading import inspect_model, read_checked
+from mace_causal.predictors.forms import Point
+from mace_causal.predictors.reading import Reading, inspect_model, read_checked
 from mace_causal.solving.compiling import model_columns
 from mace_causal.solving.variables import infer_variables
-from mace_causal.spec.cost import Cost
 from mace_causal.spec.dummies import dummy_groups
 from mace_causal.spec.errors import RecourseError, listing, suggestion, unknown
 from mace_causal.spec.feature import Feature, as_label
 from mace_causal.spec.feature_inference import with_dummies_joined
+from mace_causal.spec.goals import Target
 from mace_causal.spec.numbers import show
-from mace_causal.spec.rows import read_state
 from mace_causal.spec.scm import SCM
-from mace_causal.spec.variable import Variable
-from mace_causal.spec.world import World
+from mace_causal.spec.variable import Direction, Variable
 
 _MOST_SHOWN = 6
-_SAMPLE = 1000
 
 _TOP = """
 # The cost of a plan: l1, l0, l2, linf, percentile, or a mix such as { l0 = 0.1, l1 = 1.0 }.
@@ -44,6 +42,12 @@ cost = "l1"
 # rules = ["new.x <= 1.2 * old.x"]
 # max_actions = 3
 """
+_ROBUST = """
+# People seldom do exactly what a plan says, and the cheapest plan may work only within a narrow gap in the
+# model. With overshoot = 1, a plan must still work for someone who makes any of its changes up to twice as
+# large. Use inf for "at least" and "at most" plans, or delete this table for the very cheapest plan.
+[robust]
+overshoot = 1"""
 _FEATURES = """
 # Kinds, ranges and categories come from the data. Under any feature you can write:
 #   role = "immutable"        it never changes; "mutable" changes only through its causes
@@ -52,8 +56,15 @@ _FEATURES = """
 #   kind = "ordinal"          with categories = [...] from lowest to highest
 #   weight = 2                a change costs twice as much
 # Also step, min_change, max_change, fixed_cost, when, intervention and transitions."""
+_TRENDS = """\
+#
+# A direction is proposed where the model clearly favours one, so that a quirk of the model does not become
+# advice such as "lower your income". These are proposals: a trend is what the model has learnt, and not what
+# people can or should do. Each one rules plans out, so delete any that you do not want."""
 _CAUSES = """
 # What causes what. Each line names an effect and its causes; the equation is fitted from the data.
+# Then look again at their directions. An effect's direction also forbids its causes to push it the other
+# way, which can leave people with no plan. And a cause's trend was judged with its effects held still.
 [scm.fit]
 # effect = ["cause", "another_cause"]
 """
@@ -64,6 +75,8 @@ class Draft:
     lines: list[str] = field(default_factory=list)
     guesses: list[str] = field(default_factory=list)
     """What the user should confirm."""
+    directions: dict[str, Direction] = field(default_factory=dict)
+    """Those that come from the model's trends, and so hold only for the target that was guessed."""
 
     @property
     def text(self) -> str:
@@ -94,8 +107,8 @@ def _draft(
     listed = _positional(model, data_file, options, ignored) if by_position else {}
     data = read_data(data_file, options, model, listed)
     columns = model_columns(model, data, listed, None)
-    unread = inspect_model(model, columns).ignored
-    read = [column for column in columns if column not in unread]
+    inputs = inspect_model(model, columns)
+    read = [column for column in columns if column not in inputs.ignored]
     for column in read:
         if column not in data:
             hint = suggestion(column, [name for name in data.columns if name not in columns] or data.columns)
@@ -109,11 +122,22 @@ def _draft(
 
     draft = Draft(["# A recourse problem. See how it is understood with `mace-causal check`."])
     draft.lines += [f"format = {FORMAT}", f"data = {_relative(data_file, folder)}", ""]
-    _add_target(draft, model, columns, variables, data)
+    reading = read_checked(model, columns, variables, data)
+    rows = sampled_rows(reading, variables, data)
+    others = data[[name for name in data if name not in columns and name not in variables]]
+    target = _add_target(draft, reading, rows, others)
+    # What a name says comes first: age rises, whichever way the model would have it go.
+    # Numbers that the model takes as categories may be mere codes, whose order means nothing.
+    unsettled = [v for v in variables.values() if not proposal(v) and v.name not in inputs.categories]
+    draft.directions = trends(reading, target, unsettled, rows)
+    if draft.directions:
+        draft.lines.append(
+            "# The directions proposed below lead to this target. If you change it, change them too."
+        )
     draft.lines += [_TOP, "[model]", f"path = {_relative(model_file, folder)}"]
     if given := {key: value for key, value in asdict(options).items() if value not in (None, ())}:
         draft.lines += ["", "[table]", *(f"{key} = {toml_value(value)}" for key, value in given.items())]
-    draft.lines.append(_FEATURES)
+    draft.lines += [_ROBUST, _FEATURES, *([_TRENDS] if draft.directions else [])]
     if by_position:
         order = f"the model has no column names, so it is taken to read {listing(columns)}, in that order"
         draft.lines.append(f"# Confirm: {order}.")
@@ -149,28 +173,22 @@ def _relative(path: Path, folder: Path) -> str:
     return toml_value(located.as_posix())
 
 
-def _add_target(
-    draft: Draft, model: Any, columns: Sequence[str], variables: Mapping[str, Variable], data: pd.DataFrame
-) -> None:
-    reading = read_checked(model, columns, variables, data)
-    unread = data[[name for name in data if name not in columns and name not in variables]]
+def _add_target(draft: Draft, reading: Reading, rows: Sequence[Point], unread: pd.DataFrame) -> Target:
+    """`unread` are the columns that the model does not read, such as the label."""
     if reading.scores.classes is not None:
         classes = [as_label(label) for label in reading.scores.classes]
         wanted, why = wanted_class(classes, unread)
         reason = f"the class that people want, among {_some(classes, 20)}"
         draft.guess("", "target", wanted, f"{reason}; {why}" if why else reason)
         draft.lines.append(f"# With a cut-off: target = {toml_value({'label': wanted, 'probability': 0.7})}")
-        return
-    world = World(variables, frozenset(variables), Cost.of("l1"))
-    rows = data.dropna(subset=list(reading.refuses_missing))
-    records = rows.iloc[:: max(1, len(rows) // _SAMPLE)].to_dict("records")
-    points = [as_point(read_state(world, record)) for record in records] or reading.points
-    median = float(f"{np.median(reading.native.numbers('predict', points)[:, 0]):.4g}")
+        return Target(wanted)
+    median = float(f"{np.median(reading.native.numbers('predict', rows or reading.points)[:, 0]):.4g}")
     reason = "the model is a regressor, and this is its median prediction"
     if harm := named_harm(list(unread.select_dtypes("number").columns)):
         reason += f"; the label seems to be {harm!r}, which is named like a harm"
     draft.guess("", "target", {"high" if harm else "low": median}, reason)
     draft.lines.append("# Give low, high or both: the predictions that count as accepted.")
+    return Target(high=median) if harm else Target(low=median)
 
 
 def _add_feature(draft: Draft, variable: Variable, group: Feature | None) -> None:
@@ -190,6 +208,9 @@ def _add_feature(draft: Draft, variable: Variable, group: Feature | None) -> Non
         )
     if proposed := proposal(variable):
         draft.guess(subject, *proposed)
+    elif direction := draft.directions.get(variable.name):
+        favoured = "higher" if direction == "increase" else "lower"
+        draft.lines += [f"# Confirm: the model favours {favoured} values.", f'direction = "{direction}"']
 
 
 def _some(labels: Sequence[Any], most: int) -> str:
