@@ -9,8 +9,10 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from mace_causal.problem import Problem, compiled_of, data_of
+from mace_causal.problem import Problem, compiled_of, data_of, default_robust, prepared
+from mace_causal.report.robust_words import cases_in_words
 from mace_causal.solving.compiled import CompiledProblem
+from mace_causal.solving.options import Options
 from mace_causal.spec.actions import Action, Set
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.curves import Undefined
@@ -38,11 +40,13 @@ def understanding(problem: Problem, declared: Mapping[str, Feature]) -> str:
     joined = None if data is None else with_dummies_joined(data, declared)
     sections: dict[str, Iterable[str]] = {
         "Model": _model(compiled),
+        "Plausibility": [condition.describe() for condition in compiled.plausibility],
         "Data": [] if data is None else [f"{len(data):,} rows"],
         "Features": _features(world, declared, joined),
         "Rules": _rules(world),
         "Joint actions": _joint_actions(world),
         "Cost": [str(world.cost)],
+        "Robustness": _robustness(problem),
         "Causes": list(_causes(world, joined)) or ["None are given, so mint and mace give the same plans."],
         "Goal": [world.goal.text] if world.goal else [],
         "Warnings": [*compiled.warnings, *_stretched_ranges(world, declared, joined)],
@@ -58,6 +62,15 @@ def _model(compiled: CompiledProblem) -> Iterator[str]:
     read = {column for name in compiled.world.inputs for column in (name, *variables[name].dummies)}
     if ignored := [column for column in compiled.columns if column not in read]:
         yield f"It ignores {', '.join(ignored)}."
+
+
+def _robustness(problem: Problem) -> Iterator[str]:
+    if not (robust := default_robust(problem)):
+        yield "None, so a plan may work only if it is followed exactly. See overshoot under [robust]."
+        return
+    yield from cases_in_words(robust)
+    for model in prepared(problem, Options(robust=robust))[0].challengers:
+        yield f"other model: {model.describe()}"
 
 
 def _features(world: World, declared: Mapping[str, Feature], data: pd.DataFrame | None) -> Iterator[str]:
@@ -124,6 +137,8 @@ def _limits(world: World, name: str) -> Iterator[str]:
     said += [f"{words} {show(amount)}" for words, amount in amounts.items() if amount is not None]
     if said:
         yield "; ".join(said)
+    if variable.direction != "any" and variable.role != "immutable" and _can_be_pushed(world, name):
+        yield "its direction also forbids its causes to push it the other way, which can rule plans out"
     if name in world.when:
         yield f"acted on only when {world.when[name].text}"
     for start, ends in variable.transitions.items():
@@ -131,6 +146,12 @@ def _limits(world: World, name: str) -> Iterator[str]:
         yield f"from {variable.categories[start]} to {allowed}"
     if variable.dummies:
         yield f"made of the columns {', '.join(column for column in variable.dummies if column)}"
+
+
+def _can_be_pushed(world: World, name: str) -> bool:
+    jointly = {effect for joint in world.joint_actions.values() for effect in joint.effects}
+    causes = nx.ancestors(world.graph, name) if name in world.equations else ()
+    return any(world.variables[cause].role == "actionable" or cause in jointly for cause in causes)
 
 
 def _strays(world: World, name: str, data: pd.DataFrame | None) -> Iterator[str]:

@@ -115,3 +115,19 @@ def test_declared_bounds_settle_the_percentages_of_the_data(check):
     assert 'percent = "points"' in check(text, data=data).err
     run = check(text + "bounds = [0, 1]", data=data)
     assert (run.status, "outside its bounds" in run.out) == (0, False)
+
+
+def test_the_robust_table_is_shown(check):
+    text = '[model]\nrule = "x >= 5"\n[features]\nx.bounds = [0, 9]\n'
+    assert "Robustness\n  None" in check(text).out
+    out = check(text + '[robust]\novershoot = 0.5\ndrift.x = 2\nmodels = [{ rule = "x >= 6" }]').out
+    for said in ("up to 1.5 times as large", "x may land off by 2", "other model: x >= 6"):
+        assert said in out
+
+
+@pytest.mark.parametrize(("role", "is_said"), [("actionable", True), ("immutable", False)])
+def test_a_direction_that_binds_causes_is_pointed_out(check, role, is_said):
+    text = f"""[model]\nrule = "y >= 5"\n[scm.equations]\ny = "x"\n[features]
+        x = {{ bounds = [0, 9], role = "{role}", direction = "increase" }}
+        y = {{ bounds = [0, 9], direction = "increase" }}"""
+    assert check(text).out.count("forbids its causes") == is_said
