@@ -11,9 +11,12 @@ from mace_causal.files.problems.data import read_applicants
 from mace_causal.files.tables import Row, TableOptions
 from mace_causal.files.tables.matching import Spellings, fold
 from mace_causal.files.tables.numbers import NumberFormat
-from mace_causal.problem import Problem, compiled_of
+from mace_causal.problem import Problem, compiled_of, prepared
+from mace_causal.report.overshoot import Answer, Fate, Overshooting
+from mace_causal.results.findings import shown_ranges
 from mace_causal.results.result import Result
-from mace_causal.solving.batch import solve_all
+from mace_causal.runtime.chunks import Pool, in_order
+from mace_causal.solving.batch import Solving
 from mace_causal.solving.options import Options
 from mace_causal.spec.actions import Set
 from mace_causal.spec.errors import RecourseError
@@ -56,6 +59,8 @@ class Applicant:
     result: Result
     conflict: tuple[str, ...] | None
     twins: dict[Label, Result] = field(default_factory=dict)
+    fate: Fate | None = None
+    """What an overshoot does to their plain plan, if that was asked and they may have one."""
 
 
 def read_roster(
@@ -114,7 +119,7 @@ def solve_roster(
     roster: Roster,
     twins: Sequence[tuple[int, Label]],
     options: Options,
-    jobs: int,
+    pool: Pool | None,
     advance: Callable[[], None],
 ) -> list[Applicant]:
     def rows() -> Iterator[Any]:
@@ -126,11 +131,31 @@ def solve_roster(
                 yield error
 
     applicants: list[Applicant] = []
-    for done, result in enumerate(solve_all(compiled_of(problem), rows(), options, jobs)):
+    for done, result in enumerate(in_order(Solving(*prepared(problem, options)), rows(), pool)):
         if done < len(roster.rows):
+            shown_ranges(result)  # Worked out now, while the progress shows.
             applicants.append(Applicant(roster.rows[done].id, roster.groups[done], result, result.conflict))
         else:
             at, group = twins[done - len(roster.rows)]
             applicants[at].twins[group] = result
         advance()
     return applicants
+
+
+def with_fates(
+    work: Overshooting,
+    roster: Roster,
+    applicants: Sequence[Applicant],
+    pool: Pool | None,
+    advance: Callable[[], None],
+) -> list[Applicant]:
+    """The same people, each with what an overshoot does to their plain plan."""
+    due = [at for at, a in enumerate(applicants) if a.result.status not in ("already_accepted", "error")]
+    items = ((roster.rows[at].values, Answer.of(applicants[at].result)) for at in due)
+    done = list(applicants)
+    for _ in range(len(done) - len(due)):
+        advance()
+    for at, fate in zip(due, in_order(work, items, pool), strict=True):
+        done[at] = replace(done[at], fate=fate)
+        advance()
+    return done

@@ -1,5 +1,6 @@
 """The figures of an audit, as plain JSON values. docs/audit.md describes each of them."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import permutations
@@ -9,6 +10,7 @@ import numpy as np
 
 from mace_causal.report.applicants import Applicant, Roster
 from mace_causal.report.confidence import CONFIDENCE, bootstrap, share, share_gap
+from mace_causal.report.overshoot import BROKEN, Fate, Verdict
 from mace_causal.results.findings import Status
 from mace_causal.results.result import Result
 from mace_causal.results.text import consequences, plan_in_words
@@ -16,6 +18,7 @@ from mace_causal.solving.options import Options
 from mace_causal.spec.actions import Add
 from mace_causal.spec.feature import is_number
 from mace_causal.spec.numbers import show
+from mace_causal.spec.robust import Robust
 from mace_causal.spec.variable import Label
 from mace_causal.spec.world import World
 
@@ -25,14 +28,25 @@ _PAIRS = ("both_accepted", "priced", "only_person", "only_twin", "neither", "und
 
 
 def audit_figures(
-    world: World, roster: Roster, applicants: Sequence[Applicant], options: Options, seed: int
+    world: World,
+    roster: Roster,
+    applicants: Sequence[Applicant],
+    options: Options,
+    overshoot: float | None,
+    seed: int,
 ) -> dict[str, Any]:
+    """`overshoot` is the one that plain plans were put to, if any."""
     members: dict[Label | None, list[Applicant]] = {label: [] for label in roster.labels}
     if roster.by is not None:
         for applicant in applicants:
             members.setdefault(applicant.group, []).append(applicant)
     edges = _bin_edges(_costs(applicants))
-    groups = {label: _summary(world, people, edges, seed) for label, people in members.items()}
+
+    def summary(people: Sequence[Applicant]) -> dict[str, Any]:
+        fates = [person.fate for person in people if person.fate]
+        return {**_summary(world, people, edges, seed), "lasting": overshoot and _lasting(fates, seed)}
+
+    groups = {label: summary(people) for label, people in members.items()}
     reference = max(roster.labels, key=lambda label: len(members[label]), default=None)
 
     def gap(label: Label) -> dict[str, Any]:
@@ -55,12 +69,14 @@ def audit_figures(
         "by_is_feature": roster.is_feature,
         "method": options.method,
         "epsilon": float(options.epsilon),
+        "robust": _cases(options.robust),
+        "lasting_overshoot": overshoot and _as_json(overshoot),
         "outcome": world.outcome,
         "confidence": CONFIDENCE,
         "seed": seed,
         "cost_bins": edges,
-        "overall": _summary(world, applicants, edges, seed),
-        "groups": [{"group": label, **summary} for label, summary in groups.items()],
+        "overall": summary(applicants),
+        "groups": [{"group": label, **figures} for label, figures in groups.items()],
         "gaps": [gap(label) for label in roster.labels if label != reference],
         "twins": [
             {"group": label, "twin_group": other, **_twins(pairs, seed)}
@@ -69,6 +85,22 @@ def audit_figures(
         ],
         "people": [_person(at, applicant) for at, applicant in enumerate(applicants)],
     }
+
+
+def _cases(robust: Robust | None) -> dict[str, Any] | None:
+    if robust is None or robust == Robust():
+        return None
+    return {
+        "overshoot": _as_json(robust.overshoot),
+        "drift": {name: float(size) for name, size in robust.drift.items()},
+        "radius": float(robust.radius),
+        "models": len(robust.models),
+        "scms": len(robust.scms),
+    }
+
+
+def _as_json(overshoot: float) -> float | str:
+    return "inf" if math.isinf(overshoot) else float(overshoot)
 
 
 def _has_plan(result: Result) -> bool:
@@ -116,6 +148,28 @@ def _summary(world: World, people: Sequence[Applicant], edges: list[float], seed
         "with_warnings": sum(bool(plan.warnings) for plan in plans),
         "actions": [{"action": action, "count": count} for action, count in _ranked(actions)],
         "conflicts": [{"conflict": list(conflict), "count": count} for conflict, count in _ranked(conflicts)],
+    }
+
+
+def _lasting(fates: Sequence[Fate], seed: int) -> dict[str, Any]:
+    """The undecided count as plans that are not known to break, so `broken` can only be too low."""
+    verdicts = Counter(fate.verdict for fate in fates)
+    broken = sum(verdicts[verdict] for verdict in BROKEN)
+    plans = broken + verdicts["holds"] + verdicts["undecided"]
+    cured = [fate for fate in fates if fate.verdict == "cured"]
+    before, after = [f.plain_cost or 0.0 for f in cured], [f.lasting_cost or 0.0 for f in cured]
+    # A plain plan that is not quite the cheapest can cost more than the lasting one.
+    prices = [max(lasting - plain, 0.0) for plain, lasting in zip(before, after, strict=True)]
+    return {
+        "verdicts": {verdict: verdicts[verdict] for verdict in get_args(Verdict)},
+        "plain_plans": plans,
+        "broken_plans": broken,
+        "broken": share(broken, plans),
+        "broken_at_most": (broken + verdicts["undecided"]) / plans if plans else None,
+        "median_plain_cost": bootstrap(np.median, before, seed=seed),
+        "median_price": bootstrap(np.median, prices, seed=seed),
+        "mean_price": bootstrap(np.mean, prices, seed=seed),
+        "not_proved_cheapest": sum(not fate.is_proved_cheapest for fate in cured),
     }
 
 
@@ -177,7 +231,7 @@ def _twins(pairs: Sequence[tuple[Result, Result]], seed: int) -> dict[str, Any]:
 
 
 def _person(at: int, applicant: Applicant) -> dict[str, Any]:
-    result = applicant.result
+    result, fate = applicant.result, applicant.fate
     return {
         "row": at,
         "id": applicant.id,
@@ -190,6 +244,8 @@ def _person(at: int, applicant: Applicant) -> dict[str, Any]:
         "conflict": None if applicant.conflict is None else list(applicant.conflict),
         "message": result.message,
         "warnings": list(result.warnings),
+        "lasting": fate
+        and {key: getattr(fate, key) for key in ("verdict", "plain_cost", "lasting_cost", "message")},
         "twins": [
             {
                 "group": group,

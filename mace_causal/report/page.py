@@ -4,7 +4,7 @@ import base64
 import hashlib
 import io
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.metadata import version
 from importlib.resources import files
 from typing import Any
@@ -15,7 +15,9 @@ import matplotlib
 from mace_causal.outcomes.picture import plot_world
 from mace_causal.outcomes.stability import stability
 from mace_causal.report.confidence import FEWEST, RESAMPLES, Estimate
+from mace_causal.report.robust_words import cases_in_words, overshoot_in_words, show_overshoot
 from mace_causal.spec.numbers import show
+from mace_causal.spec.robust import Robust
 from mace_causal.spec.world import World
 
 # The page's policy lets this script run, by its hash, and nothing else.
@@ -45,9 +47,16 @@ search.addEventListener("input", () => { limit = 25; refresh(); });
 more.addEventListener("click", () => { limit *= 4; refresh(); });
 refresh();
 """
+_OTHER_FATES = {
+    "incurable": "  {:,} proved to have no lasting plan",
+    "cure_unknown": "  {:,} with no lasting plan found, and none ruled out",
+    "undecided": "Plain plans that could not be judged, and may break too: {:,}.",
+    "plain_unknown": "People left out, as no plain plan was found and none is ruled out: {:,}.",
+    "error": "People left out for an error in testing their plan: {:,}.",
+}
 
 
-def audit_page(figures: Mapping[str, Any], world: World) -> str:
+def audit_page(figures: Mapping[str, Any], world: World, robust: Robust | None) -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -58,10 +67,12 @@ def audit_page(figures: Mapping[str, Any], world: World) -> str:
         points=_points,
         label=_label,
         reach=_reach,
+        overshoot=_overshoot,
     )
     template = environment.from_string(files(__package__).joinpath("audit.html").read_text("utf-8"))
     return template.render(
         **figures,
+        cases=list(cases_in_words(robust or Robust())),
         graph=_graph(world),
         script=_SCRIPT,
         script_hash=base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode(),
@@ -69,6 +80,31 @@ def audit_page(figures: Mapping[str, Any], world: World) -> str:
         resamples=RESAMPLES,
         version=version("mace-causal"),
     )
+
+
+def lasting_lines(figures: Mapping[str, Any]) -> Iterator[str]:
+    """The page's findings on overshoot, as plain text."""
+    if not (lasting := figures["overall"]["lasting"]):
+        return
+    counts = lasting["verdicts"]
+    if lasting["plain_plans"]:
+        yield (
+            f"An overshoot of {show_overshoot(float(figures['lasting_overshoot']))} breaks "
+            f"{lasting['broken_plans']:,} of {lasting['plain_plans']:,} plain plans "
+            f"({_percent(lasting['broken']['value'])})."
+        )
+    if counts["cured"]:
+        price, plain = (_cost(lasting[key]["value"]) for key in ("median_price", "median_plain_cost"))
+        unproved = lasting["not_proved_cheapest"]
+        yield (
+            f"  {counts['cured']:,} with a lasting plan instead, at a median price of {price} on top of a "
+            f"median cost of {plain}" + (f" ({unproved:,} not proved cheapest)" if unproved else "")
+        )
+    yield from (words.format(counts[verdict]) for verdict, words in _OTHER_FATES.items() if counts[verdict])
+
+
+def _overshoot(saved: float | str) -> str:
+    return f"{show_overshoot(float(saved))} ({overshoot_in_words(float(saved))})"
 
 
 def _graph(world: World) -> str:
