@@ -109,7 +109,7 @@ def _pipeline(nodes, model):
     return make_pipeline(ColumnTransformer(steps, remainder=rest, sparse_threshold=0), model)
 
 
-def _fit(case, states, nodes, model, labels):
+def fitted(case, states, nodes, model, labels):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return _pipeline(nodes, model).fit(case.frame(states, [node.name for node in nodes]), labels)
@@ -136,7 +136,7 @@ def _draw_equation(rng, case, states, node, curved):
             ]
         )
         truth = draw_sum(rng, parents)
-        return _fit(case, states, parents, model, [evaluate(truth, s) + rng.gauss(0, 0.3) for s in states])
+        return fitted(case, states, parents, model, [evaluate(truth, s) + rng.gauss(0, 0.3) for s in states])
     if curved and shape < 0.3 and node.kind == "real":
         scale = f"({draw_sum(rng, parents)} + 20.1)"
         node.abduction = f"{node.name} / {scale}"
@@ -149,7 +149,7 @@ def _draw_restrictions(rng, case, node):
     node.weight = F(rng.choice(["1", "1", "1", "1", "0.5", "2", "3", "0.1"]))
     node.fixed_cost = F(rng.choice(["0", "0", "0", "0", "0.05", "0.4"]))
     if rng.random() < 0.12:
-        node.when = draw_test(rng, rng.choice(_observed(case)), rng.choice(["old.", "new."]))
+        node.when = draw_test(rng, rng.choice(observed(case)), rng.choice(["old.", "new."]))
     if node.labels and rng.random() < 0.25:
         node.transitions = {value: rng.sample(node.values, rng.randint(1, 2)) for value in node.values[1:]}
     if node.kind == "categorical":
@@ -164,12 +164,12 @@ def _draw_restrictions(rng, case, node):
         node.max_change = F(rng.choice(["2", "2.4"] if node.min_change else ["0.8", "1", "2"]))
 
 
-def _observed(case):
+def observed(case):
     return [node for node in case.nodes.values() if node.name != case.outcome]
 
 
 def _draw_rule(rng, case):
-    a, b = rng.sample(_observed(case), 2)
+    a, b = rng.sample(observed(case), 2)
     actors = [node.name for node in (a, b)] + [joint.name for joint in case.joints]
     return rng.choice(
         [
@@ -184,18 +184,18 @@ def _draw_rule(rng, case):
 
 
 def _draw_joint(rng, case, name):
-    touchable = [node for node in _observed(case) if node.name not in case.frozen()]
+    touchable = [node for node in observed(case) if node.name not in case.frozen()]
     effects = {
         node.name: ("set", draw_value(rng, node))
         if node.kind == "categorical" or rng.random() < 0.4
         else ("add", F(rng.choice([-1, 1, 1, 2])))
         for node in rng.sample(touchable, min(len(touchable), rng.randint(1, 2)))
     }
-    when = draw_test(rng, rng.choice(_observed(case)), "new.") if rng.random() < 0.2 else None
+    when = draw_test(rng, rng.choice(observed(case)), "new.") if rng.random() < 0.2 else None
     return Joint(name, effects, F(rng.choice(["0", "0.1", "0.25", "0.6"])), when)
 
 
-def _classifier(rng, family):
+def draw_classifier(rng, family):
     if family == "linear":
         return linear_model.LogisticRegression()
     if family == "tree":
@@ -213,14 +213,14 @@ def _classifier(rng, family):
 
 
 def _draw_model(rng, case, states, family, curved):
-    read = _observed(case)
+    read = observed(case)
     read = read[1:] if len(read) > 2 and rng.random() < 0.3 else read
     case.inputs = tuple(node.name for node in read)
     score = draw_sum(rng, read, rng.choice([(), (), BENT]))
     if family != "text":
         scores = [evaluate(score, state) + rng.gauss(0, 0.4) for state in states]
         cut = sorted(scores)[len(scores) * 3 // 5]
-        return _fit(case, states, read, _classifier(rng, family), [int(s >= cut) for s in scores])
+        return fitted(case, states, read, draw_classifier(rng, family), [int(s >= cut) for s in scores])
     cut = round(sorted(evaluate(score, state) for state in states)[len(states) * 2 // 3], 1)
     if curved and rng.random() < 0.4:
         score += " + 0.3 * " + draw_sum(rng, read[:1], CURVED)
@@ -228,7 +228,7 @@ def _draw_model(rng, case, states, family, curved):
     return f"{score} {rng.choice(['>', '>='])} {text(cut)}{extra}"
 
 
-def _has_equations_defined(case, state):
+def has_equations_defined(case, state):
     try:
         for node in case.nodes.values():
             if isinstance(node.equation, str):
@@ -238,13 +238,15 @@ def _has_equations_defined(case, state):
     return True
 
 
-def draw(seed, *, continuous=False, outcome=False):
-    """With `continuous`, one or two features take actions of any size. Otherwise plans can be counted."""
-    rng = random.Random(f"{seed} {continuous} {outcome}")
-    kinds = rng.choices(["real", "integer", "ordinal", "categorical", "boolean"], [3, 4, 2, 1, 1], k=4)
-    kinds = [*["free"] * rng.randint(1, 2), *kinds][:3] if continuous else kinds[: rng.randint(2, 4)]
-    rng.shuffle(kinds)
-    nodes = [draw_node(rng, f"x{index}", kind) for index, kind in enumerate(kinds)]
+def draw_parents(rng, case, states, node, curved):
+    """Give a node an equation over one or two of the nodes before it."""
+    earlier = list(case.nodes)[: list(case.nodes).index(node.name)]
+    node.parents = tuple(rng.sample(earlier, rng.randint(1, min(len(earlier), 2))))
+    node.equation = _draw_equation(rng, case, states, node, curved)
+
+
+def draw_world(rng, nodes, outcome, draw_model):
+    """A case with no row yet. `draw_model` takes the case, its training states, and whether to use curves."""
     if outcome:
         nodes.insert(rng.randint(1, len(nodes)), Node("y", "real", (F(0), F(2)), role="mutable"))
     case = Case({node.name: node for node in nodes}, {}, outcome="y" if outcome else None)
@@ -252,21 +254,36 @@ def draw(seed, *, continuous=False, outcome=False):
     curved = rng.random() < 0.35
     for index, node in enumerate(nodes):
         if index and (node.name == "y" or rng.random() < 0.65):
-            node.parents = tuple(n.name for n in rng.sample(nodes[:index], rng.randint(1, min(index, 2))))
-            node.equation = _draw_equation(rng, case, states, node, curved)
+            draw_parents(rng, case, states, node, curved)
         if node.name != "y":
             _draw_restrictions(rng, case, node)
-    case.model = _draw_model(rng, case, states, MODELS[seed % len(MODELS)], curved)
-    case.data = case.frame(states, [node.name for node in _observed(case)])
+    case.model = draw_model(case, states, curved)
+    case.data = case.frame(states, [node.name for node in observed(case)])
     case.cost = rng.choice(COSTS)
     joints = [_draw_joint(rng, case, f"joint{index}") for index in range(rng.choice([0, 0, 0, 1, 2]))]
     case.joints = tuple(joint for joint in joints if joint.effects)
     case.rules = tuple(_draw_rule(rng, case) for _ in range(rng.choice([0, 0, 1, 1, 2])))
     case.max_actions = rng.choice([None] * 8 + [1, 2])
     case.method = "mace" if rng.random() < 0.15 else "mint"
+    return case
+
+
+def draw(seed, *, continuous=False, outcome=False):
+    """With `continuous`, one or two features take actions of any size. Otherwise plans can be counted."""
+    rng = random.Random(f"{seed} {continuous} {outcome}")
+    kinds = rng.choices(["real", "integer", "ordinal", "categorical", "boolean"], [3, 4, 2, 1, 1], k=4)
+    kinds = [*["free"] * rng.randint(1, 2), *kinds][:3] if continuous else kinds[: rng.randint(2, 4)]
+    rng.shuffle(kinds)
+    nodes, family = (
+        [draw_node(rng, f"x{at}", kind) for at, kind in enumerate(kinds)],
+        MODELS[seed % len(MODELS)],
+    )
+    case = draw_world(
+        rng, nodes, outcome, lambda case, states, curved: _draw_model(rng, case, states, family, curved)
+    )
     margin = int(rng.random() < 0.3)
     rows = [{node.name: draw_value(rng, node, margin) for node in nodes} for _ in range(30)]
-    rows = [row for row in rows if _has_equations_defined(case, row)]
+    rows = [row for row in rows if has_equations_defined(case, row)]
     if not rows:
         return draw(seed + 1000 * len(MODELS), continuous=continuous, outcome=outcome)
     rejected = [row for row, accepted in zip(rows, case.accepts(rows), strict=True) if not accepted]
@@ -278,7 +295,7 @@ def draw(seed, *, continuous=False, outcome=False):
     return case
 
 
-def _action(node, action):
+def action_of(node, action):
     verb, value = action
     return (
         mc.Set(node.write(value))
@@ -303,16 +320,20 @@ def _feature(node):
     )
 
 
+def scm_of(case):
+    return mc.SCM({name: node.equation for name, node in case.nodes.items() if node.parents})
+
+
 def problem_of(case):
     return mc.Problem(
         case.model,
         data=case.data,
-        features={node.name: _feature(node) for node in _observed(case)},
-        scm=mc.SCM({name: node.equation for name, node in case.nodes.items() if node.parents}),
+        features={node.name: _feature(node) for node in observed(case)},
+        scm=scm_of(case),
         rules=case.rules,
         joint_actions=[
             mc.JointAction(
-                j.name, {n: _action(case.nodes[n], a) for n, a in j.effects.items()}, float(j.cost), j.when
+                j.name, {n: action_of(case.nodes[n], a) for n, a in j.effects.items()}, float(j.cost), j.when
             )
             for j in case.joints
         ],

@@ -131,7 +131,8 @@ class Case:
     method: str = "mint"
 
     def frame(self, states, columns):
-        return pd.DataFrame({n: [self.nodes[n].write(state[n]) for state in states] for n in columns})
+        cells = {n: [self.nodes[n].write(state[n]) for state in states] for n in columns}
+        return pd.DataFrame({n: [math.nan if v is None else v for v in cells[n]] for n in columns})
 
     def accepts(self, states):
         if isinstance(self.model, str):
@@ -158,9 +159,13 @@ def _output(case, node, state):
     return node.outputs[key]
 
 
-def _left_alone(case, node, new):
+def left_alone(case, node, new):
     old = case.old[node.name]
-    if case.method == "mace" or all(new[parent] == case.old[parent] for parent in node.parents):
+    if (
+        old is None
+        or case.method == "mace"
+        or all(new[parent] == case.old[parent] for parent in node.parents)
+    ):
         return old
     before, after = _output(case, node, case.old), _output(case, node, new)
     if node.kind == "categorical":
@@ -176,7 +181,7 @@ def _value(case, node, new, falling):
         if len(falling) > 1:
             raise NoCounterfactual
         return falling[0][1]
-    value = _left_alone(case, node, new)
+    value = left_alone(case, node, new)
     if not falling:
         return value
     place = node.position(value) + sum(amount for _, amount in falling)
@@ -185,14 +190,14 @@ def _value(case, node, new, falling):
     return node.values[int(place)] if node.labels else place
 
 
-def _falling(name, actions, joints):
+def falling_on(name, actions, joints):
     return [effects[name] for effects in (actions, *(joint.effects for joint in joints)) if name in effects]
 
 
 def simulate(case, plan):
     new = {}
     for name, node in case.nodes.items():
-        new[name] = _value(case, node, new, _falling(name, *plan))
+        new[name] = _value(case, node, new, falling_on(name, *plan))
     return new
 
 
@@ -232,16 +237,16 @@ def _goes_the_right_way(node, change):
     return {"any": True, "increase": change >= 0, "decrease": change <= 0}[node.direction]
 
 
-def _limits(case, node):
+def limits_of(case, node):
     old = node.position(case.old[node.name])
     low, high = map(node.position, node.bounds) if node.bounds else (0, len(node.labels) - 1)
     return min(low, old), max(high, old)
 
 
 def _may_end_at(case, node, value):
-    if node.kind == "categorical" or node.name == case.outcome:
+    if node.kind == "categorical" or node.name == case.outcome or value is None:
         return True
-    low, high = _limits(case, node) if node.bounds or node.labels else (-math.inf, math.inf)
+    low, high = limits_of(case, node) if node.bounds or node.labels else (-math.inf, math.inf)
     place = node.position(value)
     return low <= place <= high and _goes_the_right_way(node, place - node.position(case.old[node.name]))
 
@@ -280,7 +285,8 @@ def _keeps_the_rules(case, plan, new):
     )
 
 
-def works(case, plan):
+def is_allowed(case, plan):
+    """Whether the plan keeps to every role, limit and rule, and under `mar` meets the goal."""
     try:
         new = simulate(case, plan)
     except NoCounterfactual:
@@ -289,8 +295,11 @@ def works(case, plan):
         all(_may_do(case, case.nodes[name], action) for name, action in plan[0].items())
         and all(_may_end_at(case, node, new[name]) for name, node in case.nodes.items())
         and _keeps_the_rules(case, plan, new)
-        and case.accepts([new])[0]
     )
+
+
+def works(case, plan):
+    return is_allowed(case, plan) and case.accepts([simulate(case, plan)])[0]
 
 
 def is_accepted_already(case):
@@ -299,9 +308,9 @@ def is_accepted_already(case):
 
 def actions_on(case, node, start, grid):
     """Each action that keeps the node in bounds. `start` is where an Add starts from."""
-    if node.role in ("mutable", "immutable"):
+    if node.role in ("mutable", "immutable") or case.old[node.name] is None:
         return []
-    low, high = _limits(case, node)
+    low, high = limits_of(case, node)
     unit = node.step or ((high - low) / grid if node.kind == "real" else 1)
     origin = Fraction(node.position(start if node.soft else case.old[node.name]))
     changes = [
@@ -318,7 +327,7 @@ def _plans(case, joints, grid):
     """Every plan with these joint actions whose values end in bounds, with those values."""
     partial = [({}, {})]
     for name, node in case.nodes.items():
-        longer, falling, options = [], _falling(name, {}, joints), {}
+        longer, falling, options = [], falling_on(name, {}, joints), {}
         for actions, new in partial:
             try:
                 start = _value(case, node, new, falling) if node.soft else None
@@ -337,10 +346,15 @@ def _plans(case, joints, grid):
     return [((actions, joints), new) for actions, new in partial]
 
 
-def cheapest(case, grid=24):
-    """The least cost and a plan that has it, or infinity and None. Continuous actions are tried on a grid."""
+def working_plans(case, grid=24):
+    """Each plan that works, after its cost, cheapest first. Continuous actions are tried on a grid."""
     subsets = [s for k in range(len(case.joints) + 1) for s in itertools.combinations(case.joints, k)]
     tried = [pair for joints in subsets for pair in _plans(case, joints, grid)]
     accepted = itertools.compress(tried, case.accepts([new for _, new in tried]))
     costed = [(cost_of(case, plan), plan) for plan, new in accepted if _keeps_the_rules(case, plan, new)]
-    return min(costed, key=lambda pair: pair[0], default=(math.inf, None))
+    return sorted(costed, key=lambda pair: pair[0])
+
+
+def cheapest(case, grid=24):
+    """The least cost and a plan that has it, or infinity and None."""
+    return next(iter(working_plans(case, grid)), (math.inf, None))

@@ -1,0 +1,19 @@
+"""Robust queries against brute force over all plans and all landings. `robust_checks` runs more seeds."""
+
+import pytest
+
+from tests.properties.robust_cases import CASES
+from tests.properties.robust_checks import Trial, certificate, optimum, price, ranges, scores
+
+ENGINES = ("smt", "milp")
+
+
+@pytest.mark.parametrize("seed", range(len(CASES)))
+def test_plans_bounds_prices_ranges_and_scores_match_brute_force(seed):
+    for engine in ENGINES:
+        assert Trial(seed, engine).run(optimum, price, ranges, scores)
+
+
+@pytest.mark.parametrize("seed", [0, 6, 10])
+def test_a_certificate_is_unsatisfiable_until_its_bound_is_raised(seed):
+    assert Trial(seed, "auto").run(certificate).lower_bound
