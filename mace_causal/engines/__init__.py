@@ -23,10 +23,12 @@ class _Entry:
     """Why it cannot take a query."""
     is_suited: Callable[[Query], bool] = lambda query: True
     """Whether it is likely to be quick and precise on a query that it can take. Only `auto` heeds this."""
+    start_robust: Callable[[Query, Deadline, Bound], Engine] | None = None
+    """If it has a search of its own for a query with an adversary."""
 
 
 _ENGINES = {
-    "boxes": _Entry(boxes.start, smt.slip_search, boxes.objection, boxes.is_suited),
+    "boxes": _Entry(boxes.start, boxes.slip_search, boxes.objection, boxes.is_suited, boxes.start_robust),
     "milp": _Entry(milp.start, smt.slip_search, is_suited=milp.is_suited),
     "smt": _Entry(smt.start, smt.slip_search),
 }
@@ -45,9 +47,12 @@ def choose(query: Query, wanted: str) -> str:
 
 def start(name: str, query: Query, deadline: Deadline, proved: Bound = 0) -> Engine:
     """No plan is known to cost less than `proved`."""
-    if query.adversary:
-        return Relaxations(_ENGINES[name].start, query, deadline)
-    return _ENGINES[name].start(query, deadline)
+    entry = _ENGINES[name]
+    if query.adversary is None:
+        return entry.start(query, deadline)
+    if entry.start_robust:
+        return entry.start_robust(query, deadline, proved)
+    return Relaxations(entry.start, query, deadline)
 
 
 def with_adversary(name: str, query: Query) -> Query:

@@ -33,6 +33,7 @@ from mace_causal.spec.world import Joint, World
 _Key: TypeAlias = tuple[Person, bool, frozenset[str]]
 """Scenarios share a statement if they have the same equations and rules, and the same variables drift."""
 
+_RECENT = 2
 _SHARE_OF_COST = Fraction(1, 100)
 _SHARE_OF_VALUE = Fraction(1, 10**7)
 _SHARE_OF_EPSILON = Fraction(1, 10**8)
@@ -94,7 +95,9 @@ class Query:
         """The replay of a plan that works in every scenario, and under every slip."""
         if self.adversary is None:
             return replay(self.request, plan, safely=safely)
-        found = replay(self.request.under(*self.adversary.active), plan, safely=safely)
+        # Most plans that fail do so in a scenario that has just broken another, which is quick to see.
+        first, *others = self.adversary.active
+        found = replay(self.request.under(first, *others[-_RECENT:]), plan, safely=safely)
         return found if found and self.adversary.works(plan, deadline) else None
 
     def negligible(self, plan: Plan, cost: Fraction) -> Fraction:

@@ -1,22 +1,22 @@
 """Branch and bound over boxes of feature space, for tree ensembles. See docs/box-search.md."""
 
-from mace_causal.engines.protocol import Engine
-from mace_causal.predictors.conditions import Predictor
-from mace_causal.predictors.forms import Decision
+from mace_causal.engines import milp, smt
+from mace_causal.engines.protocol import Engine, SlipSearch
+from mace_causal.engines.relaxations import Relaxations
+from mace_causal.predictors.conditions import Condition, Predictor
 from mace_causal.runtime.deadline import CLOCK, Deadline
 from mace_causal.semantics.query import Query
+from mace_causal.spec.numbers import Bound
 
 
 def objection(query: Query) -> str | None:
     """Why the engine cannot take the query."""
-    if _decision_by_trees(query) is None:
-        return "it takes only trees and tree ensembles"
-    return "it does not take robust queries" if len(query.conditions) > 1 else None
+    return None if _by_trees(query.conditions[0]) else "it takes only trees and tree ensembles"
 
 
 def is_suited(query: Query) -> bool:
-    """Boxes fit splits badly that run across several features."""
-    return all(form.is_axis_aligned for form in query.forms)
+    """Boxes fit splits badly that run across several features, and they cannot bound a network."""
+    return all(form.is_axis_aligned or form.is_affine for form in query.forms)
 
 
 def start(query: Query, deadline: Deadline) -> Engine:
@@ -24,14 +24,41 @@ def start(query: Query, deadline: Deadline) -> Engine:
     with CLOCK.stopped():
         from mace_causal.engines.boxes.engine import BoxSearch
 
-    decision = _decision_by_trees(query)
-    assert decision is not None
-    search = BoxSearch(query, decision, deadline)
+    model = _by_trees(query.conditions[0])
+    assert model is not None
+    search = BoxSearch(query, model.decision, deadline)
     with CLOCK.stopped():
         search.warm_up()
     return search
 
 
-def _decision_by_trees(query: Query) -> Decision | None:
-    model = query.conditions[0]
-    return model.decision if isinstance(model, Predictor) and model.decision.form.tree_nodes else None
+def start_robust(query: Query, deadline: Deadline, proved: Bound) -> Engine:
+    with CLOCK.stopped():
+        from mace_causal.engines.boxes.robust import RobustBoxSearch
+
+    def reference() -> Engine:
+        return Relaxations(milp.start if milp.is_suited(query) else smt.start, query, deadline)
+
+    model = _by_trees(query.conditions[0])
+    assert model is not None
+    if not model.decision.form.is_axis_aligned:
+        return reference()
+    search = RobustBoxSearch(query, model, deadline, proved, reference)
+    with CLOCK.stopped():
+        search.warm_up()
+    return search
+
+
+def slip_search(query: Query, condition: Condition) -> SlipSearch:
+    """A cut-off on a softmax does not come apart into one question for each output, so it takes formulas."""
+    model, in_formulas = _by_trees(condition), smt.slip_search(query, condition)
+    if model is None or not model.decision.form.is_axis_aligned or model.decision.odds is not None:
+        return in_formulas
+    with CLOCK.stopped():
+        from mace_causal.engines.boxes.rejected_landings import SlipsInBoxes
+
+    return SlipsInBoxes(query, model.decision, in_formulas)
+
+
+def _by_trees(condition: Condition) -> Predictor | None:
+    return condition if isinstance(condition, Predictor) and condition.decision.form.tree_nodes else None

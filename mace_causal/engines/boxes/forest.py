@@ -12,12 +12,25 @@ from mace_causal.predictors.forms import Decision, Trees
 
 _SCORE_BITS = 34  # leaves room for the rounding of sums of shares of scores
 _FORESTS: WeakKeyDictionary[Decision, Forest] = WeakKeyDictionary()
+_REJECTING: WeakKeyDictionary[Decision, list[Forest]] = WeakKeyDictionary()
 
 
 def forest_of(decision: Decision) -> Forest:
     if decision not in _FORESTS:
         _FORESTS[decision] = _forest(decision)
     return _FORESTS[decision]
+
+
+def rejecting_forests(decision: Decision) -> list[Forest]:
+    """For each output: a forest that accepts wherever that output may reject."""
+    if decision not in _REJECTING:
+        form, outputs = decision.form, np.eye(len(decision.strict))
+        none = np.zeros(1)
+        _REJECTING[decision] = [
+            _forest(Decision(form.combined(-outputs[:, [at]], none, none), (not strict,)))
+            for at, strict in enumerate(decision.strict)
+        ]
+    return _REJECTING[decision]
 
 
 def _forest(decision: Decision) -> Forest:

@@ -1,17 +1,16 @@
 """One row's query in the tables of the compiled search."""
 
 import math
+from collections.abc import Collection
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.kernel.arrays import Program
-from mace_causal.engines.boxes.kernel.box import category, low_end, must_act, narrow
-from mace_causal.engines.boxes.tape import Sum, Tape, combined, minus
-from mace_causal.predictors.forms import Network, Trees
-from mace_causal.predictors.to_expression import term_expression
+from mace_causal.engines.boxes.kernel.box import category, ends, high_side, low_end, low_side, must_act
+from mace_causal.engines.boxes.tape import NO_FIELDS, Row, Sum, Tape, combined
+from mace_causal.predictors.forms import Trees
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.action_space import Lever
 from mace_causal.semantics.query import Query
@@ -19,27 +18,27 @@ from mace_causal.spec.actions import Plan
 from mace_causal.spec.numbers import Floats, exact
 from mace_causal.spec.variable import Variable
 
-_NO_FIELDS = dict.fromkeys(arrays.VARIABLES.names or (), 0)
-
 
 class Layout:
-    """The program of a query. A joint action is laid out as a variable that can be set from 0 to 1."""
+    """The program of a query. A joint action is laid out as a variable that can be set from 0 to 1.
 
-    def __init__(self, query: Query, trees: Trees, deadline: Deadline) -> None:
+    It states the first scenario. `others` are the variables that further scenarios move or read.
+    """
+
+    def __init__(self, query: Query, trees: Trees, deadline: Deadline, others: Collection[str] = ()) -> None:
         self.query, self.trees = query, trees
         self.statement, old = query.statement(query.scenarios[0]), query.old
         self.tape = tape = Tape(old, self._acts, self._takes)
-        self.rows: dict[str | int, dict[str, Any]] = {}
+        self.rows: dict[str | int, Row] = {}
         """The fields of each variable: by name, or by index for an axis that mixes several."""
-        self.joints: dict[str, dict[str, Any]] = {}
-        self._limits: list[tuple[int, float, float]] = []
+        self.joints: dict[str, Row] = {}
         self._quantiles: list[Floats] = []
         self._count = 0
         # What a leaf can test comes first, so that the tables by side stay short.
         for name in query.joint_actions:
             self.joints[name] = self._declare(Fraction(0), whole=True)
         read = [axis for axis in trees.axes if isinstance(axis, str) and old[axis] is not None]
-        for name in dict.fromkeys([*self.statement.assignments, *read]):
+        for name in dict.fromkeys([*self.statement.assignments, *read, *others]):
             variable, value = query.world.variables[name], old[name]
             assert value is not None
             self.rows[name] = self._declare(value, len(variable.categories), whole=variable.kind != "real")
@@ -58,10 +57,10 @@ class Layout:
                 self._define_variable(query.world.variables[key])
             else:
                 self.rows[key]["driven"] = True
-                self._define(self.rows[key], self._mixture(mixed[key]), None)
+                self._define(self.rows[key], tape.affine(mixed[key]), None)
         for constraint in (*self.statement.constraints, *query.constraints):
-            self._require(tape.encode(constraint.predicate.tree))
-        self.program = self._program(bool(mixed))
+            self.tape.require(tape.encode(constraint.predicate.tree))
+        self.program = self._program(bool(mixed), others)
 
     def plan(self, point: Floats) -> Plan:
         """The actions at a point, in exact numbers."""
@@ -79,19 +78,41 @@ class Layout:
                 actions[name] = lever.action(Fraction(min(max(change, lever.low), lever.high)))
         return Plan(actions, tuple(name for name, row in self.joints.items() if must_act(point, row)))
 
-    def _declare(self, old: Fraction, levels: int = 0, *, whole: bool) -> dict[str, Any]:
-        value = self.tape.register(*((0.0, levels - 1.0) if levels else ()), whole=whole)
-        for _ in range(levels):
-            self.tape.register(0.0, 1.0, whole=True)
-        return _NO_FIELDS | {"value": value, "levels": levels, "old": float(old)}
+    def split_between(self, box: Floats, point: Floats, other: Floats) -> tuple[int, float, float] | None:
+        """Where to split a box that holds the actions of two points, on the action in which they differ most.
 
-    def _define(self, row: dict[str, Any], natural: Sum, changes: tuple[float, float] | None) -> None:
-        tape = self.tape
-        row["natural"] = tape.stored(natural)
-        self._limits.append((row["change"], *changes) if changes else (row["acts"], 0.0, 0.0))
-        for register in range(row["value"], category(row["value"], row["levels"])):
-            tape.defined_by[register] = len(tape.steps)
-        tape.steps.append((arrays.VARIABLE, row["value"], self._count, row["levels"], 0.0, 0.0))
+        The first point reaches the edge on the side returned. The other stays at or below the last number.
+        """
+        chosen, most = None, 0.0
+        for row in (*self.joints.values(), *self.rows.values()):
+            registers = (row["acts"], row["change" if row["soft"] else "value"])
+            for register in registers[: 1 + (must_act(other, row) or not row["driven"])]:
+                low, high = ends(box, register)
+                if not low <= low_end(other, register) <= high:
+                    return None
+            register = registers[must_act(point, row) == must_act(other, row)]
+            if register != row["acts"] and not must_act(point, row):
+                continue
+            distance = abs(low_end(point, row["change"]) - low_end(other, row["change"]))
+            worth = distance * (row["rate"] or 1.0) + (register == row["acts"]) * self.query.epsilon / 1000
+            if (register == row["acts"] or distance > 4 * row["negligible"]) and worth > most:
+                chosen, most = register, worth
+        if chosen is None:
+            return None
+        side = low_side(chosen) if low_end(point, chosen) > low_end(other, chosen) else high_side(chosen)
+        middle = point[side] / 2 + other[side] / 2
+        if self.program.whole[chosen]:
+            return side, math.floor(middle) + 1, math.floor(middle)
+        return side, math.nextafter(middle, math.inf), middle
+
+    def _declare(self, old: Fraction, levels: int = 0, *, whole: bool) -> Row:
+        value = self.tape.declare(levels, whole=whole)
+        return NO_FIELDS | {"value": value, "levels": levels, "old": float(old)}
+
+    def _define(self, row: Row, natural: Sum, changes: tuple[float, float] | None) -> None:
+        row.update(natural=self.tape.stored(natural), owner=self._count)
+        self.tape.limit(*((row["change"], *changes) if changes else (row["acts"], 0.0, 0.0)))
+        self.tape.define(arrays.VARIABLE, row["value"], row["levels"], self._count)
         self._count += 1
 
     def _define_variable(self, variable: Variable) -> None:
@@ -101,7 +122,7 @@ class Layout:
         natural = Sum(old)
         if assignment := self.statement.assignments.get(name):
             natural = self.tape.encode(assignment.natural)
-            self._limits.append((row["value"], float(assignment.low), float(assignment.high)))
+            self.tape.limit(row["value"], float(assignment.low), float(assignment.high))
         row["driven"] = bool(natural.terms) or natural.constant != old
         row["nominal"] = variable.kind == "categorical"
         if lever:
@@ -110,13 +131,13 @@ class Layout:
         if lever and lever.options is not None and not row["soft"]:
             for at in set(range(row["levels"])) - {*lever.options, int(lever.old)}:
                 if row["driven"]:
-                    self._require(
+                    self.tape.require(
                         combined([(-1, Sum.of(r)) for r in (row["acts"], category(row["value"], at))], 2)
                     )
                 else:
-                    self._limits.append((category(row["value"], at), 0.0, 0.0))
+                    self.tape.limit(category(row["value"], at), 0.0, 0.0)
 
-    def _price(self, row: dict[str, Any], lever: Lever) -> None:
+    def _price(self, row: Row, lever: Lever) -> None:
         variable, price, rate = lever.variable, lever.price, float(lever.price.rate)
         steepness = max(float(self.query.objective.steepness), 1.0) * (rate or float(variable.rate) or 1.0)
         row.update(
@@ -143,50 +164,19 @@ class Layout:
         first, *others = map(self._takes, self.query.intervening_on(name))
         return self.tape.greatest([first, *others]) if others else first
 
-    def _mixture(self, axis: Network) -> Sum:
-        """What the library may compute on an axis that mixes variables."""
-        tape, (layer,) = self.tape, axis.layers
-        terms = [tape.encode(term_expression(term, tape.old[term.feature] is None)) for term in axis.terms]
-        sizes = [tape.greatest([term, minus(term)]) for term in terms]
-        error = combined(
-            zip(map(Fraction, layer.weight_error[:, 0]), sizes, strict=True), Fraction(layer.bias_error[0])
-        )
-        parts = zip(map(Fraction, layer.weights[:, 0]), terms, strict=True)
-        rounding = tape.times(Sum.of(tape.register(-2.0, 2.0)), error)
-        return combined([*parts, (1, rounding)], Fraction(layer.bias[0]))
-
-    def _require(self, truth: Sum) -> None:
-        if not truth.terms:  # Only a step can find that a range is empty.
-            truth = self.tape.step(arrays.MIN, [self.tape.stored(truth)], whole=True)
-        self._limits.append((self.tape.stored(truth), 1.0, math.inf))
-
-    def _program(self, mixes: bool) -> Program:
-        query, tape = self.query, self.tape
-        root = np.array(tape.blank, float)
-        for register, low, high in self._limits:
-            narrow(root, register, low, high)
-        read = set(tape.args) | {row["natural"] for row in self.rows.values()}
-        for row in self.rows.values():
-            row["coupled"] = mixes or row["soft"] or row["value"] in read
+    def _program(self, mixes: bool, slipping: Collection[str]) -> Program:
+        objective = self.query.objective
+        read = set(self.tape.args) | {row["natural"] for row in self.rows.values()}
+        for name, row in self.rows.items():
+            row["coupled"] = mixes or row["soft"] or row["value"] in read or name in slipping
         order = {key: index for index, key in enumerate(self.rows, len(self.joints))}
         axes = [
             order.get(axis if isinstance(axis, str) else at, -1) for at, axis in enumerate(self.trees.axes)
         ]
         quantiles, cdf = np.concatenate([np.zeros((0, 2)), *self._quantiles]).T
-        return Program(
-            np.array(tape.steps, arrays.STEP),
-            np.array(tape.args, np.int64),
-            np.array(tape.weights, float),
-            np.array(
-                [tuple(r.values()) for r in (*self.joints.values(), *self.rows.values())], arrays.VARIABLES
-            ),
-            np.array(tape.whole, bool),
-            np.array(tape.defined_by, np.int64),
-            np.array(tape.blank, float),
-            root,
-            quantiles.copy(),
-            cdf.copy(),
-            np.array(axes, np.int64),
-            float(query.objective.euclidean),
-            float(query.objective.largest),
+        return self.tape.program((*self.joints.values(), *self.rows.values()), self._count, axes)._replace(
+            quantiles=quantiles.copy(),
+            cdf=cdf.copy(),
+            l2=float(objective.euclidean),
+            linf=float(objective.largest),
         )

@@ -1,17 +1,28 @@
 """Equations and rules as a list of steps over registers, for the compiled search to bound."""
 
+import copy
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from mace_causal.engines.boxes.kernel import arrays
-from mace_causal.engines.boxes.kernel.box import category
+from mace_causal.engines.boxes.kernel.arrays import Program
+from mace_causal.engines.boxes.kernel.box import category, narrow
+from mace_causal.predictors.forms import Network
+from mace_causal.predictors.to_expression import term_expression
 from mace_causal.spec.expressions.curves import Curve, Undefined
 from mace_causal.spec.expressions.evaluation import evaluate
 from mace_causal.spec.expressions.tree import Expr, Visit, each, number, walk
 from mace_causal.spec.variable import State
 
+Row: TypeAlias = dict[str, Any]
+"""The fields of one of a program's variables."""
+
+NO_FIELDS: Row = dict.fromkeys(arrays.VARIABLES.names or (), 0)
 _LARGEST_DENOMINATOR = 2**30
 
 
@@ -56,6 +67,71 @@ class Tape:
         self.steps: list[tuple[int, int, int, int, float, float]] = []
         self.args: list[int] = []
         self.weights: list[float] = []
+        self.limits: list[tuple[int, float, float]] = []
+
+    def branch(self) -> "Tape":
+        """A tape that starts as this one, and goes on by itself."""
+        branch = copy.copy(self)
+        for name in ("moving", "blank", "whole", "defined_by", "steps", "args", "weights", "limits"):
+            setattr(branch, name, copy.copy(getattr(self, name)))
+        return branch
+
+    def define(self, code: int, value: int, levels: int, index: int) -> None:
+        """Add the step that gives the variable with this index its value."""
+        for register in range(value, category(value, levels)):
+            self.defined_by[register] = len(self.steps)
+        self.steps.append((code, value, index, levels, 0.0, 0.0))
+
+    def declare(self, levels: int = 0, *, whole: bool) -> int:
+        """The register of a variable's value. One for each of its categories follows it."""
+        value = self.register(*((0.0, levels - 1.0) if levels else ()), whole=whole)
+        for _ in range(levels):
+            self.register(0.0, 1.0, whole=True)
+        return value
+
+    def limit(self, register: int, low: float, high: float) -> None:
+        self.limits.append((register, low, high))
+
+    def require(self, truth: Sum) -> None:
+        if not truth.terms:  # Only a step can find that a range is empty.
+            truth = self.step(arrays.MIN, [self.stored(truth)], whole=True)
+        self.limit(self.stored(truth), 1.0, math.inf)
+
+    def affine(self, network: Network, output: int = 0) -> Sum:
+        """What the library may compute for one output of an affine form."""
+        (layer,) = network.layers
+        terms = [self.encode(term_expression(term, self.old[term.feature] is None)) for term in network.terms]
+        sizes = [self.greatest([term, minus(term)]) for term in terms]
+        error = combined(
+            zip(map(Fraction, layer.weight_error[:, output]), sizes, strict=True),
+            Fraction(layer.bias_error[output]),
+        )
+        parts = zip(map(Fraction, layer.weights[:, output]), terms, strict=True)
+        rounding = self.times(Sum.of(self.register(-2.0, 2.0)), error)
+        return combined([*parts, (1, rounding)], Fraction(layer.bias[output]))
+
+    def program(self, rows: Iterable[Row], owners: int, axes: Sequence[int]) -> Program:
+        """With no slips, and no cost but that of each variable alone."""
+        root, variables = np.array(self.blank, float), [tuple(row.values()) for row in rows]
+        for register, low, high in self.limits:
+            narrow(root, register, low, high)
+        return Program(
+            steps=np.array(self.steps, arrays.STEP),
+            args=np.array(self.args, np.int64),
+            weights=np.array(self.weights, float),
+            variables=np.array(variables, arrays.VARIABLES),
+            whole=np.array(self.whole, bool),
+            defined_by=np.array(self.defined_by, np.int64),
+            blank=np.array(self.blank, float),
+            root=root,
+            quantiles=np.zeros(0),
+            cdf=np.zeros(0),
+            axes=np.array(axes, np.int64),
+            aims=np.full(2 * len(variables), math.nan),
+            owners=owners,
+            l2=0.0,
+            linf=0.0,
+        )
 
     def register(self, low: float = -math.inf, high: float = math.inf, *, whole: bool = False) -> int:
         self.blank += low, -high  # its low side and its high side

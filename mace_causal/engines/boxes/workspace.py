@@ -6,25 +6,33 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from mace_causal.engines.boxes.kernel import arrays
-from mace_causal.engines.boxes.kernel.arrays import PARTS, Forest, Leaves, Scratch, Stack
+from mace_causal.engines.boxes.kernel.arrays import PARTS, Forest, Leaves, Program, Records, Scratch, Stack
 from mace_causal.engines.boxes.kernel.branching import explore
-from mace_causal.engines.boxes.lowering import Layout
 from mace_causal.predictors.forms import Trees
 from mace_causal.spec.numbers import Floats
 
+SLICE = 1_000_000
+"""The effort between two looks at the clock."""
 _FIRST_DEPTH = 64
 _DEPTHS: WeakKeyDictionary[Trees, int] = WeakKeyDictionary()
 
 
 class Workspace:
-    def __init__(self, layout: Layout, forest: Forest, gap: float) -> None:
-        self.program, self.forest = layout.program, forest
-        sides, registers = layout.sides, len(self.program.root)
-        trees, outputs, depth = len(forest.roots), len(forest.needed), _depth(layout.trees)
+    """Leaves can test only the first `sides` sides. Searches within each other share one `status`."""
+
+    def __init__(
+        self, program: Program, sides: int, form: Trees, forest: Forest, status: Records | None = None
+    ) -> None:
+        self.program, self.forest, registers = program, forest, len(program.root)
+        trees, outputs, depth = len(forest.roots), len(forest.needed), _depth(form)
+        if status is None:
+            status = np.zeros(1, arrays.STATUS)
+            status["best"] = math.inf
         self.scratch = Scratch(
-            status=np.zeros(1, arrays.STATUS),
+            status=status,
             point=np.zeros(registers),
             best=np.zeros(registers),
+            demands=np.zeros(registers),
             box_paid=np.zeros(len(self.program.variables), arrays.PAID),
             point_paid=np.zeros(len(self.program.variables), arrays.PAID),
             move_costs=np.zeros(sides, arrays.MOVE_COST),
@@ -40,7 +48,6 @@ class Workspace:
             pending=np.empty(depth + 2, arrays.PENDING),
         )
         self.status = self.scratch.status[0]
-        self.status["gap"], self.status["best"] = gap, math.inf
         self.stack = Stack(
             np.empty((_FIRST_DEPTH, registers)),
             np.empty((_FIRST_DEPTH, trees), np.int64),
@@ -53,11 +60,11 @@ class Workspace:
         """The box in hand."""
         return np.array(self.stack.boxes[self.status["depth"]])
 
-    def begin(self, cutoff: float) -> None:
+    def begin(self, cutoff: float, box: Floats | None = None) -> None:
         status = self.status
         status["cutoff"], status["depth"], status["stalls"] = cutoff, 0, 0
         status["collected"] = status["replayed"] = False
-        self.stack.boxes[0], self.stack.fixed_scores[0] = self.program.root, 0.0
+        self.stack.boxes[0], self.stack.fixed_scores[0] = self.program.root if box is None else box, 0.0
 
     def advance(self, effort: int) -> int:
         """Search on for about this much effort, and say why it stopped."""

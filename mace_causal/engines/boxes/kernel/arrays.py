@@ -16,7 +16,7 @@ Indices: TypeAlias = NDArray[np.uint32]
 PAD = 2.0**-50  # relative; a few times the rounding of one operation
 PARTS = 32  # how finely the knapsack cuts the budget
 
-VARIABLE, SUM, MIN, AT_LEAST_0, FLOOR, IF, LOOKUP, TIMES, INVERSE, EXP, LOG, TANH, POWER = range(13)
+VARIABLE, LANDING, SUM, MIN, AT_LEAST_0, FLOOR, IF, LOOKUP, TIMES, INVERSE, EXP, LOG, TANH, POWER = range(14)
 
 # What pruning made of a box.
 EMPTY = 0  # it holds no plan
@@ -44,7 +44,7 @@ def _record(**fields: type) -> np.dtype[Any]:
 STEP = _record(
     code=int,
     out=int,
-    first=int,  # its arguments are `args[first:last]`; for VARIABLE, the index of the variable
+    first=int,  # its arguments are `args[first:last]`; for VARIABLE and LANDING, the index of the variable
     last=int,
     constant=float,  # SUM: what is added. AT_LEAST_0: the size of the least negative value. POWER: the power
     denominator=float,  # SUM: the result is a multiple of one over this; 0 if none is known
@@ -70,7 +70,21 @@ VARIABLES = _record(
     soft=bool,  # whether it is driven, and its action adds to that
     can_hold=bool,  # whether an action may keep the value as it is
     nominal=bool,
-    coupled=bool,  # whether it shares an equation or a rule
+    coupled=bool,  # whether it shares an equation or a rule, or slips
+    # The rest is for where a variable lands. That has a row of its own, which shares `change` and `acts`.
+    owner=int,  # the row that pays for the action, or -1 if the plan is given
+    landing=int,  # in the owner's row: the step that gives its landing, or 0 if there is none
+    intended=int,  # the register of the owner's value
+    radius=float,
+    stretch=float,  # a change may turn out up to stretch / stretch_parts times as large
+    stretch_parts=float,
+    max_change=float,
+    lowest=float,  # where an overshoot stops
+    highest=float,
+    first_parent=int,  # its parents' registers and old values are `args` and `weights` from here
+    last_parent=int,
+    moves_cuts=bool,  # whether it follows from its owner's value alone, so that trees can test that instead
+    keeps_to_levels=bool,
 )
 
 NODE = _record(cut=float, axis=np.int32, left=np.int32, right=np.int32, left_set=np.int32, missing_left=bool)
@@ -86,6 +100,9 @@ MOVE_COST = _record(
     fixed=float,  # an action of length d adds fixed + slope * d + curvature * d * d to the box's bound
     slope=float,
     curvature=float,
+    pivot=float,  # up to this edge an overshoot helps, and the action's length is (edge - far_base) * shrink
+    far_base=float,
+    shrink=float,
     percentile_of=int,  # the variable, if a percentile shift comes on top; else -1
 )
 
@@ -103,6 +120,7 @@ STATUS = _record(
     stalls=int,  # splits of boxes whose point the trees accept, less twice the other splits
     collected=bool,
     verifying=bool,  # whether each candidate, and each box that needs an exact solve, goes back to Python
+    asking=bool,  # whether each candidate does, while splitting goes on as if it did not
     replayed=bool,  # whether Python has seen the candidate of the box in hand
 )
 
@@ -126,6 +144,10 @@ class Program(NamedTuple):
     """The share of rows at or below each quantile."""
     axes: Ints
     """By axis of the trees: its variable, or -1 where the value is missing."""
+    aims: Floats
+    """A box by variable: it lands as near as it can to some value in this range. NaN if it does not slip."""
+    owners: int
+    """How many variables are a plan's own. Landings come after them."""
     l2: float
     linf: float
 
@@ -177,6 +199,8 @@ class Scratch(NamedTuple):
     point: Floats
     """The box's own point, a cheap one, as a box with no width."""
     best: Floats
+    demands: Floats
+    """The box, with what the point's landings demand of its actions."""
     box_paid: Records
     """By variable: the least that any plan in the box pays."""
     point_paid: Records

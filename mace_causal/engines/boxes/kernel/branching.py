@@ -9,7 +9,8 @@ from .arrays import Floats, Forest, Leaves, Program, Record, Scratch, Stack
 from .jit import compiled, entry, inlined, phase
 from .knapsack_bound import knapsack_bound
 from .leaves import collect_leaves, prune_leaves, set_move_costs
-from .propagation import cheapest_point, least_cost, propagate
+from .points import cheapest_point
+from .propagation import least_cost, propagate
 from .splitting import any_leaf_edge, branching_register, far_half, most_underestimated, split
 
 _LOOSE = 0.6
@@ -44,8 +45,9 @@ def explore(
             continue
         failing = _try_point(program, forest, scratch)
         is_plan = failing < 0 and violated < 0 and outcome == arrays.KEPT
-        if is_plan and status.cost < status.best and not status.replayed:
-            if status.verifying:
+        is_better = is_plan and status.cost < status.best
+        if is_better and not status.replayed:
+            if status.verifying or status.asking:
                 status.replayed = True
                 return arrays.CANDIDATE
             _keep_point(scratch)
@@ -56,16 +58,18 @@ def explore(
             continue
 
         # Split: for a tighter bound on the cost, or else where the knapsack says, or else at any leaf.
-        if not status.verifying:
+        # A better plan that Python turned down is in a near tie, and only the leaves can split that off.
+        by_leaves = status.verifying or is_better
+        if not by_leaves:
             side, edge = _split_for_cost(program, stack, scratch, failing, violated, side, edge)
-        if _is_stalled(status, failing < 0, side < 0 and outcome == arrays.KEPT):
-            return arrays.STALLED
+            if _is_stalled(status, failing < 0, side < 0 and outcome == arrays.KEPT):
+                return arrays.STALLED
         if side < 0:
             if status.verifying and _failing_output(forest, scratch.sums[arrays.LEAST], 1.0) < 0:
                 return arrays.ACCEPTED_BOX
             side, edge = any_leaf_edge(leaves, stack, scratch)
         if side < 0:
-            return arrays.NEAR_TIE if status.verifying else arrays.STALLED
+            return arrays.NEAR_TIE if by_leaves else arrays.STALLED
         split(program, stack, status.depth, side, edge)
         status.depth += 1
     return arrays.FINISHED
@@ -85,7 +89,7 @@ def _bound(program: Program, stack: Stack, scratch: Scratch) -> int:
     status.bound, curvature = propagate(program, box, scratch.box_paid, status.cutoff)
     if status.bound == math.inf:
         return -1
-    violated = cheapest_point(program, box, scratch.point)
+    violated = cheapest_point(program, box, scratch)
     set_move_costs(program, scratch, box, curvature)
     return violated
 
@@ -154,7 +158,7 @@ def _split_for_cost(
 def _is_stalled(status: Record, accepted: bool, no_split: bool) -> bool:
     """Count this split, and say whether splitting has stopped leading to a plan at the bound."""
     status.stalls = status.stalls + 1 if accepted else max(status.stalls - 2, 0)
-    return not status.verifying and (status.stalls > _MOST_STALLS or (accepted and no_split))
+    return bool(status.stalls > _MOST_STALLS or (accepted and no_split))
 
 
 @compiled

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from .arrays import EMPTY, KEPT, NARROWED, PARTS, Floats, Leaves, Program, Scratch, Stack
+from .arrays import EMPTY, KEPT, NARROWED, PARTS, Floats, Leaves, Program, Record, Scratch, Stack
 from .box import opposite, register_of, tighten
 from .jit import compiled, inlined, phase
 from .leaves import extra_cost
@@ -83,6 +83,15 @@ def _combine(gains: Floats, others: Floats, both: Floats) -> None:
 
 
 @inlined
+def _edge_at(move: Record, length: float) -> float:
+    """The furthest edge that an action of this length reaches."""
+    if move.base + length >= move.pivot:
+        return float(move.base + length)
+    overshot = move.far_base + length / move.shrink if move.shrink else math.inf
+    return float(max(move.base + length, min(move.pivot, overshot)))
+
+
+@inlined
 def _narrow_side(
     program: Program, scratch: Scratch, box: Floats, side: int, least: float, most: float
 ) -> bool:
@@ -91,12 +100,12 @@ def _narrow_side(
     if move.free == math.inf or not move.slope:
         return False
     whole = program.whole[register_of(side)]
-    far = move.base + max(most - move.fixed, 0.0) / move.slope
+    far = _edge_at(move, max(most - move.fixed, 0.0) / move.slope)
     far = max(far + 1e-14 * (abs(far) + abs(move.base)), move.free, move.start)
     tighten(box, opposite(side), -(np.floor(far) if whole else far))
     if least <= max(move.fixed, 0.0) or move.curvature or move.percentile_of >= 0:
         return False
-    near = move.base + (least - move.fixed) / move.slope
+    near = _edge_at(move, (least - move.fixed) / move.slope)
     near -= 1e-14 * (abs(near) + abs(move.base))
     tighten(box, side, np.ceil(near) if whole else near)
     return bool(move.slope * (box[side] - move.start) > least / 2)

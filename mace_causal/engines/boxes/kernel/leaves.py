@@ -13,12 +13,14 @@ from .box import (
     farthest,
     high_side,
     is_high_side,
+    low_end,
     low_side,
     may_act,
     must_act,
     tighten,
 )
 from .jit import compiled, inlined, phase
+from .landings import aim_of, landing_end, moved_edge
 from .propagation import shift_cost
 
 
@@ -29,9 +31,10 @@ def set_move_costs(program: Program, scratch: Scratch, box: Floats, curvature: f
     for side in range(len(moves)):
         moves[side].start, moves[side].free = scratch.point[side], math.inf
     for index in range(len(program.variables)):
-        variable, paid = program.variables[index], scratch.box_paid[index]
-        if not may_act(box, variable):
+        variable = program.variables[index]
+        if variable.owner < 0 or variable.moves_cuts or not may_act(box, variable):
             continue
+        paid = scratch.box_paid[variable.owner]
         must, (least, most) = must_act(box, variable), ends(box, variable.natural)
         fixed = variable.fixed_cost - paid.cost - curvature * paid.size**2
         for side in (low_side(variable.value), high_side(variable.value)):
@@ -41,12 +44,27 @@ def set_move_costs(program: Program, scratch: Scratch, box: Floats, curvature: f
             move.base = base if program.whole[variable.value] else base + 2 * PAD * abs(base)
             move.fixed, move.slope = fixed, variable.slope * variable.rate
             move.curvature = curvature * variable.rate**2
-            move.percentile_of = index if variable.weight else -1
+            move.percentile_of, move.pivot = index if variable.weight else -1, -math.inf
+            if index >= program.owners:
+                _allow_for_landing(program, box, index, move, -1.0 if is_high_side(side) else 1.0)
         if variable.nominal and not variable.soft and (must or least == most == variable.old):
             # Any other category costs the same, so the cost falls on leaving the old one.
             move = moves[high_side(category(variable.value, int(variable.old)))]
             move.free, move.base, move.slope, move.curvature, move.percentile_of = -1.0, 0.0, 0.0, 0.0, -1
             move.fixed = fixed + variable.rate * (variable.slope + curvature * variable.rate)
+            move.pivot = -math.inf
+
+
+@compiled
+def _allow_for_landing(program: Program, box: Floats, index: int, move: Record, sign: float) -> None:
+    """Short of the aim, slip and overshoot do part of the action's work. Past it, the slip undoes some."""
+    variable, aim = program.variables[index], aim_of(program.aims, index, sign)
+    if not (variable.nominal or must_act(box, variable)):
+        move.free = landing_end(program, box, index, False, sign)
+    if not math.isnan(aim):
+        pad = 0.0 if program.whole[variable.value] else 4 * PAD * (abs(move.base) + variable.radius)
+        move.base, move.far_base = move.base - variable.radius + pad, move.base + variable.radius + pad
+        move.pivot, move.shrink = aim, variable.stretch_parts / variable.stretch * (1 - 4 * PAD)
 
 
 @inlined
@@ -54,7 +72,7 @@ def extra_cost(program: Program, move: Record, side: int, edge: float) -> float:
     """The least that reaching an edge adds to the box's bound. Those of different variables add up."""
     if edge <= move.free:
         return 0.0
-    length = max(edge - move.base, 0.0)
+    length = max(edge - move.base, 0.0) if edge > move.pivot else max(edge - move.far_base, 0.0) * move.shrink
     cost = move.fixed + length * (move.slope + move.curvature * length)
     if move.percentile_of >= 0:
         change = -length if is_high_side(side) else length
@@ -88,12 +106,17 @@ def _take_branch(
     """Add to the path what it takes to go one way at a node."""
     if program.axes[node.axis] < 0:
         return count, 0.0 if left == node.missing_left else math.nan
-    variable = program.variables[program.axes[node.axis]]
-    lower, upper = low_side(variable.value), high_side(variable.value)
+    index = program.axes[node.axis]
+    variable = program.variables[index]
+    tested = variable.intended if variable.moves_cuts else variable.value
+    lower, upper = low_side(tested), high_side(tested)
     if node.left_set < 0:
-        whole = program.whole[variable.value]
+        whole = program.whole[tested]
         cut = np.floor(node.cut) if whole else node.cut
         above = max(np.nextafter(cut, math.inf), cut + 1 if whole else cut)
+        if variable.moves_cuts and math.isfinite(cut):
+            above = moved_edge(variable, whole, above, low_end(program.aims, index))
+            cut = min(np.nextafter(above, -math.inf), above - 1 if whole else above)
         return _add_condition(program, scratch, count, upper if left else lower, -cut if left else above)
     first, last = variable.levels, -1
     for at in range(variable.levels):

@@ -1,13 +1,14 @@
-"""What a box demands of the actions: which must be taken, the least they cost, and a cheap point in it."""
+"""What a box demands of the actions: which must be taken, and the least that they cost."""
 
 import math
 
 import numpy as np
 
-from .arrays import PAD, VARIABLE, Floats, Program, Record, Records
+from .arrays import LANDING, PAD, VARIABLE, Floats, Program, Record, Records
 from .box import allows, category, ends, low_end, low_side, may_act, must_act, narrow
 from .intervals import backward, forward, narrow_whole
 from .jit import compiled, inlined
+from .landings import propagate_landing
 
 _ROUNDS = 6
 
@@ -32,7 +33,7 @@ def _match_levels(box: Floats, variable: Record) -> bool:
 
 
 @compiled
-def _legal(variable: Record, low: float, high: float) -> tuple[float, float]:
+def legal_changes(variable: Record, low: float, high: float) -> tuple[float, float]:
     """The least and the greatest change in a range that keep to the steps and the smallest size."""
     if low > -variable.min_change:
         low = max(low, variable.min_change)
@@ -84,7 +85,7 @@ def propagate_variable(program: Program, box: Floats, variable: Record) -> bool:
     down, up = ends(box, variable.change)
     if may_act(box, variable):
         least, most = _add(low, high, -base_high, -base_low)
-        down, up = _legal(variable, max(down, least), min(up, most))
+        down, up = legal_changes(variable, max(down, least), min(up, most))
         if down <= up and (variable.can_hold or down < 0 or up > 0):
             narrow(box, variable.change, down, up)
         elif not narrow(box, variable.acts, 0.0, 0.0):
@@ -142,7 +143,7 @@ def shift_cost(program: Program, variable: Record, change: float) -> float:
 def least_cost(program: Program, box: Floats, paid: Records) -> tuple[float, float, float]:
     """The least cost of a plan in the box, and the l2 and largest of its sizes. Fills in `paid`."""
     total = squares = largest = 0.0
-    for index in range(len(program.variables)):
+    for index in range(program.owners):
         variable, cost, size = program.variables[index], 0.0, 0.0
         if must_act(box, variable):
             down, up = ends(box, variable.change)
@@ -165,7 +166,7 @@ def _narrow_to_budget(
     program: Program, box: Floats, paid: Records, slack: float, curvature: float, largest: float
 ) -> bool:
     """Cut each action down to what the rest of the budget pays for."""
-    for index in range(len(program.variables)):
+    for index in range(program.owners):
         variable = program.variables[index]
         own = slack + (paid[index].cost - variable.fixed_cost) + curvature * paid[index].size ** 2
         size = math.inf
@@ -193,10 +194,14 @@ def propagate(program: Program, box: Floats, paid: Records, cutoff: float) -> tu
     """
     bound, curvature, count = -math.inf, 0.0, len(program.steps)
     for round_ in range(_ROUNDS):
-        for turn in range(0 if count > len(program.variables) else count, 2 * count):
+        for turn in range(0 if count > program.owners else count, 2 * count):
             step = program.steps[count - 1 - turn if turn < count else turn - count]
             if step.code == VARIABLE:
                 possible = propagate_variable(program, box, program.variables[step.first])
+            elif step.code == LANDING:
+                variable = program.variables[step.first]
+                possible = propagate_landing(program, box, step.first)
+                possible = possible and (not variable.levels or _match_levels(box, variable))
             else:
                 possible = backward(program, box, step) if turn < count else forward(program, box, step)
             if not possible:
@@ -213,71 +218,3 @@ def propagate(program: Program, box: Floats, paid: Records, cutoff: float) -> tu
         if slack < math.inf and not _narrow_to_budget(program, box, paid, slack, curvature, largest):
             return math.inf, 0.0
     return bound, curvature
-
-
-@compiled
-def _smallest_change(box: Floats, variable: Record, base: float) -> float:
-    """The smallest legal action that takes the variable from its base into the box; NaN if there is none."""
-    low, high = ends(box, variable.value)
-    down, up = ends(box, variable.change)
-    down, up, best = max(down, low - base), min(up, high - base), math.nan
-    if variable.levels:
-        for at in range(variable.levels):
-            first, last = _legal(variable, at - base, at - base)
-            if down <= first <= last <= up and allows(box, variable, at) and not abs(best) <= abs(first):
-                best = first
-        return best
-    if variable.can_hold and down <= 0 <= up:
-        return 0.0
-    error = PAD * (abs(base) + max(down, -up, 0.0)) if variable.unit else 0.0
-    for sign in (1.0, -1.0):
-        start, end = (down, up) if sign > 0 else (-up, -down)
-        first, last = _legal(variable, max(start - error, 0.0), end + error)
-        if not variable.unit and (variable.coupled or not first):
-            # The box is a hair wider than what the equations and rules allow.
-            first += min(variable.negligible, max(last - first, 0.0) / 2)
-        if 0 < first <= last and not abs(best) <= first:
-            best = sign * first
-    return best
-
-
-@compiled
-def cheapest_point(program: Program, box: Floats, point: Floats) -> int:
-    """Choose a point in the box, parents first, acting no more than each variable needs.
-
-    Returns the first step that no choice could keep inside the box, or -1.
-    """
-    violated = -1
-    for side in range(len(point)):
-        point[side] = program.blank[side]
-    for index in range(len(program.steps)):
-        step = program.steps[index]
-        low, high = ends(box, step.out)
-        if step.code != VARIABLE:
-            forward(program, point, step)
-            start, end = ends(point, step.out)
-            violated = index if violated < 0 and (start > high or end < low) else violated
-            continue
-        variable = program.variables[step.first]
-        start, end = ends(point, variable.natural)
-        value = variable.old if start <= variable.old <= end else start / 2 + end / 2
-        value = np.ceil(value) if program.whole[step.out] else value
-        acts = change = 0.0
-        inside = low <= value <= high and (not variable.levels or allows(box, variable, int(value)))
-        if must_act(box, variable) or not inside:
-            base = value if variable.soft else variable.old
-            change = _smallest_change(box, variable, base) if may_act(box, variable) else math.nan
-            if math.isnan(change):
-                violated, change = index if violated < 0 else violated, 0.0
-            else:
-                acts, value = 1.0, base + change
-            value = min(value, high) if value >= low else low
-            while variable.levels and not allows(box, variable, int(value)):
-                value += 1
-        narrow(point, variable.value, value, value)
-        narrow(point, variable.acts, acts, acts)
-        narrow(point, variable.change, change, change)
-        for at in range(variable.levels):
-            chosen = 1.0 if at == value else 0.0
-            narrow(point, category(variable.value, at), chosen, chosen)
-    return violated

@@ -4,8 +4,20 @@ import math
 
 import numpy as np
 
-from .arrays import IF, SUM, VARIABLE, Floats, Leaves, Program, Record, Scratch, Stack
-from .box import ends, farthest, high_side, low_end, low_side, may_act, opposite, register_of, tighten, width
+from .arrays import IF, LANDING, SUM, VARIABLE, Floats, Leaves, Program, Record, Scratch, Stack
+from .box import (
+    ends,
+    farthest,
+    high_side,
+    low_end,
+    low_side,
+    may_act,
+    must_act,
+    opposite,
+    register_of,
+    tighten,
+    width,
+)
 from .jit import compiled, phase
 
 
@@ -22,6 +34,32 @@ def _widest_argument(program: Program, box: Floats, step: Record) -> int:
         if spread > widest:
             register, widest = program.args[at], spread
     return register
+
+
+@compiled
+def _register_of_landing(program: Program, box: Floats, index: int) -> tuple[int, float]:
+    """What leaves a landing most open: its aim, its action, or its natural value. Or -1."""
+    variable = program.variables[index]
+    is_cut_off = must_act(box, variable) and not variable.soft
+    natural = 0.0 if is_cut_off else width(box, variable.natural)
+    least = 0.0 if program.whole[variable.value] else 4 * variable.negligible
+    if variable.owner < 0:
+        own = width(box, variable.value)
+        if max(least, natural / 2) < own < math.inf and (variable.radius or must_act(box, variable)):
+            return variable.value, 0.0
+    elif variable.driven and width(box, variable.acts) > 0:
+        return variable.acts, math.inf
+    elif may_act(box, variable):
+        # Splits on actions stay true under the next aim, which those on landings do not.
+        register = variable.change if variable.soft else variable.intended
+        own = width(box, register)
+        if max(least, 4 * natural) < own < math.inf or (not natural and least < own < math.inf):
+            return register, own * variable.rate if variable.rate else variable.fixed_cost
+        if width(box, variable.acts) > 0:
+            return variable.acts, math.inf
+        if least < own < math.inf and natural <= least:
+            return register, own * variable.rate
+    return variable.natural if natural > 0 else -1, 0.0
 
 
 @compiled
@@ -42,6 +80,10 @@ def branching_register(program: Program, box: Floats, index: int) -> tuple[int, 
                 if not variable.soft:
                     break
             register = variable.natural
+        elif step.code == LANDING:
+            register, worth = _register_of_landing(program, box, step.first)
+            if register != program.variables[step.first].natural:
+                return register, worth
         else:
             register = _widest_argument(program, box, step)
         if register < 0:
@@ -56,11 +98,12 @@ def branching_register(program: Program, box: Floats, index: int) -> tuple[int, 
 def most_underestimated(program: Program, scratch: Scratch) -> int:
     """The step of the variable on which the box's point most overspends the bound."""
     step, most = -1, 0.0
-    for index in range(len(program.variables)):
+    for index in range(program.owners):
         paid, least = scratch.point_paid[index], scratch.box_paid[index]
         excess = paid.cost - least.cost + (program.l2 + program.linf) * (paid.size - least.size)
         if excess > most:
-            step, most = program.defined_by[program.variables[index].value], excess
+            variable = program.variables[index]
+            step, most = variable.landing or program.defined_by[variable.value], excess
     return step
 
 

@@ -1,0 +1,155 @@
+"""The passes of a box search: its cost cutoff grows until a plan appears, and then falls with each."""
+
+import math
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from fractions import Fraction
+
+from mace_causal.engines.boxes.kernel import arrays
+from mace_causal.engines.boxes.kernel.branching import explore
+from mace_causal.engines.boxes.lowering import Layout
+from mace_causal.engines.boxes.workspace import SLICE, Workspace
+from mace_causal.engines.protocol import Answer, Engine
+from mace_causal.runtime.deadline import Deadline, OutOfTime
+from mace_causal.semantics.query import Query
+from mace_causal.semantics.replay import Replayed
+from mace_causal.semantics.rounding import round_to_working_plan, written_down
+from mace_causal.spec.numbers import Bound, Floats
+
+_FIRST_CUTOFF = 1 / 200
+_EFFORT_GROWTH = 6
+_SHARE_OF_COST = 1 / 200
+
+
+class GrowingCutoff(ABC):
+    """An engine that grows a cutoff of its own and returns the optimum, so one probe is mostly enough."""
+
+    first_threshold: Bound = math.inf
+    growth = Fraction(8, 5)
+    first_growth = 2.0
+
+    def __init__(
+        self, query: Query, layout: Layout, workspace: Workspace, deadline: Deadline, proved: Bound
+    ) -> None:
+        """No plan is known to cost less than `proved`."""
+        self.query, self.layout, self.workspace, self.deadline = query, layout, workspace, deadline
+        self.epsilon = float(query.epsilon)
+        workspace.status["gap"] = 0.3 * self.epsilon
+        variables = layout.program.variables
+        # A cost is a sum over the variables, and a percentile shift a difference of two rounded shares.
+        self._rounding = arrays.PAD * (len(variables) + 16)
+        self._rounding_of_shifts = arrays.PAD * float(variables["weight"].sum())
+        self.found: Replayed | None = None
+        self.proved = math.nextafter(float(proved), 0.0)
+        self._undecided = math.inf
+        """The least bound of a box that no solve could close."""
+        self._is_spent = False
+        """Whether floats have found the optimum as nearly as they can."""
+        self._failed: set[bytes] = set()
+        self._reference: Engine | None = None
+
+    @abstractmethod
+    def _search(self, cutoff: float, effort: float, *, unless_found: bool = False) -> bool:
+        """Search all boxes within the cutoff, which falls as plans are found. False if the effort ran out."""
+
+    @abstractmethod
+    def _start_reference(self) -> Engine: ...
+
+    def _confirm(self) -> bool:
+        """Replay a best candidate that was taken on trust. False if it fails."""
+        return True
+
+    def _vouch(self) -> bool:
+        """The same, when a pass has ended. If it fails, the next pass must be more careful."""
+        return True
+
+    def _gives_up(self) -> bool:
+        """Whether a wider cutoff is not worth trying."""
+        return False
+
+    def warm_up(self) -> None:
+        """Compile the search, or load it from disk, unless this process already has it."""
+        if not explore.signatures:  # type: ignore[attr-defined]
+            self.workspace.advance(0)
+
+    def probe(self, threshold: Bound) -> Answer:
+        self.deadline.check()
+        if (self._is_spent or self.proved >= self._undecided) and self.proved < threshold:
+            return self._ask_reference(threshold)
+        try:
+            self._optimise(float(threshold))
+        except OutOfTime:
+            with suppress(OutOfTime):
+                self._confirm()
+            if self.found is None and not self.proved:
+                raise
+        return Answer(self.found, Fraction(self.proved) if self.proved < math.inf else math.inf)
+
+    def _ask_reference(self, threshold: Bound) -> Answer:
+        """What rounding left open, in some box or in the last digits of a large cost, is Z3's to decide."""
+        self._reference = self._reference or self._start_reference()
+        return self._reference.probe(threshold)
+
+    def _optimise(self, threshold: float) -> None:
+        status, dearest = self.workspace.status, self.query.dearest
+        cutoff = max(_FIRST_CUTOFF * min(dearest, 1.0), self.first_growth * self.proved)
+        threshold += 2 * self._doubt(threshold)
+        growth, effort = self.first_growth, 1
+        while True:
+            before, earlier = int(status["effort"]), effort
+            cutoff = min(cutoff if cutoff < dearest else math.inf, threshold)
+            status["gap"] = self._gap()
+            if not self._search(cutoff, 8 * SLICE, unless_found=True):
+                self._seek_incumbent(cutoff, dearest, 2 * SLICE)
+                self._search(cutoff, math.inf)
+            reached, effort = float(status["cutoff"]), int(status["effort"]) - before
+            self.proved = max(self.proved, min(self._surely(reached), self._undecided))
+            if reached >= min(status["best"] - status["gap"], threshold):
+                if self._vouch():
+                    self._is_spent = reached < threshold and self._doubt(reached) > self.epsilon / 100
+                    return
+                continue
+            if self._gives_up():
+                return
+            if effort > SLICE:
+                self._seek_incumbent(cutoff, dearest, effort / 4)
+            if effort > SLICE / 100:
+                # Effort grows like a power of the cutoff. Let the next pass take a few times this one.
+                power = math.log(max(effort / earlier, 2.0)) / math.log(growth)
+                growth = min(max(_EFFORT_GROWTH ** (1 / power), 1.05), 1.75)
+            cutoff *= growth
+
+    def _doubt(self, cost: float) -> float:
+        """The most by which rounding can have raised a cost that the compiled search worked out."""
+        return cost * self._rounding + self._rounding_of_shifts
+
+    def _surely(self, bound: float) -> float:
+        return bound if bound == math.inf else max(bound - self._doubt(bound), 0.0)
+
+    def _gap(self) -> float:
+        """How much cheaper a plan must be to count. Small costs get a small gap, to spare a second search."""
+        if self.workspace.status["verifying"]:
+            gap = self.epsilon / 2
+        else:
+            gap = min(0.3 * self.epsilon, max(self.proved * _SHARE_OF_COST, self.epsilon / 100))
+        return max(gap, 4 * self._doubt(self.proved))
+
+    def _seek_incumbent(self, cutoff: float, dearest: float, effort: float) -> None:
+        """The proof is hard, so look further out for a plan to fall back on, or for a better one."""
+        while cutoff < math.inf:
+            cutoff = 2 * cutoff if 0 < cutoff < dearest else math.inf
+            before = self.workspace.status["best"]
+            self._search(cutoff, effort)
+            if self.workspace.status["best"] < before or cutoff >= before:
+                return
+
+    def _replayed(self, point: Floats, cost: float) -> Replayed | None:
+        if (key := point.tobytes()) in self._failed:
+            return None
+        plan = self.layout.plan(point)
+        found = self.query.replayed(written_down(plan), self.deadline, safely=True)
+        budget = Fraction(cost + self._doubt(cost)) + self.query.epsilon * Fraction(6, 25)
+        found = found or round_to_working_plan(self.query, plan, budget, self.deadline)
+        if found is None:
+            self._failed.add(key)
+        return found

@@ -1,0 +1,97 @@
+"""Where a plan lands in one scenario, in the tables of the compiled search."""
+
+import math
+from collections.abc import Collection, Mapping
+from fractions import Fraction
+
+from mace_causal.engines.boxes.kernel import arrays
+from mace_causal.engines.boxes.tape import Row, Sum, Tape
+from mace_causal.semantics.action_space import bounds_of
+from mace_causal.semantics.query import Query
+from mace_causal.semantics.request import Scenario, Slip
+from mace_causal.spec.expressions.tree import Expr, names
+from mace_causal.spec.numbers import Bound
+
+_LARGEST_EXACT_STRETCH = 2**20
+
+
+class Landings:
+    """Adds a row for each landed variable to a tape that holds the plan. `owners` are the plan's own rows."""
+
+    def __init__(
+        self, tape: Tape, query: Query, scenario: Scenario, owners: Mapping[str, Row], first_index: int
+    ) -> None:
+        self.tape, self.query, self.scenario, self._owners = tape, query, scenario, owners
+        self.assignments = query.statement(scenario).assignments
+        self.rows: dict[str, Row] = {}
+        self.index: dict[str, int] = {}
+        self.registers: dict[str, range] = {}
+        """By variable: those that its equation and its landing fill."""
+        self._first_index = first_index
+
+    def parents(self, name: str) -> list[str]:
+        """The variables that can move it."""
+        assignment = self.assignments.get(name)
+        return sorted(names(assignment.natural, "new") & self.assignments.keys()) if assignment else []
+
+    def add(self, name: str, *, moves_cuts: bool = False, has_step: bool = True) -> None:
+        """Parents come first. Trees need no step for a variable that `moves_cuts`, but equations do."""
+        tape, owner, variable = self.tape, self._owners[name], self.query.world.variables[name]
+        old, lever, first = tape.old[name], self.query.levers.get(name), len(tape.whole)
+        assert old is not None
+        lowest, highest = bounds_of(variable, old)
+        most = math.inf if variable.max_change is None else variable.max_change
+        if variable.kind != "real":
+            lowest, highest, most = -_whole(-lowest), _whole(highest), _whole(most)
+        self.index[name] = self._first_index + len(self.rows)
+        self.rows[name] = row = owner | _slip_fields(self.scenario.slips.get(name, Slip()))
+        row.update(
+            intended=owner["value"],
+            lowest=float(lowest),
+            highest=float(highest),
+            max_change=float(most),
+            moves_cuts=moves_cuts,
+            keeps_to_levels=variable.has_categories and not self.scenario.is_intended,
+        )
+        if has_step:
+            assignment = self.assignments.get(name)
+            natural = tape.encode(assignment.natural) if assignment else Sum(old)
+            row["driven"] = owner["driven"] or bool(natural.terms) or natural.constant != old
+            row["soft"] = bool(lever and lever.is_soft and row["driven"])
+            row["natural"], row["first_parent"] = tape.stored(natural), len(tape.args)
+            if assignment:
+                self._list_parents(name, assignment.natural)
+            row["last_parent"] = len(tape.args)
+            row["value"] = tape.moving[name] = tape.declare(row["levels"], whole=variable.kind != "real")
+            tape.define(arrays.LANDING, row["value"], row["levels"], self.index[name])
+        self.registers[name] = range(first, len(tape.whole))
+
+    def _list_parents(self, name: str, natural: Expr) -> None:
+        tape = self.tape
+        for parent in self.parents(name):
+            tape.args.append(tape.moving[parent])
+            tape.weights.append(float(tape.old[parent] or 0))
+        for joint in sorted(names(natural, "takes")):
+            tape.args += tape.takes(joint).terms
+            tape.weights.append(0.0)
+
+
+def in_causal_order(scenario: Scenario, wanted: Collection[str]) -> list[str]:
+    old = scenario.person.old
+    return [name for name in scenario.person.world.parents if name in wanted and old[name] is not None]
+
+
+def _slip_fields(slip: Slip) -> Row:
+    """A stretch is a ratio of whole numbers where it can be, so that integers overshoot exactly."""
+    stretch, parts = float(1 + slip.overshoot), 1.0
+    if isinstance(slip.overshoot, Fraction):
+        ratio = 1 + slip.overshoot
+        if ratio.numerator < _LARGEST_EXACT_STRETCH:
+            stretch, parts = float(ratio.numerator), float(ratio.denominator)
+        elif stretch.is_integer() and stretch != ratio:
+            stretch = math.nextafter(stretch, math.inf)
+    return {"radius": float(slip.radius), "stretch": stretch, "stretch_parts": parts}
+
+
+def _whole(end: Bound) -> Bound:
+    return Fraction(math.floor(end)) if isinstance(end, Fraction) else end

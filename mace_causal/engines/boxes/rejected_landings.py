@@ -1,0 +1,195 @@
+"""The search for a landing that trees reject: box search on the negated trees, with the plan fixed."""
+
+import math
+from fractions import Fraction
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from mace_causal.engines.boxes.forest import forest_of, rejecting_forests
+from mace_causal.engines.boxes.kernel import arrays
+from mace_causal.engines.boxes.kernel.box import high_side, low_side
+from mace_causal.engines.boxes.kernel.branching import explore
+from mace_causal.engines.boxes.kernel.worst_landing import worsen
+from mace_causal.engines.boxes.landings import Landings, in_causal_order
+from mace_causal.engines.boxes.tape import NO_FIELDS, Row, Sum, Tape
+from mace_causal.engines.boxes.workspace import SLICE, Workspace
+from mace_causal.engines.protocol import SlipSearch, Undecided
+from mace_causal.engines.worst_corner import ends_of
+from mace_causal.predictors.forms import Decision, Trees
+from mace_causal.runtime.deadline import CLOCK, Deadline
+from mace_causal.semantics.query import Query
+from mace_causal.semantics.replay import replay
+from mace_causal.semantics.request import Scenario, Slip
+from mace_causal.spec.actions import Plan
+from mace_causal.spec.numbers import Floats, exact
+
+_FINEST_SPLIT = 1e-10
+"""As a share of a variable's size."""
+
+
+class Found(NamedTuple):
+    aims: Floats
+    """By variable, in the order of `SlipProgram.names`. NaN where it does not slip."""
+    is_certain: bool
+    """False if the trees are within rounding error of accepting that landing."""
+
+
+class SlipProgram:
+    """Every landing in one scenario. The plan is a parameter: it is written into the first registers."""
+
+    def __init__(self, query: Query, scenario: Scenario, decision: Decision) -> None:
+        assert isinstance(decision.form, Trees)
+        self.query, self.scenario, self._decision, self._form = query, scenario, decision, decision.form
+        wanted = {*query.statement(scenario).assignments, *decision.form.axes}
+        self.names = in_causal_order(scenario, {name for name in wanted if isinstance(name, str)})
+        tape = Tape(scenario.person.old, lambda name: Sum(), lambda name: Sum.of(self.joints[name]))
+        self.joints = {name: tape.register(0.0, 0.0, whole=True) for name in query.joint_actions}
+        self.owners = {name: self._owner(tape, name) for name in self.names}
+        self._parameters = len(tape.blank)
+        landings = Landings(tape, query, scenario, self.owners, 0)
+        for name in self.names:
+            landings.add(name)
+        axes = [landings.index.get(str(axis), -1) for axis in decision.form.axes]
+        program = tape.program(landings.rows.values(), 0, axes)
+        self.program = program._replace(root=program.blank)
+        self._no_plan = self.program.blank[: self._parameters].copy()
+        self._values = np.array([low_side(row["value"]) for row in landings.rows.values()], np.int64)
+        self._acts = np.array([low_side(row["acts"]) for row in landings.rows.values()], np.int64)
+        self._drifts = self.program.variables["radius"] > 0
+        self._any_aim = self.program._replace(aims=np.full(2 * len(self.names), -math.inf))
+        self._slips = np.array([name in scenario.slips for name in self.names], bool)
+
+    def _owner(self, tape: Tape, name: str) -> Row:
+        variable, old = self.query.world.variables[name], float(tape.old[name] or 0)
+        size = max(
+            abs(old), *(abs(float(end)) for end in variable.bounds or (0,) if math.isfinite(end)), 1e-100
+        )
+        return NO_FIELDS | {
+            "value": tape.register(old, old, whole=variable.kind != "real"),
+            "change": tape.register(0.0, 0.0),
+            "acts": tape.register(0.0, 0.0, whole=True),
+            "levels": len(variable.categories),
+            "old": old,
+            "negligible": _FINEST_SPLIT * size,
+            "owner": -1,
+        }
+
+    def set_plan(self, plan: Plan, slips: dict[str, Slip]) -> None:
+        blank = self.program.blank
+        blank[: self._parameters] = self._no_plan
+
+        def fix(register: int, low: Fraction | int, high: Fraction | int) -> None:
+            blank[low_side(register)], blank[high_side(register)] = float(low), -float(high)
+
+        for name in plan.joint_actions:
+            fix(self.joints[name], 1, 1)
+        for name, action in plan.actions.items():
+            lever, row = self.query.levers[name], self.owners[name]
+            least, most = (name in slips and slips[name].changes) or (lever.change(action),) * 2
+            fix(row["acts"], 1, 1)
+            fix(row["change"], least, most)
+            fix(row["value"], lever.old + least, lever.old + most)
+
+    def rejected_landing(self, start: Floats, deadline: Deadline, *, quickly: bool = False) -> Found | None:
+        """Aims under which the plan may be rejected; None if it is proved that there are none.
+
+        They differ from those at the `start` only where the plan has room to slip. May raise `Undecided`.
+        """
+        found = self._worsened(start)
+        if found.is_certain or quickly:
+            return found if found.is_certain else None
+        doubtful = None
+        for workspace in self._rejecting:
+            workspace.status["best"] = math.inf
+            workspace.begin(1.0)
+            while (stop := workspace.advance(SLICE)) == arrays.PAUSED:
+                deadline.check()
+            if workspace.status["best"] < math.inf:
+                has_room = self._slips & (self._drifts | (self.program.blank[self._acts] > 0))
+                found = self._worsened(np.where(has_room, workspace.scratch.best[self._values], start))
+                if found.is_certain:
+                    return found
+                doubtful = found
+            elif stop != arrays.FINISHED:
+                raise Undecided
+        return doubtful
+
+    def _worsened(self, start: Floats) -> Found:
+        aims = self.program.aims
+        aims[0::2], aims[1::2] = start, -start
+        margin = worsen(self.program, forest_of(self._decision), self._scratch)
+        return Found(aims[0::2].copy(), margin < 0)
+
+    @cached_property
+    def _scratch(self) -> arrays.Scratch:
+        return Workspace(self.program, 0, self._form, forest_of(self._decision)).scratch
+
+    @cached_property
+    def _rejecting(self) -> list[Workspace]:
+        sides, forests = len(self.program.blank), rejecting_forests(self._decision)
+        workspaces = [Workspace(self._any_aim, sides, self._form, forest) for forest in forests]
+        for workspace in workspaces:
+            workspace.status["gap"] = 1.0  # Every landing costs 0, so the first to be found ends the search.
+        return workspaces
+
+    def warm_up(self) -> None:
+        """Compile the search, or load it from disk, unless this process already has it."""
+        if not (worsen.signatures and explore.signatures):  # type: ignore[attr-defined]
+            with CLOCK.stopped():
+                self._worsened(np.full(len(self.names), math.nan))
+                self._rejecting[0].advance(0)
+
+
+class SlipsInBoxes:
+    """A `SlipSearch` for trees. What floats leave open goes to the `reference`."""
+
+    def __init__(self, query: Query, decision: Decision, reference: SlipSearch) -> None:
+        self._query, self._decision, self._reference = query, decision, reference
+        self._programs: dict[object, SlipProgram] = {}
+
+    def program_for(self, scenario: Scenario) -> SlipProgram:
+        key = scenario.person, *((name, s.radius, s.overshoot) for name, s in scenario.slips.items())
+        if key not in self._programs:
+            self._programs[key] = SlipProgram(self._query, scenario, self._decision)
+            self._programs[key].warm_up()
+        return self._programs[key]
+
+    def failing(self, scenario: Scenario, plan: Plan, deadline: Deadline) -> Scenario | None:
+        try:
+            return self._failing(scenario, plan, deadline)
+        except Undecided:
+            return self._reference.failing(scenario, plan, deadline)
+
+    def suspect(self, scenario: Scenario, plan: Plan, deadline: Deadline) -> Scenario | None:
+        try:
+            return self._failing(scenario, plan, deadline)
+        except Undecided:
+            return self._reference.suspect(scenario, plan, deadline)
+
+    def _failing(self, scenario: Scenario, plan: Plan, deadline: Deadline) -> Scenario | None:
+        program = self.program_for(scenario)
+        program.set_plan(plan, dict(scenario.slips))
+        found = program.rejected_landing(np.full(len(program.names), math.nan), deadline)
+        if found is None:
+            return None
+        aimed = aimed_scenario(
+            self._query, scenario, dict(zip(program.names, found.aims.tolist(), strict=True))
+        )
+        if replay(self._query.request.under(aimed), plan):
+            raise Undecided
+        return aimed
+
+
+def aimed_scenario(query: Query, scenario: Scenario, aims: dict[str, float]) -> Scenario:
+    """The scenario with the compiled search's aims, in exact numbers."""
+    slips = {}
+    for name, slip in scenario.slips.items():
+        aim = aims.get(name, math.nan)
+        if math.isinf(aim) and aim not in ends_of(query, name, slip):
+            raise Undecided
+        slips[name] = (
+            Slip(aim=Fraction(0)) if math.isnan(aim) else slip.aimed(aim if math.isinf(aim) else exact(aim))
+        )
+    return scenario.with_slips(slips)
