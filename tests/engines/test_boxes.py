@@ -188,7 +188,7 @@ def test_a_search_cut_short_keeps_its_plan_and_a_true_bound(monkeypatch):
     row = GRID.loc[forest().predict_proba(GRID)[:, 1].argmin()]
     compiled = compiled_of(mc.Problem(forest(), data=GRID))
     query = compiled.query(compiled.read(row)[1], "mint", Fraction(1, 10**4))
-    monkeypatch.setattr(box_search, "_SLICE", 1)
+    monkeypatch.setattr(box_search, "SLICE", 1)
     search = engines.start("boxes", query, Deadline())
     search.deadline = Expiring()
     answer = search.probe(math.inf)
