@@ -3,7 +3,7 @@
 import math
 from decimal import ROUND_FLOOR, Context, Decimal
 
-from mace_causal.results.findings import Findings, shown_ranges
+from mace_causal.results.findings import Findings, Robustness, shown_ranges
 from mace_causal.results.steps import steps
 from mace_causal.spec.actions import Set
 from mace_causal.spec.numbers import show
@@ -23,7 +23,8 @@ def describe(result: Findings) -> str:
         return "\n".join(["Already accepted: there is nothing to do.", *warnings])
     if result.cost is None:
         notes = [*filter(None, [result.message]), *warnings]
-        return "\n".join([guarantee(result), *conflict_in_words(result), *notes])
+        cases = [robustness_in_words(result)] if _is_robust(result) else []
+        return "\n".join([guarantee(result), *cases, *conflict_in_words(result), *notes])
     lines = ["Do:", *(f"  {step}" for step in steps(result))]
     if follows := consequences(result):
         lines += ["What follows:", *(f"  {change}" for change in follows)]
@@ -87,25 +88,29 @@ def conflict_in_words(result: Findings) -> list[str]:
 def robustness_in_words(result: Findings) -> str:
     robust = result.robust
     assert robust is not None
-    counts = ((robust.models, "other model"), (robust.scms, "other SCM"))
+    if not (cases := _cases(robust, bool(result.joint_actions))):
+        return "No robustness is claimed: nothing slips, and there is no other model or SCM."
+    *others, last = cases
+    listed = f"{', '.join(others)} and {last}" if others else last
+    if result.cost is None:
+        return f"A plan must be robust to {listed}."
+    price = "" if robust.price is None else f" That adds {show(robust.price, 6)} to the cost."
+    return f"Robust to {listed}.{price}"
+
+
+def _cases(robust: Robustness, has_joint_actions: bool) -> list[str]:
     cases = []
     if robust.overshoot:
         share = f"an overshoot of up to {show(robust.overshoot * 100, 12)}%"
         how_far = "any overshoot" if math.isinf(robust.overshoot) else share
-        which = "each action that is not joint" if result.joint_actions else "each action"
-        cases.append(f"{how_far} in {which}, within its limits")
-    if drifts := [f"{show(size)} in {name}" for name, size in robust.drift.items() if size]:
-        cases.append(f"a drift of up to {', '.join(drifts)}")
+        which = "each action that is not joint" if has_joint_actions else "each action"
+        cases.append(f"{how_far} in {which} (within its limits)")
+    cases += [f"a drift of up to {show(size)} in {name}" for name, size in robust.drift.items() if size]
     if robust.radius and robust.slipping != ():
         where = f" in {', '.join(robust.slipping)}" if robust.slipping else ""
         cases.append(f"slips of up to {show(robust.radius * 100, 6)}% of each range{where}")
-    cases += [f"{count} {what}{'s' * (count > 1)}" for count, what in counts if count]
-    if not cases:
-        return "No robustness is claimed: nothing slips, and there is no other model or SCM."
-    price = "" if robust.price is None else f" That adds {show(robust.price, 6)} to the cost."
-    # These two have commas of their own.
-    between = "; and to " if robust.overshoot or drifts else " and "
-    return f"Robust to {between.join(cases)}.{price}"
+    counts = ((robust.models, "other model"), (robust.scms, "other SCM"))
+    return cases + [f"{count} {what}{'s' * (count > 1)}" for count, what in counts if count]
 
 
 def outcome_in_words(result: Findings) -> str:

@@ -105,10 +105,13 @@ def test_a_robust_that_asks_nothing_reads_as_the_plain_result(rule):
 @pytest.mark.parametrize(
     ("robust", "words"),
     [
-        (Robust(overshoot=0.25), "an overshoot of up to 25% in each action, within its limits. That adds 0 "),
+        (
+            Robust(overshoot=0.25),
+            "an overshoot of up to 25% in each action (within its limits). That adds 0 ",
+        ),
         (
             Robust(overshoot=math.inf, drift={"x": 20}),
-            "any overshoot in each action, within its limits; and to a drift of up to 20 in x.",
+            "any overshoot in each action (within its limits) and a drift of up to 20 in x.",
         ),
     ],
 )
@@ -116,6 +119,11 @@ def test_the_cases_are_named_and_saved(robust, words):
     result = solved("x >= 806", whole(), 260, robust)
     assert f"Robust to {words}" in str(result)
     assert Result.from_dict(json.loads(json.dumps(result.to_dict(), allow_nan=False))) == result
+
+
+def test_a_row_with_no_plan_is_told_which_cases_were_asked_for():
+    result = solved("x == 806", whole(), 260, Robust(drift={"x": 1}))
+    assert "in every case listed.\nA plan must be robust to a drift of up to 1 in x.\n" in str(result)
 
 
 def test_the_table_the_picture_and_the_frame_show_ranges():
