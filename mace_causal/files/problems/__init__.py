@@ -12,6 +12,7 @@ from mace_causal.files.problems.schema import ProblemKeys, read_keys
 from mace_causal.files.problems.scm import fitted_scm, written_scm
 from mace_causal.files.problems.validation import errors_at
 from mace_causal.files.tables.options import TableOptions
+from mace_causal.predictors.reading import inspect_model, require_isolation_forest
 from mace_causal.problem import Problem, add_warnings, compiled_of, data_of, set_default_robust
 from mace_causal.solving.compiling import rule_sources, when_sources
 from mace_causal.spec.errors import RecourseError
@@ -57,7 +58,7 @@ def load_problem(path: str | PathLike[str], *, allow_pickle: bool = False) -> Pr
 def problem_inputs(path: str | PathLike[str]) -> list[Path]:
     """The problem file and every file that it refers to."""
     keys = read_keys(Path(path))
-    named: list[object] = [Path(path), keys.data]
+    named: list[object] = [Path(path), keys.data, keys.plausibility]
     named += [model.path for model in (keys.model, *keys.robust.models)]
     for scm in (keys.scm, *keys.robust.scms):
         named += [scm.graph, *scm.equations.values()]
@@ -74,11 +75,16 @@ def _problem(file: Path, keys: ProblemKeys, models: ModelFiles) -> Problem:
     if keys.model.path:
         with errors_at(file, "model", "path"):
             model = models.load(keys.model.path)
+    forest, of_forest = None, list[str]()
+    if keys.plausibility:
+        with errors_at(file, "plausibility"):
+            forest = models.load(keys.plausibility)
+            of_forest = _forest_columns(forest, model) if keys.data else []
     written, drawn = written_scm(file, ("scm",), keys.scm, models)
     data = None
     if keys.data:
         with errors_at(file):
-            mentioned = [*written.graph, *_mentioned(keys)]
+            mentioned = [*written.graph, *_mentioned(keys), *of_forest]
             outcome = keys.outcome.name if keys.outcome else None
             data = read_data(keys.data, keys.table, model, keys.features, mentioned, outcome)
     scm = fitted_scm(file, ("scm",), keys.scm, written, drawn, data, keys.features)
@@ -94,10 +100,25 @@ def _problem(file: Path, keys: ProblemKeys, models: ModelFiles) -> Problem:
             target=keys.target,
             outcome=keys.outcome,
             max_actions=keys.max_actions,
+            plausibility=forest,
         )
     if data is None:
         add_warnings(problem, *doubts_without_data(model, compiled_of(problem).columns))
     return problem
+
+
+def _forest_columns(forest: Any, model: Any) -> list[str]:
+    """The columns that the data must keep for the forest, beyond the model's."""
+    require_isolation_forest(forest)
+    if (read := inspect_model(forest)).names:
+        return list(read.names)
+    # The data are read in the model's order, which is the forest's only if both were fitted on such an array.
+    if isinstance(model, str) or (main := inspect_model(model)).names or main.count != read.count:
+        raise RecourseError(
+            f"The IsolationForest was fitted on an array of {read.count} unnamed columns, and it is not "
+            "clear which they are. Fit it on a DataFrame."
+        )
+    return []
 
 
 def _mentioned(keys: ProblemKeys) -> list[str]:

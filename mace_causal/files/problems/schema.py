@@ -54,7 +54,7 @@ class _Table(Keys):
 
     @classmethod
     def advice(cls, unknown_key: str) -> str:
-        if unknown_key in ("format", "data", "rules", "cost", "max_actions", "target"):
+        if unknown_key in ("format", "data", "rules", "cost", "max_actions", "target", "plausibility"):
             return "Move it to the top of the file, above the first [table heading]."
         return super().advice(unknown_key)
 
@@ -219,6 +219,7 @@ class ProblemKeys(Keys):
     cost: CostKey = "l1"
     max_actions: Whole | None = None
     target: TargetKey | None = None
+    plausibility: File | None = None
     table: Annotated[TableOptions, _becomes(TableOptions, TableKeys)] = TableOptions()
     model: ModelKeys
     features: dict[str, Annotated[Feature, ValidateAs(FeatureKeys, FeatureKeys.feature)]] = {}
