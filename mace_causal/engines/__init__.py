@@ -29,7 +29,7 @@ class _Entry:
 
 _ENGINES = {
     "boxes": _Entry(boxes.start, boxes.slip_search, boxes.objection, boxes.is_suited, boxes.start_robust),
-    "milp": _Entry(milp.start, smt.slip_search, is_suited=milp.is_suited),
+    "milp": _Entry(milp.start, milp.slip_search, is_suited=milp.is_suited),
     "smt": _Entry(smt.start, smt.slip_search),
 }
 FASTEST_FIRST = tuple(_ENGINES)

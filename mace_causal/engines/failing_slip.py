@@ -1,46 +1,45 @@
 """The search, in formulas, for a slip that makes a given plan fail."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeAlias
 
 from mace_causal.encoders.counterexample import Counterexamples
-from mace_causal.encoders.formulas import Formulas
 from mace_causal.encoders.linear import Values
 from mace_causal.engines.protocol import Undecided
 from mace_causal.engines.refinement import Refinement
-from mace_causal.engines.worst_corner import aimed_at, worsened
+from mace_causal.engines.worst_corner import aimed_at, worsened, worst_corner
 from mace_causal.runtime.deadline import Deadline
-from mace_causal.semantics.counterfactual import Impossible, simulate
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import replay
 from mace_causal.semantics.request import Scenario
 from mace_causal.spec.actions import Plan
-from mace_causal.spec.variable import as_returned
 
-Solver: TypeAlias = Callable[[Formulas], Callable[[], Values | None]]
+Solver: TypeAlias = Callable[[Counterexamples], Callable[[], Values | None]]
 """Makes a function that gives a solution of the formulas as they then stand, or None if they have none."""
 
 _MOST_EXCLUDED = 60
 
 
 class SlipsInFormulas:
-    """A `SlipSearch` for any condition. It asks a solver only where the worst corner is accepted."""
+    """A `SlipSearch` for any condition. It asks a solver only where the worst corner is accepted.
 
-    def __init__(self, query: Query, solver: Solver) -> None:
-        self._query, self._solver = query, solver
+    What one solver leaves undecided goes to the next, which starts afresh.
+    """
+
+    def __init__(self, query: Query, *solvers: Solver) -> None:
+        self._query, self._solvers = query, solvers
 
     def failing(self, scenario: Scenario, plan: Plan, deadline: Deadline) -> Scenario | None:
-        found = self.suspect(scenario, plan, deadline)
-        return found or FailingSlip(self._query, scenario, plan, deadline, self._solver).run()
+        if found := self.suspect(scenario, plan, deadline):
+            return found
+        for solver in self._solvers:
+            with suppress(Undecided):
+                return FailingSlip(self._query, scenario, plan, deadline, solver).run()
+        raise Undecided
 
     def suspect(self, scenario: Scenario, plan: Plan, deadline: Deadline) -> Scenario | None:
-        try:
-            intended = scenario.person.old | {
-                name: value for name, value in simulate(scenario.person, plan).items() if value is not None
-            }
-        except Impossible:
-            intended = scenario.person.old
-        worst = worsened(self._query, aimed_at(scenario, plan, as_returned(intended)), plan, deadline)
+        worst = worst_corner(self._query, scenario, plan, deadline)
         return None if replay(self._query.request.under(worst), plan) else worst
 
 
@@ -57,8 +56,7 @@ class FailingSlip(Refinement[Scenario]):
     ) -> None:
         self.query, self.scenario, self.plan, self.deadline = query, scenario, plan, deadline
         self._encoding, self._excluded = Counterexamples(query, scenario, plan, deadline), 0
-        # A linear model over linear equations needs no solver: the range of its score is exact.
-        self._solve = None if self._encoding.is_refuted else solver(self._encoding.formulas)
+        self._solve = None if self._encoding.is_refuted else solver(self._encoding)
 
     def solve(self) -> Values | None:
         return self._solve() if self._solve else None

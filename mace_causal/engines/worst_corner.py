@@ -10,6 +10,7 @@ from mace_causal.semantics.query import Query
 from mace_causal.semantics.request import Scenario, Slip
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.numbers import Bound
+from mace_causal.spec.variable import as_returned
 
 _NO_SLIP = Slip(aim=Fraction(0))
 
@@ -24,11 +25,24 @@ def aimed_at(scenario: Scenario, plan: Plan, aims: Mapping[str, Bound | None]) -
     return scenario.with_slips(slips)
 
 
-def worsened(query: Query, scenario: Scenario, plan: Plan, deadline: Deadline) -> Scenario:
-    """Push each slip to its end where that is no kinder to the plan, which rules out far more plans.
+def worst_corner(query: Query, scenario: Scenario, plan: Plan, deadline: Deadline) -> Scenario:
+    """For slips with no aim: a corner where the plan does badly.
 
-    For a linear model over linear equations, this is the worst case itself.
+    For a linear model over linear equations, this is the worst case itself. That needs each slip to be 0
+    until its turn comes: one that was aimed at a value would make up for its parents', and hide their effect.
     """
+    pushed, old = worsened(query, scenario, plan, deadline), scenario.person.old
+    try:
+        new = simulate(scenario.person, plan, pushed.slips)
+    except Impossible:
+        new = old
+    landed = as_returned({name: old[name] if new[name] is None else new[name] for name in pushed.slips})
+    aims = {name: landed[name] if slip.aim is None else slip.aim for name, slip in pushed.slips.items()}
+    return aimed_at(scenario, plan, aims)
+
+
+def worsened(query: Query, scenario: Scenario, plan: Plan, deadline: Deadline) -> Scenario:
+    """Push each slip to its end where that is no kinder to the plan, which rules out far more plans."""
     margin = _margin(scenario, plan)
     for name, slip in scenario.slips.items():
         if not _has_room(slip, name, plan):

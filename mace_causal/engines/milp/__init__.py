@@ -2,7 +2,9 @@
 
 from fractions import Fraction
 
-from mace_causal.engines.protocol import Engine
+from mace_causal.engines import smt
+from mace_causal.engines.protocol import Engine, SlipSearch
+from mace_causal.predictors.conditions import Condition
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.query import Query
 
@@ -20,3 +22,13 @@ def start(query: Query, deadline: Deadline) -> Engine:
     from mace_causal.engines.milp.engine import Milp
 
     return Milp(query, deadline)
+
+
+def slip_search(query: Query, condition: Condition) -> SlipSearch:
+    """Trees and text go straight to Z3: a text's ties are exact, and its programs are small."""
+    if not condition.forms or any(form.tree_nodes for form in condition.forms):
+        return smt.slip_search(query, condition)
+    from mace_causal.engines.failing_slip import SlipsInFormulas
+    from mace_causal.engines.milp.slips import WorstSlip
+
+    return SlipsInFormulas(query, lambda encoding: WorstSlip(encoding).solve, smt.slip_solver)
