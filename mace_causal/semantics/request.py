@@ -11,7 +11,7 @@ from mace_causal.spec.expressions.parser import quote_name
 from mace_causal.spec.expressions.tree import Expr, Predicate, names
 from mace_causal.spec.numbers import Bound
 from mace_causal.spec.person import Person
-from mace_causal.spec.variable import State
+from mace_causal.spec.variable import State, Variable
 from mace_causal.spec.world import World
 
 METHODS = ("mint", "mace", "mar", "ear")
@@ -34,6 +34,8 @@ class Slip:
     """For one given plan, in place of an overshoot: the least and the greatest change of its action."""
     stops_at_bounds: bool = True
     """Whether the action stops straying where the variable meets its bounds."""
+    stopped_by: Variable | None = field(default=None, hash=False)
+    """Whose bounds and `max_change` stop it, if not its own. Only the replay and the encoders heed this."""
 
     @property
     def moves_action(self) -> bool:
