@@ -58,7 +58,7 @@ def _any_slip(formulas: Formulas, below: Linear | None, above: Linear | None, *,
 
 def _further(formulas: Formulas, move: EncodedAction, value: Linear, slip: Slip, sign: int) -> Linear | None:
     """How much further the action may go in one direction. None if there is no end."""
-    variable, change = move.lever.variable, move.change * sign
+    variable, change = slip.stopped_by or move.lever.variable, move.change * sign
     limits = []
     if slip.changes:
         limits.append(-change + slip.changes[sign > 0] * sign)

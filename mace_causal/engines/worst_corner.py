@@ -57,7 +57,7 @@ def worsened(query: Query, scenario: Scenario, plan: Plan, deadline: Deadline) -
 
 def ends_of(query: Query, name: str, slip: Slip) -> list[float]:
     """The infinite aims that a slip may be given: those toward which something stops it."""
-    variable = query.world.variables[name]
+    variable = slip.stopped_by or query.world.variables[name]
     if slip.overshoot < math.inf or variable.max_change is not None:
         return [-math.inf, math.inf]
     low, high = variable.bounds or (-math.inf, math.inf)

@@ -88,7 +88,7 @@ def simulate(person: Person, plan: Plan, slips: Mapping[str, Slip] | None = None
 
 def _landed(person: Person, name: str, value: Fraction, action: Action | None, slip: Slip) -> Fraction:
     """Of all that the value may turn out as, the nearest to the slip's aim."""
-    variable, old = person.world.variables[name], person.old[name]
+    variable, old = slip.stopped_by or person.world.variables[name], person.old[name]
     assert old is not None
     assert slip.aim is not None
     least: Bound = value

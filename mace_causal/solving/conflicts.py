@@ -22,6 +22,7 @@ from mace_causal.spec.variable import State
 from mace_causal.spec.world import World
 
 _MOST_DOUBLINGS = 20
+_MOST_MOVES = 50
 _ROOM_FOR_NETWORKS = Fraction(1000)
 """A network's rounding error grows with its inputs, so their lifted bounds move out only this many ranges."""
 
@@ -42,7 +43,7 @@ class Loosening:
 
 def find_conflict(compiled: CompiledProblem, row: State, options: Options) -> Conflict:
     """Lift as many restrictions as leave the row without recourse: by halves, then one by one."""
-    what_if, deadline = _WhatIf(compiled, row, options), Deadline.after(options.seconds)
+    what_if, deadline = _WhatIf(compiled, row, options, compiled.world), Deadline.after(options.seconds)
     kept, is_minimal = restrictions(compiled.world), True
     pending = [kept]
     with LOCK:
@@ -61,7 +62,7 @@ def find_conflict(compiled: CompiledProblem, row: State, options: Options) -> Co
 
 def find_loosening(compiled: CompiledProblem, row: State, options: Options) -> Loosening | None:
     """Of all single bounds, the one that needs to move by the least share of its range."""
-    what_if, deadline = _WhatIf(compiled, row, options), Deadline.after(options.seconds)
+    what_if, deadline = _WhatIf(compiled, row, options, compiled.world), Deadline.after(options.seconds)
     everything = restrictions(compiled.world)
     with LOCK:
         found = [what_if.loosen(r, everything, deadline) for r in everything if r.key in ("lower", "upper")]
@@ -75,6 +76,8 @@ class _WhatIf:
     compiled: CompiledProblem
     state: State
     options: Options
+    stops: World
+    """Its limits stop each overshoot. If they were lifted with the rest, lifting one could break a plan."""
 
     def loosen(
         self, bound: Restriction, everything: Sequence[Restriction], deadline: Deadline
@@ -86,9 +89,11 @@ class _WhatIf:
         span = (bounds[1] - bounds[0]) or Fraction(1)
         grid = decimal_grid(exact(self.options.epsilon) * span) if variable.kind == "real" else Fraction(1)
 
+        stops = self.stops
+
         def needs(change: Callable[[World], World], rescaled: bool = True) -> int | None:
             """How far out, in grid points, the value of some plan lies; None if there is no plan."""
-            bracket = self.any_plan(change, deadline, rescaled)
+            bracket = replace(self, stops=stops).any_plan(change, deadline, rescaled)
             # A bound that ties with the model's boundary may stay undecided. The next one out will do.
             is_tied = rescaled and deadline.remaining > 0
             if bracket.best is None and bracket.lower_bound < math.inf and not is_tied:
@@ -103,22 +108,41 @@ class _WhatIf:
             moved = replace(variable, bounds=(bounds[0], end) if side else (end, bounds[1]))
             return lambda world: replace(world, variables={**world.variables, variable.name: moved})
 
-        enough = needs(lambda world: keeping(world, others, self.room, self.state), rescaled=False)
-        if enough is None:
-            return None
-        too_little = math.floor(bounds[side] * outward / grid)
-        enough = max(enough, too_little + 1)
-        # A radius is a share of the range, so it grows as the bound moves out.
-        if self.options.radius:
-            for _ in range(_MOST_DOUBLINGS):
-                if needs(moved_to(enough)) is not None:
-                    break
-                enough += enough - too_little
-            else:
+        def least_beyond(too_little: int) -> int | None:
+            enough = needs(lambda world: keeping(world, others, self.room, self.state), rescaled=False)
+            if enough is None:
                 return None
-        while enough - too_little > 1:
-            middle = (enough + too_little) // 2
-            too_little, enough = (middle, enough) if needs(moved_to(middle)) is None else (too_little, middle)
+            enough = max(enough, too_little + 1)
+            # A radius is a share of the range, so it grows as the bound moves out.
+            if self.options.radius:
+                for _ in range(_MOST_DOUBLINGS):
+                    if needs(moved_to(enough)) is not None:
+                        break
+                    enough += enough - too_little
+                else:
+                    return None
+            while enough - too_little > 1:
+                middle = (enough + too_little) // 2
+                too_little, enough = (
+                    (middle, enough) if needs(moved_to(middle)) is None else (too_little, middle)
+                )
+            return enough
+
+        enough = math.floor(bounds[side] * outward / grid)
+        for _ in range(_MOST_MOVES):
+            if (least := least_beyond(enough)) is None:
+                return None
+            # An overshoot runs on to the moved bound. If that breaks every plan, the bound must move on.
+            enough, stops = least, moved_to(least)(self.stops)
+            if (
+                not (self.options.robust and self.options.robust.overshoot)
+                or needs(moved_to(least)) is not None
+            ):
+                break
+        else:
+            raise RecourseError(
+                f"Could not tell whether '{bound.words}' is the obstacle: an overshoot follows it outward."
+            )
         new = enough * outward * grid
         shown = (shown_bound(variable, end) for end in (bounds[side], new))
         return abs(new - bounds[side]) / span, Loosening(variable.name, bound.key, *shown)
@@ -135,6 +159,7 @@ class _WhatIf:
         """A plan at any cost, a proof that there is none, or neither."""
         compiled, options = self.compiled, self.options
         slips = slips_of(change(compiled.world) if rescaled else compiled.world, options.robust)
+        slips = {name: replace(slip, stopped_by=self.stops.variables[name]) for name, slip in slips.items()}
         try:
             deadline.check()
             world, *rivals = map(change, (compiled.world, *compiled.rivals))
