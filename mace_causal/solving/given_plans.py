@@ -8,6 +8,7 @@ from mace_causal import engines
 from mace_causal.engines.adversary import further_scenarios
 from mace_causal.engines.protocol import SlipSearch
 from mace_causal.runtime.deadline import Deadline
+from mace_causal.semantics.replay import replay
 from mace_causal.semantics.request import Scenario, Slip
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.options import Options
@@ -33,6 +34,7 @@ class GivenPlan:
         self.plan = Plan({n: a for n, a in plan.actions.items() if n in query.levers}, plan.joint_actions)
         self.scenarios = [scenario for scenario in further_scenarios(query) if scenario.slips]
         engine = engines.choose(query, options.engine)
+        self._failures: list[Scenario] = []
         self._searches: dict[object, SlipSearch] = {
             condition: engines.slip_search(engine, query, condition) for condition in set(query.conditions)
         }
@@ -42,11 +44,16 @@ class GivenPlan:
         for scenario in self.scenarios:
             search = self._searches[scenario.acceptance[0]]
             if failing := search.failing(scenario.with_slips(slips or {}), self.plan, deadline):
+                self._failures.append(failing)
                 return failing
         return None
 
     def suspect(self, deadline: Deadline, slips: Mapping[str, Slip]) -> Scenario | None:
-        """The same from a quick look, which may miss one."""
+        """The same from a quick look, which may miss one. It first aims where the plan has failed before."""
+        for failure in reversed(self._failures):
+            again = failure.with_slips({n: replace(s, aim=failure.slips[n].aim) for n, s in slips.items()})
+            if not replay(self.query.request.under(again), self.plan):
+                return again
         for scenario in self.scenarios:
             search = self._searches[scenario.acceptance[0]]
             if failing := search.suspect(scenario.with_slips(slips), self.plan, deadline):

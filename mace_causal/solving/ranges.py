@@ -27,6 +27,8 @@ from mace_causal.spec.variable import State
 
 _Box: TypeAlias = dict[str, Ends]
 
+_MOST_GUESSES = 3
+"""After this many ends that could not be proved, each step of the bisection is a proof."""
 _SHARED_OVERSHOOTS = (math.inf, Fraction(1), Fraction(1, 4), Fraction(1, 20))
 
 
@@ -137,11 +139,15 @@ class _Widening:
                 return
 
     def widen(self, name: str, side: int) -> None:
-        """Find the end by quick looks, and then prove it. If that fails, bisect by proofs alone."""
-        box = self._bisected(name, side, self.actions[name].limits[side], self._seems_to_hold)
-        if box != self.box and not self._holds(box):
-            box = self._bisected(name, side, box[name][side], self._holds)
-        self.box = box
+        """Find the end by quick looks, and then prove it. A proof that fails shows them where to look."""
+        beyond = self.actions[name].limits[side]
+        for _ in range(_MOST_GUESSES):
+            box = self._bisected(name, side, beyond, self._seems_to_hold)
+            if box == self.box or self._holds(box):
+                self.box = box
+                return
+            beyond = box[name][side]
+        self.box = self._bisected(name, side, beyond, self._holds)
 
     def open_ended(self) -> set[str]:
         """The actions that may go on until their feature meets its bound, wherever its parents put it."""

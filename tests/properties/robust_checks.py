@@ -6,6 +6,7 @@ To try many more seeds than the tests do, with the engines and checks of your ch
 """
 
 import argparse
+import itertools
 import math
 import random
 import re
@@ -277,13 +278,41 @@ def certificate(trial):
         assert _verdict(re.sub(r"^\(define-fun lower_bound .*$", raised, text, flags=re.MULTILINE)) == z3.sat
 
 
+def loosening(trial):
+    """For whole numbers: the bound that it moves then allows a plan, and no smaller move of a bound does."""
+    robust, case = trial.robust, trial.case
+    if trial.result.status != "infeasible" or any(node.kind == "real" for node in case.nodes.values()):
+        return
+    assert trial.result.conflict.is_minimal
+    found, least = trial.problem.loosening(trial.row, **trial.options), math.inf
+
+    def has_a_plan(name, side, move):
+        low, high = case.nodes[name].bounds
+        bounds = (low, high + move) if side == "upper" else (low - move, high)
+        moved, *rivals = (
+            replace(world, nodes=world.nodes | {name: replace(world.nodes[name], bounds=bounds)})
+            for world in robust.worlds
+        )
+        plans = (plan for _, plan in oracle.working_plans(moved))
+        return any(landings.robust_plans(replace(robust, case=moved, rivals=rivals), plans, 2))
+
+    spans = {n.name: n.bounds[1] - n.bounds[0] for n in case.nodes.values() if n.kind == "integer"}
+    if found and found.feature not in spans:
+        return
+    if found:
+        least = abs(found.new - found.old) / spans[found.feature]
+        assert has_a_plan(found.feature, found.side, abs(found.new - found.old)), found
+    for name, side, move in itertools.product(spans, ("lower", "upper"), (1, 2, 4)):
+        assert move / spans[name] >= least or not has_a_plan(name, side, move), (found, name, side, move)
+
+
 def _verdict(text):
     solver = z3.SimpleSolver(ctx=z3.Context())
     solver.from_string(text)
     return solver.check()
 
 
-CHECKS = {check.__name__: check for check in (optimum, price, scores, ranges, certificate)}
+CHECKS = {check.__name__: check for check in (optimum, price, scores, ranges, certificate, loosening)}
 
 
 def main():
