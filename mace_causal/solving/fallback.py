@@ -1,5 +1,6 @@
 """A working plan with no claim to be cheap, for when the proof has run out of time."""
 
+import math
 import random
 from contextlib import suppress
 from fractions import Fraction
@@ -8,10 +9,13 @@ from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.action_space import Lever
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed, cost_of
-from mace_causal.semantics.rounding import as_written
+from mace_causal.semantics.rounding import as_written, decimal_grid
 from mace_causal.solving.polish import without_idle_actions
 from mace_causal.spec.actions import Action, Plan
 from mace_causal.spec.expressions.long_numbers import TooClose
+
+_STRETCHES = tuple(map(Fraction, ("1.1", "1.25", "1.5", "2", "3", "5", "10", "100", "1e4", "1e9")))
+_HALVINGS = 4
 
 
 def random_search(query: Query, best: Replayed | None, deadline: Deadline) -> Replayed | None:
@@ -33,6 +37,38 @@ def random_search(query: Query, best: Replayed | None, deadline: Deadline) -> Re
             ):
                 best = without_idle_actions(query, found, deadline)
     return best
+
+
+def stretched(query: Query, plan: Plan, deadline: Deadline) -> Replayed | None:
+    """A robust plan made of one that works only as intended, by taking its actions further."""
+    failed, best = Fraction(1), None
+    with suppress(OutOfTime, TooClose):
+        for factor in _STRETCHES:
+            if best := _with_stretch(query, plan, factor, deadline):
+                break
+            failed = factor
+        for _ in range(_HALVINGS if best else 0):
+            middle = (failed + factor) / 2
+            if shorter := _with_stretch(query, plan, middle, deadline):
+                best, factor = shorter, middle
+            else:
+                failed = middle
+    return best and without_idle_actions(query, best, deadline)
+
+
+def _with_stretch(query: Query, plan: Plan, factor: Fraction, deadline: Deadline) -> Replayed | None:
+    deadline.check()
+    for name, action in plan.actions.items():
+        lever = query.levers[name]
+        if lever.options is None and (change := lever.change(action)):
+            grid = lever.unit or decimal_grid(abs(change) / 100)
+            further = math.ceil(abs(change) * factor / grid) * grid * (1 if change > 0 else -1)
+            further = Fraction(min(max(further, lever.low), lever.high))
+            plan = plan.changed({name: as_written(lever.action(further))})
+    # A plan with little to spare is the slowest to prove, and must leave time for the next.
+    with suppress(OutOfTime):
+        return query.replayed(plan, deadline.halfway())
+    return None
 
 
 def _varied(query: Query, plan: Plan, draw: random.Random) -> Plan:

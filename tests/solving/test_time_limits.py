@@ -19,6 +19,8 @@ from mace_causal.engines.boxes.engine import BoxSearch
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.workspace import Workspace
 from mace_causal.engines.milp import highs_lp, highs_mip, strategy
+from mace_causal.engines.milp.engine import Milp
+from mace_causal.engines.relaxations import Relaxations
 from mace_causal.problem import compiled_of
 from mace_causal.runtime import deadline
 from mace_causal.runtime.collector import Collector
@@ -99,6 +101,52 @@ def test_the_search_for_a_failing_slip_stops_at_the_deadline(clock):
     result = problem.solve(row, time_limit=30, robust=mc.Robust(radius=0.01))
     assert result.status == "unknown"
     assert clock.now <= 34
+
+
+@pytest.mark.parametrize("engine", ["smt", "milp"])
+@pytest.mark.parametrize("limit", [0.5, 60])
+def test_a_robust_search_that_never_ends_still_gives_a_plan_that_holds(clock, monkeypatch, engine, limit):
+    def never_ends(relaxations, threshold):
+        clock.now += relaxations.deadline.remaining
+        raise OutOfTime
+
+    monkeypatch.setattr(Relaxations, "probe", never_ends)
+    clock.charge(replay, "simulate", limit / 1000)
+    clock.charge(deadline.CLOCK, "now", limit / 10**5)
+    # The plain plan is 10. Those from 12 to 14 hold, and a plan drawn at random would not find them.
+    problem = box("10 <= x <= 30", "x", bounds=(0, 10**6))
+    robust = mc.Robust(overshoot=1, drift={"x": 2})
+    result = problem.solve({"x": 0}, robust=robust, time_limit=limit, engine=engine, epsilon=1e-7)
+    assert result.status == "feasible"
+    assert 12 <= result.counterfactual["x"] <= 12.5
+    assert result.lower_bound == pytest.approx(1e-5, rel=0.01)
+    assert clock.now <= limit
+
+
+@pytest.mark.parametrize(("later", "price"), [(0, pytest.approx(0.2, abs=2e-4)), (10, None)])
+def test_a_robust_query_outlives_a_plain_search_that_is_cut_short(clock, monkeypatch, later, price):
+    probe, seconds = Milp.probe, iter([5])
+
+    def slow_if_plain(engine, threshold):
+        # The robust search has `Relaxations` for its caller, and may well ask the plain question too.
+        if not robustly:
+            clock.now += min(next(seconds, later), engine.deadline.remaining)
+        return probe(engine, threshold)
+
+    def marked(relaxations, threshold, inner=Relaxations.probe):
+        robustly.append(True)
+        answer = inner(relaxations, threshold)
+        robustly.clear()
+        return answer
+
+    robustly = []
+    monkeypatch.setattr(Milp, "probe", slow_if_plain)
+    monkeypatch.setattr(Relaxations, "probe", marked)
+    clock.charge(deadline.CLOCK, "now", 1e-3)
+    problem = box("10 <= x <= 10.001 or 30 <= x <= 60", "x", bounds=(0, 100))
+    result = problem.solve({"x": 0}, robust=mc.Robust(overshoot=1), time_limit=10, engine="milp")
+    assert (result.status, result.actions, result.robust.price) == ("optimal", {"x": Set(30)}, price)
+    assert clock.now <= 10.2
 
 
 def stump(**arguments):
