@@ -8,7 +8,7 @@ from mace_causal.encoders.counterexample import Counterexamples
 from mace_causal.encoders.linear import Values
 from mace_causal.engines.protocol import Undecided
 from mace_causal.engines.refinement import Refinement
-from mace_causal.engines.worst_corner import aimed_at, worsened, worst_corner
+from mace_causal.engines.worst_corner import aimed_at, deepened, worsened, worst_corner
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import replay
@@ -63,7 +63,10 @@ class FailingSlip(Refinement[Scenario]):
 
     def check(self, values: Values) -> Scenario | None:
         worst = worsened(self.query, self._aimed(values), self.plan, self.deadline)
-        return None if replay(self.query.request.under(worst), self.plan) else worst
+        if replay(self.query.request.under(worst), self.plan):
+            return None
+        deeper = deepened(self.query, worst, self.plan, self.deadline)
+        return worst if replay(self.query.request.under(deeper), self.plan) else deeper
 
     def refine(self, values: Values) -> bool:
         return self._encoding.formulas.refine(values)

@@ -9,10 +9,12 @@ from mace_causal.semantics.counterfactual import Impossible, simulate
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.request import Scenario, Slip
 from mace_causal.spec.actions import Plan
-from mace_causal.spec.numbers import Bound
+from mace_causal.spec.numbers import Bound, exact
 from mace_causal.spec.variable import as_returned
 
 _NO_SLIP = Slip(aim=Fraction(0))
+_NUDGES = tuple(Fraction(1, 2**power) for power in (3, 5, 7, 10, 15))
+"""Shares of a variable's range."""
 
 
 def aimed_at(scenario: Scenario, plan: Plan, aims: Mapping[str, Bound | None]) -> Scenario:
@@ -52,6 +54,29 @@ def worsened(query: Query, scenario: Scenario, plan: Plan, deadline: Deadline) -
             pushed = scenario.with_slips({name: slip.aimed(aim)})
             if (after := _margin(pushed, plan)) <= margin:
                 scenario, margin = pushed, after
+    return scenario
+
+
+def deepened(query: Query, scenario: Scenario, plan: Plan, deadline: Deadline) -> Scenario:
+    """Move each finite aim of a real further into what is turned down.
+
+    A solver's aim lies on the boundary, where it rules out few plans, and in floating point none.
+    """
+    margin = _margin(scenario, plan)
+    for name, slip in scenario.slips.items():
+        variable, aim = query.world.variables[name], slip.aim
+        if variable.kind != "real" or not isinstance(aim, Fraction) or not _has_room(slip, name, plan):
+            continue
+        span, has_moved = variable.bounds[1] - variable.bounds[0] if variable.bounds else abs(aim), False
+        for share in _NUDGES:
+            deadline.check()
+            for nudged in (exact(float(aim + sign * share * span)) for sign in (1, -1)):
+                moved = scenario.with_slips({name: slip.aimed(nudged)})
+                after = _margin(moved, plan)
+                # A tree's margin is level, and there one move is enough to leave the cut.
+                if after < margin or (after == margin and not has_moved):
+                    scenario, margin, aim, has_moved = moved, after, nudged, True
+                    break
     return scenario
 
 
