@@ -25,12 +25,13 @@ class GivenPlan:
     def __init__(
         self, compiled: CompiledProblem, row: State, plan: Plan, slips: Mapping[str, Slip], options: Options
     ) -> None:
-        world, *rivals = (_allowing_only(plan, world) for world in (compiled.world, *compiled.rivals))
+        world, *rivals = (_allowing_only(plan, row, world) for world in (compiled.world, *compiled.rivals))
         allowing = replace(compiled, world=world, rivals=tuple(rivals), plausibility=())
         # Each action gets a slip, if only an empty one, so that it can be given a range.
         slips = {**dict.fromkeys(plan.actions, Slip()), **slips}
         method = "mace" if options.method == "mace" else "mint"
         self.query = query = pose_row(allowing, row, method, exact(options.epsilon), slips)
+        # An action has no lever only if it holds still what nothing can move.
         self.plan = Plan({n: a for n, a in plan.actions.items() if n in query.levers}, plan.joint_actions)
         self.scenarios = [scenario for scenario in further_scenarios(query) if scenario.slips]
         engine = engines.choose(query, options.engine)
@@ -61,14 +62,17 @@ class GivenPlan:
         return None
 
 
-def _allowing_only(plan: Plan, world: World) -> World:
+def _allowing_only(plan: Plan, row: State, world: World) -> World:
     """The world in which these are the only actions, and nothing but an overshoot's own limits is left."""
 
     def allowing(variable: Variable) -> Variable:
         if (action := plan.actions.get(variable.name)) is None:
             return replace(variable, role="mutable") if variable.role == "actionable" else variable
+        change = Fraction(
+            action.value - (row[variable.name] or 0) if isinstance(action, Set) else action.amount
+        )
         return replace(
-            variable,
+            _with_room_for(change, variable),
             role="actionable",
             intervention="hard" if isinstance(action, Set) else "soft",
             direction="any",
@@ -85,3 +89,13 @@ def _allowing_only(plan: Plan, world: World) -> World:
         when={},
         max_actions=None,
     )
+
+
+def _with_room_for(change: Fraction, variable: Variable) -> Variable:
+    """Limits that leave no change at all would take the action away. These stop an overshoot as they did."""
+    if variable.max_change is not None:
+        variable = replace(variable, max_change=max(variable.max_change, abs(change)))
+    if change and variable.bounds and variable.bounds[0] == variable.bounds[1]:
+        only = variable.bounds[0]
+        variable = replace(variable, bounds=(only - 1, only) if change > 0 else (only, only + 1))
+    return variable

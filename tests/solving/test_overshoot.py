@@ -80,3 +80,18 @@ def test_an_endless_overshoot_of_a_feature_without_bounds_is_judged(engine):
     problem, row = mc.Problem("5 <= x + y <= 1e6", features=features), {"x": 0.0, "y": 0.0}
     assert problem.score(row, {"y": Add(6)}, **options).landing["y"] > 1e6
     assert mc.Problem("x + y >= 5", features=features).score(row, {"y": Add(6)}, **options).works
+
+
+@pytest.mark.parametrize("engine", ["boxes", "milp", "smt"])
+@pytest.mark.parametrize("action", [Add(11), Set(11)])
+@pytest.mark.parametrize("limits", [{"bounds": (0, 100), "max_change": 0.5}, {"bounds": (0, 0)}])
+def test_an_action_is_judged_even_if_the_limits_leave_no_change_at_all(engine, action, limits):
+    data = pd.DataFrame({"x": range(-5, 40)})
+    model = DecisionTreeClassifier().fit(data, data.eval(CRACKED))
+    problem = mc.Problem(model, features={"x": Feature(kind="integer", **limits)})
+    narrow, wide = (
+        problem.score({"x": 0}, {"x": action}, robust=Robust(overshoot=1, drift={"x": drift}), engine=engine)
+        for drift in (1, 2)
+    )
+    assert (narrow.allowed, narrow.works, wide.works) == (False, True, False)
+    assert wide.landing["x"] in (9, 13)
