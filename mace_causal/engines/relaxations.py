@@ -18,6 +18,7 @@ class Relaxations:
     def __init__(self, start: Callable[[Query, Deadline], Engine], query: Query, deadline: Deadline) -> None:
         assert query.adversary is not None
         self.query, self.adversary, self.deadline, self._start = query, query.adversary, deadline, start
+        self._bound: Bound = 0.0
         self._restart()
         self.first_threshold, self.growth = self._engine.first_threshold, self._engine.growth
 
@@ -25,12 +26,15 @@ class Relaxations:
         proved = Answer()
         try:
             while proved.lower_bound < threshold or not proved.lower_bound:
-                if self._told < len(self.adversary.active):
+                if is_fresh := self._told < len(self.adversary.active):
                     self._restart()
                 answer = self._engine.probe(threshold)
                 proved = replace(answer, found=None) if answer.lower_bound > proved.lower_bound else proved
                 found = answer.found and self._robust(answer.found)
-                if found or self._told == len(self.adversary.active):
+                # A fresh engine may stop once it has proved what was known. That is no sign of a tie.
+                is_behind = is_fresh and 0 < answer.lower_bound <= self._bound < threshold
+                self._bound = max(self._bound, answer.lower_bound)
+                if found or (self._told == len(self.adversary.active) and not is_behind):
                     return replace(proved, found=found)
         except OutOfTime:
             if not proved.lower_bound:
