@@ -1,105 +1,28 @@
 """What a robust search bounds its boxes by: one scenario, one tree model in it, and one set of aims."""
 
+import math
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from mace_causal.engines.adversary import ScenarioAdversary, further_scenarios
 from mace_causal.engines.boxes.kernel.arrays import Program
-from mace_causal.engines.boxes.kernel.box import low_side
-from mace_causal.engines.boxes.landings import Landings, in_causal_order
+from mace_causal.engines.boxes.kernel.box import low_end
+from mace_causal.engines.boxes.kernel.landings import moved_edge
 from mace_causal.engines.boxes.lowering import Layout
-from mace_causal.engines.boxes.tape import Tape
+from mace_causal.engines.boxes.rejected_landings import SlipProgram, SlipsInBoxes
+from mace_causal.engines.boxes.scenario_program import ScenarioProgram
+from mace_causal.engines.protocol import Undecided
 from mace_causal.predictors.conditions import Condition, Predictor
-from mace_causal.predictors.forms import Network, Trees
+from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.request import Scenario
-from mace_causal.spec.numbers import Bools, Floats
-
-
-class ScenarioProgram:
-    """The plan's own program, followed by where it lands in one scenario.
-
-    Text rules and linear models become constraints on the landing. Networks are left out, which is generous.
-    """
-
-    def __init__(self, layout: Layout, query: Query, scenario: Scenario, conditions: list[Condition]) -> None:
-        self.scenario, self._layout = scenario, layout
-        owners = {name: dict(row) for name, row in layout.rows.items() if isinstance(name, str)}
-        tape, count = layout.tape.branch(), len(layout.program.variables)
-        self._landings = landings = Landings(tape, query, scenario, owners, count)
-        is_rival = scenario.person is not query.request.person
-        on_tape = [condition for condition in conditions if not any(map(_is_large, condition.forms))]
-        read = {parent for name in landings.assignments for parent in landings.parents(name)}
-        read.update(name for condition in on_tape for name in condition.features)
-        for name in in_causal_order(scenario, landings.assignments):
-            slip, row, assignment = scenario.slips.get(name), owners[name], landings.assignments[name]
-            slips = bool(slip and (slip.radius or (slip.overshoot and name in query.levers)))
-            is_driven = row["driven"] or assignment.follows_parents
-            if (
-                slips
-                or (is_rival and is_driven)
-                or not landings.rows.keys().isdisjoint(landings.parents(name))
-            ):
-                # Children must see the same landing as the trees. Moved cuts give that only for integers.
-                moves_cuts = not (
-                    is_driven or row["levels"] or (name in read and not tape.whole[row["value"]])
-                )
-                landings.add(name, moves_cuts=moves_cuts, has_step=name in read or not moves_cuts)
-                if not moves_cuts:
-                    row["landing"] = len(tape.steps) - 1
-                if scenario.is_intended:
-                    tape.limit(landings.rows[name]["value"], float(assignment.low), float(assignment.high))
-        if is_rival:
-            for constraint in query.statement(scenario).constraints:
-                tape.require(tape.encode(constraint.predicate.tree))
-        for condition in on_tape:
-            _require(tape, condition)
-        rows = [*layout.joints.values(), *owners.values(), *landings.rows.values()]
-        own = layout.program
-        self._program = tape.program(rows, count, ())._replace(
-            quantiles=own.quantiles, cdf=own.cdf, l2=own.l2, linf=own.linf
-        )
-        self.names = list(landings.rows)
-        self.shared = len(own.root)
-        """How many sides belong to the plan."""
-        self._owners = {name: row["owner"] for name, row in owners.items()}
-        self._programs: dict[Trees, Program] = {}
-        self._follow = self._sides_that_follow()
-
-    def with_trees(self, trees: Trees) -> Program:
-        if trees not in self._programs:
-            index = self._owners | self._landings.index
-            axes = np.array([index.get(str(axis), -1) for axis in trees.axes], np.int64)
-            self._programs[trees] = self._program._replace(axes=axes)
-        return self._programs[trees]
-
-    def aims_for_kernel(self, aims: Floats) -> Floats:
-        box, first = self._program.aims.copy(), low_side(self._program.owners)
-        box[first::2], box[first + 1 :: 2] = aims, -aims
-        return box
-
-    def box_from(self, box: Floats, before: "Case", aims: Floats) -> tuple[Floats, bool]:
-        """A box of another case's search, with what still holds under these aims; and if that may be less."""
-        root, was = self._program.root, before.program
-        if was is not self:
-            return np.concatenate([box[: self.shared], root[self.shared :]]), len(box) > self.shared
-        changed = (aims != before.aims) & ~(np.isnan(aims) & np.isnan(before.aims))
-        stale = self._follow[changed].any(axis=0)
-        return np.where(stale, root, box), bool(stale.any())
-
-    def _sides_that_follow(self) -> Bools:
-        """By landed variable: the sides whose values depend on its aim."""
-        landings, sides = self._landings, len(self._program.root)
-        follow, below = np.zeros((len(self.names), sides), bool), {name: {name} for name in self.names}
-        for name in reversed(self.names):
-            for parent in below.keys() & landings.parents(name):
-                below[parent] |= below[name]
-        last = max((registers.stop for registers in landings.registers.values()), default=self.shared // 2)
-        for at, name in enumerate(self.names):
-            for registers in map(landings.registers.__getitem__, below[name]):
-                follow[at, low_side(registers.start) : low_side(registers.stop)] = True
-            follow[at, low_side(last) :] = bool(landings.registers[name])
-        return follow
+from mace_causal.spec.numbers import Floats, exact
+from mace_causal.spec.variable import State
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,15 +38,92 @@ class Case:
     def key(self) -> tuple[ScenarioProgram, Predictor, bytes]:
         return self.program, self.model, self.aims.tobytes()
 
+    def box_from(self, box: Floats, before: "Case") -> tuple[Floats, bool]:
+        return self.program.box_from(box, before.program, before.aims, self.aims)
 
-def _is_large(form: object) -> bool:
-    return not (isinstance(form, Network) and form.is_affine)
+    def landing(self, program: Program, point: Floats) -> State:
+        """Values that reach the same leaves as a point does under this case."""
+        state = dict(self.program.scenario.person.old)
+        for (name, cuts), index in zip(self.model.decision.form.cuts().items(), program.axes, strict=True):
+            if index < 0:
+                continue
+            variable, cuts = program.variables[index], np.unique(cuts[np.isfinite(cuts)])
+            value = low_end(point, variable["intended" if variable["moves_cuts"] else "value"])
+            if variable["moves_cuts"] and cuts.size:
+                whole, aim = bool(program.whole[variable["intended"]]), low_end(program.aims, index)
+                cuts = np.floor(cuts) if whole else cuts
+                edges = cuts + 1 if whole else np.nextafter(cuts, math.inf)
+                passed = bisect_right(edges, value, key=partial(moved_edge, variable, whole, aim=aim))
+                value = edges[passed - 1] if passed else cuts[0]
+            state[name] = exact(float(value))
+        return state
 
 
-def _require(tape: Tape, condition: Condition) -> None:
-    for predicate in condition.predicates:
-        tape.require(tape.encode(predicate.tree))
-    for form in condition.forms:
-        assert isinstance(form, Network)
-        for output in range(form.output_count):
-            tape.require(tape.at_least_0(tape.affine(form, output)))
+class Cases:
+    """Makes the cases of one query, from the scenarios that break its plans."""
+
+    def __init__(self, layout: Layout, query: Query, adversary: ScenarioAdversary, model: Predictor) -> None:
+        self._layout, self._query, self._model = layout, query, model
+        self._programs: dict[object, ScenarioProgram] = {}
+        self._checks = []
+        for scenario in further_scenarios(query):
+            (condition,) = scenario.acceptance
+            if scenario.slips and isinstance(search := adversary.search_for(condition), SlipsInBoxes):
+                program, trees = self._program_for(scenario), self._trees_for(condition)
+                self._checks.append(_SlipCheck(layout, search.program_for(scenario), program, trees))
+
+    def breaking(self, point: Floats, deadline: Deadline) -> Iterator[Case]:
+        """Slips that surely break a point, found in floats alone. There may be other cases that do."""
+        for check in self._checks:
+            if case := check.breaking(point, deadline):
+                yield case
+
+    def case_of(self, failing: Scenario) -> Case:
+        program = self._program_for(failing)
+        aims = np.full(len(program.names), math.nan)
+        for at, name in enumerate(program.names):
+            slip = failing.slips.get(name)
+            if slip and slip.aim is not None and (slip.radius or slip.overshoot):
+                aims[at] = float(slip.aim)
+        return Case(program, self._trees_for(failing.acceptance[0]), aims)
+
+    def _trees_for(self, condition: Condition) -> Predictor:
+        """Other conditions are part of a scenario's program, so their cases go with the model's own trees."""
+        is_trees = isinstance(condition, Predictor) and condition.decision.form.is_axis_aligned
+        return condition if is_trees and isinstance(condition, Predictor) else self._model
+
+    def _program_for(self, failing: Scenario) -> ScenarioProgram:
+        """The plain scenario is a landing with no slips, so it shares the program of those that have some."""
+        alike = [scenario for scenario in self._query.scenarios if scenario.person is failing.person]
+        if failing.slips or failing.person is self._query.request.person:
+            alike = [scenario for scenario in alike if scenario.slips] or alike
+        else:
+            alike = [scenario for scenario in alike if scenario.is_intended]
+        key = failing.person, alike[0].is_intended
+        if key not in self._programs:
+            conditions = [condition for scenario in alike for condition in scenario.acceptance]
+            self._programs[key] = ScenarioProgram(self._layout, self._query, alike[0], conditions)
+        return self._programs[key]
+
+
+class _SlipCheck:
+    """Puts a point of the search for plans to the slips of one scenario."""
+
+    def __init__(
+        self, layout: Layout, slips: SlipProgram, program: ScenarioProgram, model: Predictor
+    ) -> None:
+        self._slips, self._program, self._model = slips, program, model
+        pairs = [(register, layout.joints[name]["value"]) for name, register in slips.joints.items()]
+        for name, row in slips.owners.items():
+            pairs += [(row[field], layout.rows[name][field]) for field in ("value", "change", "acts")]
+        registers = np.array(pairs, np.int64).reshape(-1, 2)
+        self._to, self._from = np.concatenate([2 * registers, 2 * registers + 1]).T
+        self._landed = np.array([slips.names.index(name) for name in program.names], np.int64)
+
+    def breaking(self, point: Floats, deadline: Deadline) -> Case | None:
+        self._slips.set_point(self._to, point[self._from])
+        with suppress(Undecided):
+            found = self._slips.rejected_landing(deadline, worst=True)
+            if found and found.is_certain:
+                return Case(self._program, self._model, found.aims[self._landed])
+        return None

@@ -1,6 +1,5 @@
 """One row's query in the tables of the compiled search."""
 
-import math
 from collections.abc import Collection
 from fractions import Fraction
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.kernel.arrays import Program
-from mace_causal.engines.boxes.kernel.box import category, ends, high_side, low_end, low_side, must_act
+from mace_causal.engines.boxes.kernel.box import category, low_end, must_act
 from mace_causal.engines.boxes.tape import NO_FIELDS, Row, Sum, Tape, combined
 from mace_causal.predictors.forms import Trees
 from mace_causal.runtime.deadline import Deadline
@@ -77,33 +76,6 @@ class Layout:
                     change *= lever.variable.min_change / abs(change)
                 actions[name] = lever.action(Fraction(min(max(change, lever.low), lever.high)))
         return Plan(actions, tuple(name for name, row in self.joints.items() if must_act(point, row)))
-
-    def split_between(self, box: Floats, point: Floats, other: Floats) -> tuple[int, float, float] | None:
-        """Where to split a box that holds the actions of two points, on the action in which they differ most.
-
-        The first point reaches the edge on the side returned. The other stays at or below the last number.
-        """
-        chosen, most = None, 0.0
-        for row in (*self.joints.values(), *self.rows.values()):
-            registers = (row["acts"], row["change" if row["soft"] else "value"])
-            for register in registers[: 1 + (must_act(other, row) or not row["driven"])]:
-                low, high = ends(box, register)
-                if not low <= low_end(other, register) <= high:
-                    return None
-            register = registers[must_act(point, row) == must_act(other, row)]
-            if register != row["acts"] and not must_act(point, row):
-                continue
-            distance = abs(low_end(point, row["change"]) - low_end(other, row["change"]))
-            worth = distance * (row["rate"] or 1.0) + (register == row["acts"]) * self.query.epsilon / 1000
-            if (register == row["acts"] or distance > 4 * row["negligible"]) and worth > most:
-                chosen, most = register, worth
-        if chosen is None:
-            return None
-        side = low_side(chosen) if low_end(point, chosen) > low_end(other, chosen) else high_side(chosen)
-        middle = point[side] / 2 + other[side] / 2
-        if self.program.whole[chosen]:
-            return side, math.floor(middle) + 1, math.floor(middle)
-        return side, math.nextafter(middle, math.inf), middle
 
     def _declare(self, old: Fraction, levels: int = 0, *, whole: bool) -> Row:
         value = self.tape.declare(levels, whole=whole)

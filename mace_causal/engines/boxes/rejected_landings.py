@@ -1,6 +1,8 @@
 """The search for a landing that trees reject: box search on the negated trees, with the plan fixed."""
 
 import math
+from collections.abc import Mapping
+from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
@@ -9,6 +11,7 @@ import numpy as np
 
 from mace_causal.engines.boxes.forest import forest_of, rejecting_forests
 from mace_causal.engines.boxes.kernel import arrays
+from mace_causal.engines.boxes.kernel.arrays import Forest
 from mace_causal.engines.boxes.kernel.box import high_side, low_side
 from mace_causal.engines.boxes.kernel.branching import explore
 from mace_causal.engines.boxes.kernel.worst_landing import worsen
@@ -19,12 +22,14 @@ from mace_causal.engines.protocol import SlipSearch, Undecided
 from mace_causal.engines.worst_corner import ends_of
 from mace_causal.predictors.forms import Decision, Trees
 from mace_causal.runtime.deadline import CLOCK, Deadline
+from mace_causal.semantics.counterfactual import Impossible, simulate
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import replay
 from mace_causal.semantics.request import Scenario, Slip
-from mace_causal.spec.actions import Plan
-from mace_causal.spec.numbers import Floats, exact
+from mace_causal.spec.actions import Plan, Set
+from mace_causal.spec.numbers import Floats, Ints, exact
 
+_EFFORT_FOR_WORST = 40_000
 _FINEST_SPLIT = 1e-10
 """As a share of a variable's size."""
 
@@ -47,14 +52,13 @@ class SlipProgram:
         tape = Tape(scenario.person.old, lambda name: Sum(), lambda name: Sum.of(self.joints[name]))
         self.joints = {name: tape.register(0.0, 0.0, whole=True) for name in query.joint_actions}
         self.owners = {name: self._owner(tape, name) for name in self.names}
-        self._parameters = len(tape.blank)
         landings = Landings(tape, query, scenario, self.owners, 0)
         for name in self.names:
             landings.add(name)
         axes = [landings.index.get(str(axis), -1) for axis in decision.form.axes]
         program = tape.program(landings.rows.values(), 0, axes)
         self.program = program._replace(root=program.blank)
-        self._no_plan = self.program.blank[: self._parameters].copy()
+        self._no_plan, self._rows = program.blank.copy(), landings.rows
         self._values = np.array([low_side(row["value"]) for row in landings.rows.values()], np.int64)
         self._acts = np.array([low_side(row["acts"]) for row in landings.rows.values()], np.int64)
         self._drifts = self.program.variables["radius"] > 0
@@ -76,45 +80,69 @@ class SlipProgram:
             "owner": -1,
         }
 
-    def set_plan(self, plan: Plan, slips: dict[str, Slip]) -> None:
-        blank = self.program.blank
-        blank[: self._parameters] = self._no_plan
+    def set_point(self, sides: Ints, edges: Floats) -> None:
+        """Take the plan from a point of the search for plans."""
+        self.program.blank[:] = self._no_plan
+        self.program.blank[sides] = edges
 
-        def fix(register: int, low: Fraction | int, high: Fraction | int) -> None:
-            blank[low_side(register)], blank[high_side(register)] = float(low), -float(high)
-
+    def set_plan(self, plan: Plan, slips: Mapping[str, Slip]) -> None:
+        self.program.blank[:] = self._no_plan
         for name in plan.joint_actions:
-            fix(self.joints[name], 1, 1)
+            self._fix(self.joints[name], 1, 1)
         for name, action in plan.actions.items():
             lever, row = self.query.levers[name], self.owners[name]
             least, most = (name in slips and slips[name].changes) or (lever.change(action),) * 2
-            fix(row["acts"], 1, 1)
-            fix(row["change"], least, most)
-            fix(row["value"], lever.old + least, lever.old + most)
+            self._fix(row["acts"], 1, 1)
+            self._fix(row["change"], least, most)
+            self._fix(row["value"], lever.old + least, lever.old + most)
 
-    def rejected_landing(self, start: Floats, deadline: Deadline, *, quickly: bool = False) -> Found | None:
+    def round_exactly(self, scenario: Scenario, plan: Plan) -> None:
+        """Give each variable that its parents do not move the exact ends of its landing.
+
+        Floats round those outward, which takes an end that is right on a cut across it.
+        """
+        lowest, highest = (
+            simulate(scenario.person, plan, {name: slip.aimed(aim) for name, slip in scenario.slips.items()})
+            for aim in (-math.inf, math.inf)
+        )
+        for name, row in self._rows.items():
+            is_set = isinstance(plan.actions.get(name), Set)
+            low, high = lowest[name], highest[name]
+            if (is_set or row["first_parent"] == row["last_parent"]) and low is not None and high is not None:
+                self._fix(row["value"], low, high)
+
+    def _fix(self, register: int, low: Fraction | int, high: Fraction | int) -> None:
+        blank = self.program.blank
+        blank[low_side(register)], blank[high_side(register)] = float(low), -float(high)
+
+    def rejected_landing(self, deadline: Deadline, *, worst: bool = False) -> Found | None:
         """Aims under which the plan may be rejected; None if it is proved that there are none.
 
-        They differ from those at the `start` only where the plan has room to slip. May raise `Undecided`.
+        The `worst` landing takes longer to find than any, but rules out more plans. May raise `Undecided`.
         """
-        found = self._worsened(start)
-        if found.is_certain or quickly:
-            return found if found.is_certain else None
         doubtful = None
-        for workspace in self._rejecting:
-            workspace.status["best"] = math.inf
-            workspace.begin(1.0)
-            while (stop := workspace.advance(SLICE)) == arrays.PAUSED:
-                deadline.check()
-            if workspace.status["best"] < math.inf:
+        for workspace, forest in zip(self._rejecting, rejecting_forests(self._decision), strict=True):
+            if self._finds_point(workspace, forest, deadline, worst):
                 has_room = self._slips & (self._drifts | (self.program.blank[self._acts] > 0))
-                found = self._worsened(np.where(has_room, workspace.scratch.best[self._values], start))
+                found = self._worsened(np.where(has_room, workspace.scratch.best[self._values], math.nan))
                 if found.is_certain:
                     return found
                 doubtful = found
-            elif stop != arrays.FINISHED:
-                raise Undecided
         return doubtful
+
+    def _finds_point(self, workspace: Workspace, forest: Forest, deadline: Deadline, worst: bool) -> bool:
+        status, needed = workspace.status, workspace.forest.needed
+        status["best"], status["climbing"], needed[0] = math.inf, worst, forest.needed[0]
+        workspace.begin(1.0)
+        while True:
+            stop = workspace.advance(_EFFORT_FOR_WORST if worst else SLICE)
+            if status["best"] < math.inf or needed[0] > forest.needed[0]:
+                return True
+            if stop == arrays.FINISHED:
+                return False
+            if stop != arrays.PAUSED:
+                raise Undecided
+            deadline.check()
 
     def _worsened(self, start: Floats) -> Found:
         aims = self.program.aims
@@ -129,7 +157,10 @@ class SlipProgram:
     @cached_property
     def _rejecting(self) -> list[Workspace]:
         sides, forests = len(self.program.blank), rejecting_forests(self._decision)
-        workspaces = [Workspace(self._any_aim, sides, self._form, forest) for forest in forests]
+        workspaces = [
+            Workspace(self._any_aim, sides, self._form, forest._replace(needed=forest.needed.copy()))
+            for forest in forests
+        ]
         for workspace in workspaces:
             workspace.status["gap"] = 1.0  # Every landing costs 0, so the first to be found ends the search.
         return workspaces
@@ -163,23 +194,26 @@ class SlipsInBoxes:
             return self._reference.failing(scenario, plan, deadline)
 
     def suspect(self, scenario: Scenario, plan: Plan, deadline: Deadline) -> Scenario | None:
-        try:
+        with suppress(Undecided):
             return self._failing(scenario, plan, deadline)
-        except Undecided:
-            return self._reference.suspect(scenario, plan, deadline)
+        return None
 
     def _failing(self, scenario: Scenario, plan: Plan, deadline: Deadline) -> Scenario | None:
         program = self.program_for(scenario)
-        program.set_plan(plan, dict(scenario.slips))
-        found = program.rejected_landing(np.full(len(program.names), math.nan), deadline)
-        if found is None:
-            return None
-        aimed = aimed_scenario(
-            self._query, scenario, dict(zip(program.names, found.aims.tolist(), strict=True))
-        )
-        if replay(self._query.request.under(aimed), plan):
-            raise Undecided
-        return aimed
+        program.set_plan(plan, scenario.slips)
+        for is_exact in (False, True):
+            if is_exact:
+                try:
+                    program.round_exactly(scenario, plan)
+                except Impossible:
+                    break
+            if (found := program.rejected_landing(deadline)) is None:
+                return None
+            aims = dict(zip(program.names, found.aims.tolist(), strict=True))
+            aimed = aimed_scenario(self._query, scenario, aims)
+            if not replay(self._query.request.under(aimed), plan):
+                return aimed
+        raise Undecided
 
 
 def aimed_scenario(query: Query, scenario: Scenario, aims: dict[str, float]) -> Scenario:

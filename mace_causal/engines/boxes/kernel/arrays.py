@@ -121,6 +121,7 @@ STATUS = _record(
     collected=bool,
     verifying=bool,  # whether each candidate, and each box that needs an exact solve, goes back to Python
     asking=bool,  # whether each candidate does, while splitting goes on as if it did not
+    climbing=bool,  # whether a candidate raises the score that is needed, in place of lowering the cutoff
     replayed=bool,  # whether Python has seen the candidate of the box in hand
 )
 

@@ -50,7 +50,7 @@ def explore(
             if status.verifying or status.asking:
                 status.replayed = True
                 return arrays.CANDIDATE
-            _keep_point(scratch)
+            _keep_point(forest, scratch)
             continue
         status.replayed = False
         stays, side, edge = _prune_by_knapsack(program, forest, leaves, stack, scratch, failing)
@@ -114,9 +114,12 @@ def _try_point(program: Program, forest: Forest, scratch: Scratch) -> int:
 
 
 @phase
-def _keep_point(scratch: Scratch) -> None:
+def _keep_point(forest: Forest, scratch: Scratch) -> None:
     status = scratch.status[0]
-    status.best, status.cutoff = status.cost, min(status.cutoff, status.cost - status.gap)
+    if status.climbing:
+        forest.needed[0] = scratch.sums[arrays.AT_POINT, 0] + forest.error[0]
+    else:
+        status.best, status.cutoff = status.cost, min(status.cutoff, status.cost - status.gap)
     for side in range(len(scratch.point)):
         scratch.best[side] = scratch.point[side]
 

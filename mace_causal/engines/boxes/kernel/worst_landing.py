@@ -25,7 +25,7 @@ def worsen(program: Program, forest: Forest, scratch: Scratch) -> float:
             if end != before:
                 aims[low], aims[high] = end, -end
                 after = _margin(program, forest, scratch)
-                if after <= margin:
+                if after < margin or (after == margin and not math.isinf(before)):
                     margin = after
                 else:
                     aims[low], aims[high] = before, -before
