@@ -35,7 +35,7 @@ class Slip:
     stops_at_bounds: bool = True
     """Whether the action stops straying where the variable meets its bounds."""
     stopped_by: Variable | None = field(default=None, hash=False)
-    """Whose bounds and `max_change` stop it, if not its own. Only the replay and the encoders heed this."""
+    """Whose bounds and `max_change` stop it, if not its own."""
 
     @property
     def moves_action(self) -> bool:

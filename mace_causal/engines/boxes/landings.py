@@ -39,12 +39,14 @@ class Landings:
         tape, owner, variable = self.tape, self._owners[name], self.query.world.variables[name]
         old, lever, first = tape.old[name], self.query.levers.get(name), len(tape.whole)
         assert old is not None
-        lowest, highest = bounds_of(variable, old)
-        most = math.inf if variable.max_change is None else variable.max_change
+        slip = self.scenario.slips.get(name, Slip())
+        stops = slip.stopped_by or variable
+        lowest, highest = bounds_of(stops, old)
+        most = math.inf if stops.max_change is None else stops.max_change
         if variable.kind != "real":
             lowest, highest, most = -_whole(-lowest), _whole(highest), _whole(most)
         self.index[name] = self._first_index + len(self.rows)
-        self.rows[name] = row = owner | _slip_fields(self.scenario.slips.get(name, Slip()))
+        self.rows[name] = row = owner | _slip_fields(slip)
         row.update(
             intended=owner["value"],
             lowest=float(lowest),
