@@ -113,7 +113,7 @@ class _SlipCheck:
         self, layout: Layout, slips: SlipProgram, program: ScenarioProgram, model: Predictor
     ) -> None:
         self._slips, self._program, self._model = slips, program, model
-        pairs = [(register, layout.joints[name]["value"]) for name, register in slips.joints.items()]
+        pairs = [(slips.joints[name], row["value"]) for name, row in layout.joints.items()]
         for name, row in slips.owners.items():
             pairs += [(row[field], layout.rows[name][field]) for field in ("value", "change", "acts")]
         registers = np.array(pairs, np.int64).reshape(-1, 2)
