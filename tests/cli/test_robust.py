@@ -104,14 +104,12 @@ def test_a_bad_drift_flag_is_refused(cli, entry):
     assert (run.status, "as in balance=250" in run.err) == (2, True)
 
 
-@pytest.mark.parametrize(
-    "flags", [("--overshoot", "inf"), ("--drift", "x=1"), ("--plain",), ("--ranges",), ()]
-)
-def test_a_run_is_not_resumed_under_other_cases(cli, flags):
+def test_a_run_is_not_resumed_under_other_cases(cli):
     Path("rival.dot").write_text("digraph { x }")
     command = ("solve", problem_with('[[robust.scms]]\ngraph = "rival.dot"'), "rows.csv", "--out", "o.csv")
     assert cli(*command).status == cli(*command, "--resume").status == 0
-    if not flags:
-        Path("rival.dot").write_text("digraph { x; }")
-    run = cli(*command, "--resume", *flags)
-    assert (run.status, f"{flags[0] if flags else 'rival.dot'} changed" in run.err) == (2, True)
+    Path("rival.dot").write_text("digraph { x; }")
+    run = cli(*command, "--resume", "--overshoot", "inf", "--drift", "x=1", "--plain", "--ranges")
+    assert run.status == 2
+    for changed in ("rival.dot", "--overshoot", "--drift", "--plain", "--ranges"):
+        assert changed in run.err

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import skops.io
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.linear_model import LogisticRegression
 
 from mace_causal import RecourseError, Robust, load_problem
 from mace_causal.files.results import read_results
@@ -37,8 +37,8 @@ def span(low, high, open_ended=False, **more):
     return {"ranges": {"x": {"low": low, "high": high, "open_ended": open_ended, **more}}}
 
 
-def save_tree(path, cut):
-    skops.io.dump(DecisionTreeClassifier().fit(pd.DataFrame({"x": [cut - 1, cut]}), [0, 1]), path)
+def save_model(path, cut):
+    skops.io.dump(LogisticRegression().fit(pd.DataFrame({"x": [cut - 1, cut]}), [0, 1]), path)
 
 
 @pytest.mark.parametrize("out", ["o.jsonl", "o.csv", "o.parquet"])
@@ -108,13 +108,13 @@ def test_a_plain_result_is_judged_as_plain(cli):
 
 
 def test_other_models_are_found_again_by_their_contents(cli):
-    save_tree("other.skops", 12)
+    save_model("other.skops", 12)
     files = solve(cli, problem_with('models = [{ path = "other.skops" }]'), "--ranges")
     shutil.move("other.skops", "moved.skops")
     problem_with('models = [{ rule = "x >= 50" }, { path = "moved.skops" }]')
     assert cli("verify", *files, "--certificates", "proofs").status == 0
 
-    save_tree("newer.skops", 11)
+    save_model("newer.skops", 11)
     Path("wider.jsonl").write_text(json.dumps(json.loads(Path(files[1]).read_text()) | span(11, 12)))
     assert "lands at x = 11" in cli("verify", "p.toml", "wider.jsonl", "--model", "newer.skops").out
 
