@@ -38,9 +38,6 @@ class Case:
     def key(self) -> tuple[ScenarioProgram, Predictor, bytes]:
         return self.program, self.model, self.aims.tobytes()
 
-    def box_from(self, box: Floats, before: "Case") -> tuple[Floats, bool]:
-        return self.program.box_from(box, before.program, before.aims, self.aims)
-
     def landing(self, program: Program, point: Floats) -> State:
         """Values that reach the same leaves as a point does under this case."""
         state = dict(self.program.scenario.person.old)

@@ -19,6 +19,7 @@ from mace_causal.engines.boxes.cutoffs import GrowingCutoff
 from mace_causal.engines.boxes.forest import forest_of
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.lowering import Layout
+from mace_causal.engines.boxes.scenario_program import Handover
 from mace_causal.engines.boxes.workspace import SLICE, Workspace
 from mace_causal.engines.protocol import Engine, Undecided
 from mace_causal.predictors.conditions import Predictor
@@ -31,7 +32,7 @@ from mace_causal.spec.variable import State
 
 _EFFORT_OF_A_CANDIDATE = 20_000
 _PATIENCE = 3
-_GROWTH_OF_PATIENCE = 1.5
+"""How many boxes a case hands on before another takes over the rest."""
 _MOST_UNDECIDED = 100
 _MOST_CASES_AT_A_POINT = 6
 
@@ -41,16 +42,19 @@ class _Level:
     """The search of one box under one case."""
 
     case: Case
+    aims: tuple[Floats, ...]
+    """Those of earlier cases that its boxes still speak of, and then its own."""
     workspace: Workspace
     entry: Floats | None
     """The plan that this case broke."""
-    patience: float
-    """How many boxes it hands on before it gives up the rest as well."""
     handed_on: int = 0
     depth: int = 0
     """Where its own stack stood when a box of it was handed on."""
     latest: bytes = b""
     """Its latest candidate."""
+
+    def handed_to(self, case: Case, box: Floats) -> Handover:
+        return case.program.aimed_anew(box, self.aims if case.program is self.case.program else (), case.aims)
 
     def landing(self) -> State:
         return self.case.landing(self.workspace.program, self.workspace.scratch.point)
@@ -79,8 +83,10 @@ class RobustBoxSearch(GrowingCutoff):
         self._status = np.zeros(1, arrays.STATUS)
         self._status["best"], self._status["asking"] = math.inf, True
         self._first = self._cases.case_of(self._adversary.active[-1])
-        super().__init__(query, layout, self._workspace_for(self._first), deadline, proved)
-        self._spare[self._first.program, self._first.model].append(self.workspace)
+        super().__init__(
+            query, layout, self._workspace_for(self._first, (self._first.aims,)), deadline, proved
+        )
+        self._spare[self._first.program, self._first.model, 1].append(self.workspace)
         self._levels: list[_Level] = []
         self._undecided_boxes = 0
         self._actions = ActionRegisters(layout)
@@ -96,7 +102,7 @@ class RobustBoxSearch(GrowingCutoff):
         while self._levels:
             self._pop()
         status["cutoff"] = min(cutoff, status["best"] - status["gap"])
-        self._push(self._first, None, None, _PATIENCE)
+        self._push(self._first, None, None)
         until = status["effort"] + effort
         while True:
             level = self._levels[-1]
@@ -152,34 +158,34 @@ class RobustBoxSearch(GrowingCutoff):
     def _enter(self, case: Case, level: _Level, point: Floats) -> None:
         status = self.workspace.status
         box = level.workspace.stack.boxes[status["depth"]]
-        inner, is_lossy = case.box_from(box, level.case)
-        # What the old case showed of a landing is forgotten, so two cases could hand one box to and fro.
-        is_split = False
-        if is_lossy and level.entry is not None:
-            is_split = self._actions.split_between(inner, point, box, level.entry)
+        handover, is_split = level.handed_to(case, box), False
+        if handover.forgets and level.entry is not None:
+            # Two cases that forget each other could hand one box to and fro for ever.
+            is_split = self._actions.split_between(handover.box, point, box, level.entry)
         level.depth = int(status["depth"]) - (not is_split)
         level.handed_on += 1
-        self._push(case, inner, point, level.patience)
+        self._push(case, handover, point)
 
     def _resume(self, latest: Case) -> None:
         """Go on with the level above. If its case keeps passing plans that fail, the latest takes over."""
         level, status = self._levels[-1], self.workspace.status
         status["depth"], status["collected"], status["replayed"] = level.depth, True, False
-        if level.handed_on >= level.patience and level.depth >= 0:
-            box, is_lossy = latest.box_from(level.workspace.box, level.case)
-            self._first = latest if len(self._levels) == 1 else self._first
-            level.depth -= 1
-            # Ever more patience ends any chain of takeovers that forget as much as they learn.
-            self._push(latest, box, None, level.patience * (_GROWTH_OF_PATIENCE if is_lossy else 1))
+        if level.handed_on >= _PATIENCE and level.depth >= 0:
+            handover = level.handed_to(latest, level.workspace.box)
+            if not handover.forgets:
+                self._first = latest if len(self._levels) == 1 else self._first
+                level.depth -= 1
+                self._push(latest, handover, None)
 
-    def _push(self, case: Case, box: Floats | None, entry: Floats | None, patience: float) -> None:
-        workspace = self._workspace_for(case)
-        workspace.begin(self.workspace.status["cutoff"], box)
-        self._levels.append(_Level(case, workspace, entry, patience))
+    def _push(self, case: Case, handover: Handover | None, entry: Floats | None) -> None:
+        aims = handover.aims if handover else (case.aims,)
+        workspace = self._workspace_for(case, aims)
+        workspace.begin(self.workspace.status["cutoff"], handover.box if handover else None)
+        self._levels.append(_Level(case, aims, workspace, entry))
 
     def _pop(self) -> _Level:
         level = self._levels.pop()
-        self._spare[level.case.program, level.case.model].append(level.workspace)
+        self._spare[level.case.program, level.case.model, len(level.aims)].append(level.workspace)
         return level
 
     def _leave_undecided(self, level: _Level) -> None:
@@ -193,10 +199,10 @@ class RobustBoxSearch(GrowingCutoff):
         """All of the box lands on the same leaves, so the model's word on one landing holds for all."""
         return not level.case.model.judge([level.landing()])[0]
 
-    def _workspace_for(self, case: Case) -> Workspace:
-        form, spare = case.model.decision.form, self._spare[case.program, case.model]
+    def _workspace_for(self, case: Case, aims: tuple[Floats, ...]) -> Workspace:
+        form, spare = case.model.decision.form, self._spare[case.program, case.model, len(aims)]
         assert isinstance(form, Trees)
-        program = case.program.with_trees(form)._replace(aims=case.program.aims_for_kernel(case.aims))
+        program = case.program.program(form, aims)
         if spare:
             spare[-1].program = program
             return spare.pop()

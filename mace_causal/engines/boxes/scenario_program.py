@@ -1,109 +1,129 @@
 """A plan and its landing in one scenario, as one program for the compiled search."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from mace_causal.engines.boxes.kernel.arrays import Program
 from mace_causal.engines.boxes.kernel.box import low_side
 from mace_causal.engines.boxes.landings import Landings, in_causal_order
 from mace_causal.engines.boxes.lowering import Layout
-from mace_causal.engines.boxes.tape import Tape
+from mace_causal.engines.boxes.tape import Row, Tape
 from mace_causal.predictors.conditions import Condition
 from mace_causal.predictors.forms import Network, Trees
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.request import Scenario
 from mace_causal.spec.numbers import Bools, Floats
 
+_MOST_COPIES = 12
+
+
+class Handover(NamedTuple):
+    """A box, ready to be searched under new aims."""
+
+    box: Floats
+    aims: tuple[Floats, ...]
+    """For each copy of the landings."""
+    forgets: bool
+    """Whether something that was known of earlier landings had to go."""
+
 
 class ScenarioProgram:
     """The plan's own program, followed by where it lands in one scenario.
 
-    Text rules and linear models become constraints on the landing. Networks are left out, which is generous.
+    A search that changes its aims keeps what it has learned of the earlier landings. So the landings are laid
+    out in several copies, each with its own aims. The trees test the last.
     """
 
     def __init__(self, layout: Layout, query: Query, scenario: Scenario, conditions: list[Condition]) -> None:
-        self.scenario, self._layout = scenario, layout
+        self.scenario, self._layout, self._query = scenario, layout, query
+        # Text rules and linear models become constraints. Networks are left out, which is generous.
+        self._constraints = [c for c in conditions if all(form.is_affine for form in c.forms)]
+        self._tape, self._rows = layout.tape.branch(), list[Row]()
+        self._copies: list[tuple[Program, dict[str, int]]] = []
+        self._programs: dict[tuple[Trees, int], Program] = {}
+        self._shared = len(layout.program.root)
+        landings = self._add_copy()
+        self.names = list(landings.rows)
+        self._root = self._copies[0][0].root[self._shared :]
+        """The sides of one copy, before anything is known of them."""
+        self._follow = self._sides_that_follow(landings)
+
+    def program(self, trees: Trees, aims: Sequence[Floats]) -> Program:
+        """With a copy for each set of aims, which are in the order of `names`."""
+        if (key := (trees, len(aims))) not in self._programs:
+            while len(self._copies) < len(aims):
+                self._add_copy()
+            program, index = self._copies[len(aims) - 1]
+            axes = np.array([index.get(str(axis), -1) for axis in trees.axes], np.int64)
+            self._programs[key] = program._replace(axes=axes)
+        program, joined = self._programs[key], np.concatenate(aims)
+        box, first = program.aims.copy(), low_side(program.owners)
+        box[first::2], box[first + 1 :: 2] = joined, -joined
+        return program._replace(aims=box)
+
+    def aimed_anew(self, box: Floats, earlier: Sequence[Floats], aims: Floats) -> Handover:
+        """A box that was searched under `earlier` aims, or with none, in another program."""
+        copies = box[self._shared :][: len(earlier) * len(self._root)].reshape(len(earlier), len(self._root))
+        known, kept = self._root, []
+        for copy, before in zip(copies, earlier, strict=True):
+            changed = (aims != before) & ~(np.isnan(aims) & np.isnan(before))
+            differs = self._follow[changed].any(axis=0)
+            known = np.where(differs, known, np.maximum(known, copy))
+            if differs.any():
+                kept.append((copy, before))
+        forgets = len(kept) >= _MOST_COPIES if earlier else len(box) > self._shared
+        kept = [*kept[max(len(kept) + 1 - _MOST_COPIES, 0) :], (known, aims)]
+        sides = np.concatenate([box[: self._shared], *(copy for copy, _ in kept)])
+        return Handover(sides, tuple(aims for _, aims in kept), forgets)
+
+    def _add_copy(self) -> Landings:
+        layout, query, scenario, tape = self._layout, self._query, self.scenario, self._tape
         owners = {name: dict(row) for name, row in layout.rows.items() if isinstance(name, str)}
-        tape, count = layout.tape.branch(), len(layout.program.variables)
-        self._landings = landings = Landings(tape, query, scenario, owners, count)
+        tape.moving, own = dict(layout.tape.moving), layout.program
+        landings = Landings(tape, query, scenario, owners, own.owners + len(self._rows))
         is_rival = scenario.person is not query.request.person
-        on_tape = [condition for condition in conditions if not any(map(_is_large, condition.forms))]
         read = {parent for name in landings.assignments for parent in landings.parents(name)}
-        read.update(name for condition in on_tape for name in condition.features)
+        read.update(name for condition in self._constraints for name in condition.features)
         for name in in_causal_order(scenario, landings.assignments):
             slip, row, assignment = scenario.slips.get(name), owners[name], landings.assignments[name]
             slips = bool(slip and (slip.radius or (slip.overshoot and name in query.levers)))
             is_driven = row["driven"] or assignment.follows_parents
-            if (
-                slips
-                or (is_rival and is_driven)
-                or not landings.rows.keys().isdisjoint(landings.parents(name))
-            ):
-                # Children must see the same landing as the trees. Moved cuts give that only for integers.
-                moves_cuts = not (
-                    is_driven or row["levels"] or (name in read and not tape.whole[row["value"]])
-                )
-                landings.add(name, moves_cuts=moves_cuts, has_step=name in read or not moves_cuts)
-                if not moves_cuts:
-                    row["landing"] = len(tape.steps) - 1
-                if scenario.is_intended:
-                    tape.limit(landings.rows[name]["value"], float(assignment.low), float(assignment.high))
+            is_pushed = not landings.rows.keys().isdisjoint(landings.parents(name))
+            if not (slips or is_pushed or (is_rival and is_driven)):
+                continue
+            # Children must see the same landing as the trees. Moved cuts give that only for integers.
+            moves_cuts = not (is_driven or row["levels"] or (name in read and not tape.whole[row["value"]]))
+            landings.add(name, moves_cuts=moves_cuts, has_step=name in read or not moves_cuts)
+            if not moves_cuts:
+                row["landing"] = len(tape.steps) - 1
+            if scenario.is_intended:
+                tape.limit(landings.rows[name]["value"], float(assignment.low), float(assignment.high))
         if is_rival:
             for constraint in query.statement(scenario).constraints:
                 tape.require(tape.encode(constraint.predicate.tree))
-        for condition in on_tape:
+        for condition in self._constraints:
             _require(tape, condition)
-        rows = [*layout.joints.values(), *owners.values(), *landings.rows.values()]
-        own = layout.program
-        self._program = tape.program(rows, count, ())._replace(
-            quantiles=own.quantiles, cdf=own.cdf, l2=own.l2, linf=own.linf
-        )
-        self.names = list(landings.rows)
-        self.shared = len(own.root)
-        """How many sides belong to the plan."""
-        self._owners = {name: row["owner"] for name, row in owners.items()}
-        self._programs: dict[Trees, Program] = {}
-        self._follow = self._sides_that_follow()
+        self._rows += landings.rows.values()
+        program = tape.program([*layout.joints.values(), *owners.values(), *self._rows], own.owners, ())
+        program = program._replace(quantiles=own.quantiles, cdf=own.cdf, l2=own.l2, linf=own.linf)
+        self._copies.append((program, {name: row["owner"] for name, row in owners.items()} | landings.index))
+        return landings
 
-    def with_trees(self, trees: Trees) -> Program:
-        if trees not in self._programs:
-            index = self._owners | self._landings.index
-            axes = np.array([index.get(str(axis), -1) for axis in trees.axes], np.int64)
-            self._programs[trees] = self._program._replace(axes=axes)
-        return self._programs[trees]
-
-    def aims_for_kernel(self, aims: Floats) -> Floats:
-        box, first = self._program.aims.copy(), low_side(self._program.owners)
-        box[first::2], box[first + 1 :: 2] = aims, -aims
-        return box
-
-    def box_from(
-        self, box: Floats, was: "ScenarioProgram", before: Floats, aims: Floats
-    ) -> tuple[Floats, bool]:
-        """What still holds of a box from another program or other aims, and whether that may be less."""
-        root = self._program.root
-        if was is not self:
-            return np.concatenate([box[: self.shared], root[self.shared :]]), len(box) > self.shared
-        changed = (aims != before) & ~(np.isnan(aims) & np.isnan(before))
-        stale = self._follow[changed].any(axis=0)
-        return np.where(stale, root, box), bool(stale.any())
-
-    def _sides_that_follow(self) -> Bools:
-        """By landed variable: the sides whose values depend on its aim."""
-        landings, sides = self._landings, len(self._program.root)
-        follow, below = np.zeros((len(self.names), sides), bool), {name: {name} for name in self.names}
+    def _sides_that_follow(self, landings: Landings) -> Bools:
+        """By landed variable: the sides of a copy whose values depend on its aim."""
+        follow = np.zeros((len(self.names), self._shared + len(self._root)), bool)
+        below = {name: {name} for name in self.names}
         for name in reversed(self.names):
             for parent in below.keys() & landings.parents(name):
                 below[parent] |= below[name]
-        last = max((registers.stop for registers in landings.registers.values()), default=self.shared // 2)
+        constraints = max((registers.stop for registers in landings.registers.values()), default=0)
         for at, name in enumerate(self.names):
             for registers in map(landings.registers.__getitem__, below[name]):
                 follow[at, low_side(registers.start) : low_side(registers.stop)] = True
-            follow[at, low_side(last) :] = bool(landings.registers[name])
-        return follow
-
-
-def _is_large(form: object) -> bool:
-    return not (isinstance(form, Network) and form.is_affine)
+            follow[at, low_side(constraints) :] = bool(landings.registers[name])
+        return follow[:, self._shared :]
 
 
 def _require(tape: Tape, condition: Condition) -> None:
