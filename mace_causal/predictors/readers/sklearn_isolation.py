@@ -15,6 +15,7 @@ from mace_causal.predictors.columns import Columns
 from mace_causal.predictors.forms import ROUNDING
 from mace_causal.predictors.raw_splits import Tree, sum_of_trees
 from mace_causal.predictors.readers.sklearn_forests import check_estimators, read_nodes
+from mace_causal.predictors.readers.versions import at_least
 from mace_causal.predictors.scores import Margins, Response, Scores, either
 from mace_causal.spec.numbers import Floats
 
@@ -27,7 +28,10 @@ def read_isolation_forest(model: Any, columns: Columns, usage: ColumnUsage) -> S
     from sklearn.ensemble._iforest import _average_path_length
 
     check_estimators(model.estimators_, 1)
-    trees = list(_trees(model, is_sparse=any(column.sparse for column in columns)))
+    trees = list(_trees(model))
+    if any(column.sparse for column in columns) and not at_least("sklearn", "1.10"):
+        # In a sparse matrix, a missing value just fails the comparison with the threshold.
+        trees = [replace(tree, missing_left=np.zeros_like(tree.missing_left)) for tree in trees]
     usual_total = len(trees) * float(_average_path_length([model._max_samples])[0])
     offset = float(model.offset_)
 
@@ -46,7 +50,7 @@ def read_isolation_forest(model: Any, columns: Columns, usage: ColumnUsage) -> S
     return Scores(sum_of_trees(trees, columns, np.zeros(1)), (OUTLIER, INLIER), either(inlier), responses)
 
 
-def _trees(model: Any, is_sparse: bool) -> Iterator[Tree]:
+def _trees(model: Any) -> Iterator[Tree]:
     """A leaf's path length is its depth, plus the average depth of a tree over the samples left in it."""
     for estimator, features, nodes_on_path, further in zip(
         model.estimators_,
@@ -59,8 +63,7 @@ def _trees(model: Any, is_sparse: bool) -> Iterator[Tree]:
         # A tree that is given every column gets them in their own order, whatever its list says.
         if model._max_features != model.n_features_in_:
             tree = replace(tree, column=np.where(tree.column < 0, -1, features[tree.column]))
-        # In a sparse matrix, a missing value just fails the comparison with the threshold.
-        yield replace(tree, missing_left=np.zeros_like(tree.missing_left)) if is_sparse else tree
+        yield tree
 
 
 def _only_total(trees: list[Tree]) -> Floats | None:
