@@ -23,7 +23,7 @@ from experiments.contenders import Task
 from experiments.records import Record, Row, Run
 from experiments.workloads import BUILD, CHECKOUT, Workload
 
-_GRACE = 3.0
+GRACE = 3.0
 """Seconds past the limit in which a baseline may still hand in its best plan, before it is killed."""
 _SETUP_SECONDS = 600
 _THREADS = ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON")
@@ -75,26 +75,26 @@ def enter(
     python = peers if entrant.is_peer and peers else Path(sys.executable)
     peak, core = 0.0, cores()[-1] if core is None else core
     while not setups or len(rows) < len(workload.rows):
-        left, patience = replace(workload, rows=workload.rows.iloc[len(rows) :]), run.limit + _GRACE
+        left, patience = replace(workload, rows=workload.rows.iloc[len(rows) :]), run.limit + GRACE
         if entrant.module == "ours":
             sample = workload.train.head(200)
             spare = sample[workload.model.predict(sample) == 0].head(warm_up)
             arguments: tuple[Any, ...] = (left, entrant.engine, run.limit, spare)
             patience = 2 * patience * len(left.rows) + 1
         else:
-            arguments = (_task(left, run.limit),)
-        events = list(_events(python, (entrant.module, arguments), core, patience))
+            arguments = (task_of(left, run.limit),)
+        events = list(events_of(python, (entrant.module, arguments), core, patience))
         setups.append(events[0]["setup"])
         peak = max(peak, *(event["megabytes"] for event in events))
         rows += [_referee(left, index, event) for index, event in enumerate(events[1:])]
         if len(rows) < len(workload.rows):
             if entrant.module == "ours":
                 raise SystemExit(f"{entrant.title} ran far past its time limit on {name}.")
-            rows.append(Row(int(workload.rows.index[len(rows)]), run.limit + _GRACE, killed=True))
+            rows.append(Row(int(workload.rows.index[len(rows)]), run.limit + GRACE, killed=True))
     return Record(name, contender, run, setups[0], peak, rows)
 
 
-def _events(python: Path, job: object, core: int, patience: float) -> Iterator[dict[str, Any]]:
+def events_of(python: Path, job: object, core: int, patience: float) -> Iterator[dict[str, Any]]:
     """The set-up, then the rows. It ends early if the contender keeps silent for `patience` seconds."""
     variables = os.environ | {f"{library}_NUM_THREADS": "1" for library in _THREADS}
     variables["NUMBA_CACHE_DIR"] = str(compiled_code())
@@ -129,7 +129,7 @@ def _events(python: Path, job: object, core: int, patience: float) -> Iterator[d
             process.wait()
 
 
-def _task(workload: Workload, limit: float) -> Task:
+def task_of(workload: Workload, limit: float) -> Task:
     names, train = list(workload.data.columns), workload.train
     slopes = {}
     for child, parents in workload.graph.items():
@@ -147,6 +147,7 @@ def _task(workload: Workload, limit: float) -> Task:
         slopes=slopes,
         soft=_is_soft(workload),
         limit=limit,
+        isolation=workload.plausibility,
     )
 
 
@@ -160,7 +161,7 @@ def _is_soft(workload: Workload) -> bool:
 
 
 def _referee(workload: Workload, index: int, event: dict[str, Any]) -> Row:
-    """A plan is valid if it ends within the bounds, whole where it must be, and `predict` accepts it."""
+    """A plan is valid if it ends within the bounds, whole where it must be, and each `predict` gives 1."""
     old, numbers = workload.rows.iloc[index], workload.data.select_dtypes("number")
     low, high = numbers.min(), numbers.max()
     new, cost = event.get("counterfactual"), event.get("cost")
@@ -182,7 +183,8 @@ def _referee(workload: Workload, index: int, event: dict[str, Any]) -> Row:
         point = point.astype(texts.to_dict())
         values = point[numbers.columns].iloc[0]
         is_allowed = np.all((low <= values) & (values <= high)) and not any(values[_integers(workload)] % 1)
-        valid = bool(is_allowed and workload.model.predict(point)[0] == 1)
+        judges = [judge for judge in (workload.model, workload.plausibility) if judge is not None]
+        valid = bool(is_allowed and all(judge.predict(point)[0] == 1 for judge in judges))
     label = int(workload.rows.index[index])
     return Row(
         label, event["seconds"], event["proved"], event["lower_bound"], cost, valid, event.get("engine")

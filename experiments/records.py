@@ -21,7 +21,7 @@ FORMAT = 1
 _BLUR = 1e-5
 """What the baselines' margins and float32 steps can add to a cost."""
 _LIBRARIES = ("numpy", "sklearn", "xgboost", "lightgbm", "numba", "highspy", "z3")
-_PLACEHOLDERS = {"--data-dir": "DIR", "--peer-python": "PYTHON", "--out": "OUT"}
+_PLACEHOLDERS = {"--data-dir": "DIR", "--lender-dir": "LENDER", "--peer-python": "PYTHON", "--out": "OUT"}
 
 
 @dataclass(frozen=True)

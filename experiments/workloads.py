@@ -11,7 +11,7 @@ would win for most rows.
 import hashlib
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -58,12 +58,16 @@ class Workload:
     rows: pd.DataFrame
     features: Mapping[str, mc.Feature] = field(default_factory=dict)
     graph: Mapping[str, list[str]] = field(default_factory=dict)
+    plausibility: Any = None
+    """An isolation forest that must call a plan's end an inlier."""
 
     def scm(self) -> mc.SCM:
         return mc.SCM.fit(self.train, self.graph)
 
     def problem(self) -> mc.Problem:
-        return mc.Problem(self.model, data=self.data, features=self.features, scm=self.scm())
+        return mc.Problem(
+            self.model, data=self.data, features=self.features, scm=self.scm(), plausibility=self.plausibility
+        )
 
 
 def fit(table: pd.DataFrame, model: Any, count: int = ROWS, **world: Any) -> Workload:
@@ -99,36 +103,44 @@ def network(*widths: int) -> Any:
     return make_pipeline(StandardScaler(), MLPClassifier(widths, early_stopping=True, random_state=0))
 
 
-def _credit(make: Callable[[], Any], data_dir: Path) -> Workload:
-    return fit(all_real(credit_table(data_dir)), make())
-
-
-def _xgboost(data_dir: Path) -> Workload:
+def xgboost() -> Any:
     from xgboost import XGBClassifier
 
-    return fit(credit_table(data_dir), XGBClassifier(n_estimators=200, max_depth=4, random_state=0, n_jobs=1))
+    return XGBClassifier(n_estimators=200, max_depth=4, random_state=0, n_jobs=1)
 
 
-def _causal_credit(intervention: Literal["soft", "hard"], data_dir: Path) -> Workload:
-    table = credit_table(data_dir)
-    features = dict.fromkeys(table.columns[:-1], mc.Feature(intervention=intervention))
-    return fit(table, forest(5), features=features, graph=CREDIT_GRAPH)
-
-
-def _adult(data_dir: Path) -> Workload:
+def lightgbm() -> Any:
     from lightgbm import LGBMClassifier
 
+    return LGBMClassifier(random_state=0, n_jobs=1, verbose=-1)
+
+
+def real_credit(make: Callable[[], Any], data_dir: Path, count: int) -> Workload:
+    return fit(all_real(credit_table(data_dir)), make(), count)
+
+
+def _xgboost(data_dir: Path, count: int) -> Workload:
+    return fit(credit_table(data_dir), xgboost(), count)
+
+
+def _causal_credit(intervention: Literal["soft", "hard"], data_dir: Path, count: int) -> Workload:
+    table = credit_table(data_dir)
+    features = dict.fromkeys(table.columns[:-1], mc.Feature(intervention=intervention))
+    return fit(table, forest(5), count, features=features, graph=CREDIT_GRAPH)
+
+
+def _adult(data_dir: Path, count: int) -> Workload:
     # `education` only spells out `education_num`.
     table = mc.datasets.adult().drop(columns="education")
     text = list(table.select_dtypes(exclude="number").columns)
     one_hot = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
     columns = make_column_transformer((one_hot, text), remainder="passthrough").set_output(transform="pandas")
-    model = make_pipeline(columns, LGBMClassifier(random_state=0, n_jobs=1, verbose=-1))
+    model = make_pipeline(columns, lightgbm())
     fixed = ("sex", "race", "native_country", "marital_status", "relationship")
     features = dict.fromkeys(fixed, mc.Feature(role="immutable"))
     features |= dict.fromkeys(("age", "education_num"), mc.Feature(direction="increase"))
     features |= dict.fromkeys(("capital_gain", "capital_loss"), mc.Feature(role="mutable"))
-    return fit(table, model, features=features, graph=ADULT_GRAPH)
+    return fit(table, model, count, features=features, graph=ADULT_GRAPH)
 
 
 def german(model: Any, count: int = ROWS) -> Workload:
@@ -145,20 +157,19 @@ def german(model: Any, count: int = ROWS) -> Workload:
     )
 
 
-WORKLOADS: dict[str, Callable[[Path], Workload]] = {
-    "forest-5": partial(_credit, partial(forest, 5)),
-    "forest-8": partial(_credit, partial(forest, 8)),
+WORKLOADS: dict[str, Callable[[Path, int], Workload]] = {
+    "forest-5": partial(real_credit, partial(forest, 5)),
+    "forest-8": partial(real_credit, partial(forest, 8)),
     "xgboost": _xgboost,
     "scm-soft": partial(_causal_credit, "soft"),
     "scm-hard": partial(_causal_credit, "hard"),
     "adult": _adult,
-    "network-10": partial(_credit, partial(network, 10, 10)),
-    "network-50": partial(_credit, partial(network, 50, 50)),
-    "german": lambda _: german(LogisticRegression(class_weight="balanced", max_iter=1000)),
+    "network-10": partial(real_credit, partial(network, 10, 10)),
+    "network-50": partial(real_credit, partial(network, 50, 50)),
+    "german": lambda _, count: german(LogisticRegression(class_weight="balanced", max_iter=1000), count),
 }
 
 
 def load(name: str, data_dir: Path | str, count: int = ROWS) -> Workload:
-    """`data_dir` holds credit.csv.gz. A smaller `count` keeps only the first rows."""
-    workload = WORKLOADS[name](Path(data_dir))
-    return replace(workload, rows=workload.rows.head(count))
+    """`data_dir` holds credit.csv.gz. `count` is the number of rejected rows."""
+    return WORKLOADS[name](Path(data_dir), count)

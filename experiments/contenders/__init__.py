@@ -32,6 +32,10 @@ class Task:
     """Of each child's linear equation, by parent."""
     soft: bool
     limit: float
+    isolation: Any = None
+    """An isolation forest that must call a plan's end an inlier."""
+    ends: Array | None = None
+    """For a contender that only widens plans: where the plan of each row ends."""
 
     @property
     def ranges(self) -> Array:
@@ -47,6 +51,8 @@ class Answer:
     point: list[float] | None = None
     actions: dict[str, float] | None = None
     """The value set, or under soft interventions the amount added."""
+    region: dict[str, tuple[float, float]] | None = None
+    """The range of each feature that a given plan changes."""
 
 
 Solve = Callable[[Array], Answer]

@@ -43,8 +43,8 @@ def main() -> None:
     with os.fdopen(os.dup(1), "w") as channel:
         os.dup2(2, 1)
         module, arguments = pickle.loads(Path(job).read_bytes())
-        if module == "ours":
-            events = import_module("experiments.contenders.ours").events(*arguments)
+        if module in ("ours", "ours_robust"):
+            events = import_module(f"experiments.contenders.{module}").events(*arguments)
         else:
             events = baseline(module, *arguments)
         for event in events:

@@ -5,6 +5,7 @@ Its `l1` takes no weights, so it gets the same forest with every threshold resca
 
 import copy
 import math
+from typing import Any
 
 import numpy as np
 import ocean  # type: ignore[import-not-found]
@@ -18,16 +19,29 @@ _FLOAT32_STEP = 3e-7
 """A point just past a rescaled threshold must still be past it in the table's units."""
 
 
-def prepare(task: Task) -> Solve:
-    forest = copy.deepcopy(task.model)
+def _rescaled(model: Any, task: Task) -> Any:
+    forest = copy.deepcopy(model)
     for tree in (estimator.tree_ for estimator in forest.estimators_):
         splits = tree.children_left >= 0
         feature = tree.feature[splits]
         tree.threshold[splits] = (tree.threshold[splits] - task.low[feature]) / task.ranges[feature]
+    return forest
+
+
+def prepare(task: Task) -> Solve:
     kind = ocean.feature.Feature
     features = {name: kind(kind.Type.CONTINUOUS, levels=(-0.5, 1.5)) for name in task.names}
     mapper = ocean.abc.Mapper(features, columns=pd.Index(task.names))
-    explainer = ocean.ConstraintProgrammingExplainer(forest, mapper=mapper)
+    plausibility = {}
+    if task.isolation is not None:
+        # Its threshold is on the anomaly score, which scikit-learn negates.
+        plausibility = {
+            "isolation": _rescaled(task.isolation, task),
+            "isolation_threshold": -task.isolation.offset_,
+        }
+    explainer = ocean.ConstraintProgrammingExplainer(
+        _rescaled(task.model, task), mapper=mapper, **plausibility
+    )
     explainer.solver.parameters.absolute_gap_limit = EPSILON * _OBJECTIVE_SCALE
 
     def solve(row: Array) -> Answer:

@@ -1,21 +1,28 @@
 """treecf's exact backend with its `refine` search, its default warm start, and no cap on nodes."""
 
 import math
+from collections.abc import Iterable
+from typing import Any
 
 import treecf  # type: ignore[import-not-found]
 
 from experiments.contenders import Answer, Array, Solve, Task
 
 
-def prepare(task: Task) -> Solve:
-    bounds = map(treecf.Range, task.names, task.low, task.high)
+def explainer_of(task: Task, frozen: Iterable[str] = ()) -> Any:
+    constraints = [*map(treecf.Range, task.names, task.low, task.high), *map(treecf.Freeze, frozen)]
     whole = dict.fromkeys(task.integers, "integer")
-    explainer = treecf.Explainer(
-        task.model, normalizers=task.ranges, constraints=list(bounds), value_policy=whole
-    )
-    # A forest's raw score is its vote share, and a booster's is its margin. A tie is a rejection.
+    return treecf.Explainer(task.model, normalizers=task.ranges, constraints=constraints, value_policy=whole)
+
+
+def target_of(task: Task) -> Any:
+    """A forest's raw score is its vote share, and a booster's is its margin. A tie is a rejection."""
     tie = 0.5 if hasattr(task.model, "estimators_") else 0.0
-    target = treecf.Target.raw(range=(tie + 1e-7, math.inf))
+    return treecf.Target.raw(range=(tie + 1e-7, math.inf))
+
+
+def prepare(task: Task) -> Solve:
+    explainer, target = explainer_of(task), target_of(task)
 
     def solve(row: Array) -> Answer:
         found = explainer.explain(

@@ -26,7 +26,7 @@ from mace_causal.studies.baseline import Observed
 
 TOP = 7
 GRID = pd.DataFrame(itertools.product(range(TOP + 1), repeat=3), columns=["x", "y", "z"])
-ENGINES = ["smt", "milp"]
+ENGINES = ["smt", "milp", "boxes"]
 
 
 def is_good(x, y):
