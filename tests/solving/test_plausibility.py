@@ -103,40 +103,46 @@ def on_line(model="x >= 10", top=100, **more):
     return mc.Problem(model, features=features, **{"plausibility": line()[0]} | more)
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@cache
+def from_ten():
+    return on_line()
+
+
 @pytest.mark.parametrize("is_tie_inside", [True, False])
-def test_a_plan_may_end_exactly_on_the_forests_threshold(engine, is_tie_inside):
+def test_a_plan_may_end_exactly_on_the_forests_threshold(is_tie_inside):
     forest, low, _ = pickle.loads(pickle.dumps(line()))
     points = pd.DataFrame({"x": range(101)})
     score = forest.score_samples(points)[low]
     forest.offset_ = score if is_tie_inside else np.nextafter(score, 0)
     first = np.flatnonzero(forest.predict(points) == 1)[0]
     assert (first == low) == is_tie_inside
-    result = on_line(plausibility=forest).solve({"x": 0}, engine=engine)
-    assert (result.status, result.actions) == ("optimal", {"x": mc.Set(first)})
+    problem = on_line(DecisionTreeClassifier().fit(points, points.x >= 10), plausibility=forest)
+    for engine in ENGINES:
+        result = problem.solve({"x": 0}, engine=engine)
+        assert (result.status, result.actions) == ("optimal", {"x": mc.Set(first)})
 
 
 def test_an_outlier_that_is_accepted_needs_no_plan():
-    problem = on_line()
+    problem = from_ten()
     for robust in (None, mc.Robust(drift={"x": 2})):
         assert problem.solve({"x": 99}, robust=robust).status == "already_accepted"
     assert problem.score({"x": 99}, {}).allowed
 
 
 def test_only_the_intended_end_must_be_an_inlier():
-    result = on_line().solve({"x": 0}, robust=mc.Robust(overshoot=math.inf))
+    result = from_ten().solve({"x": 0}, robust=mc.Robust(overshoot=math.inf))
     assert result.actions == {"x": mc.Set(line()[1])}
     assert result.ranges["x"][1] == 100
 
 
 def test_a_plan_that_ends_on_an_outlier_is_not_allowed():
-    problem = on_line()
+    problem = from_ten()
     score = problem.score({"x": 0}, {"x": mc.Set(10)})
     assert (score.allowed, score.works) == (False, True)
     assert "the isolation forest calls its end an outlier" in str(score)
     assert problem.score({"x": 0}, {"x": mc.Set(line()[1])}).allowed
     careless = on_line(plausibility=None).solve({"x": 0})
-    assert faults_of(compiled_of(problem), careless, Deadline()) == list(score.violations)
+    assert faults_of(compiled_of(problem), careless) == list(score.violations)
 
 
 def test_the_end_must_be_an_inlier_under_every_scm():
@@ -162,7 +168,7 @@ def test_a_bound_is_loosened_as_far_as_the_first_inlier():
 
 
 def test_a_certificate_rests_on_the_forest_and_says_so():
-    problem = on_line()
+    problem = from_ten()
     result = problem.solve({"x": 0})
     text = problem.certificate(result)
     assert "written: confirmed" in text
@@ -181,11 +187,11 @@ def test_alternatives_challengers_and_a_newer_model_keep_to_inliers():
     assert len(ends) == 3
     assert set(ends) <= inliers
     careless = on_grid(is_plausible=False).solve(row, engine="smt")
-    assert "outlier" in " ".join(faults_of(with_model(problem, "x >= 4"), careless, Deadline()))
+    assert "outlier" in " ".join(faults_of(compiled_of(with_model(problem, "x >= 4")), careless))
 
 
 def test_the_nearest_observed_row_is_an_inlier_too():
-    compiled = compiled_of(on_line())
+    compiled = compiled_of(from_ten())
     table = pd.DataFrame({"x": [10, line()[2]]})
     assert Observed(compiled, table).nearest(compiled, {"x": 0}).actions == {"x": mc.Set(line()[2])}
 
