@@ -109,7 +109,7 @@ def audit(
     tally = {status: count for status, count in figures["overall"]["statuses"].items() if count}
     print(f"{summary(tally)} The audit is in {' and '.join(map(str, reversed(outputs)))}.", file=sys.stderr)
     if cases := list(cases_in_words(robust)) if robust else []:
-        print(f"A plan counts only if it holds in these cases: {'; '.join(cases)}.", file=sys.stderr)
+        print(f"A plan counts only if it holds under {'; '.join(cases)}.", file=sys.stderr)
     for line in lasting_lines(figures):
         print(line, file=sys.stderr)
     raise typer.Exit(1 if faults else 0)

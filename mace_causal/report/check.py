@@ -68,9 +68,10 @@ def _robustness(problem: Problem) -> Iterator[str]:
     if not (robust := default_robust(problem)):
         yield "None, so a plan may work only if it is followed exactly. See overshoot under [robust]."
         return
-    yield from cases_in_words(robust)
+    yield "Every plan must hold under:"
+    yield from (f"  {case}" for case in cases_in_words(robust))
     for model in prepared(problem, Options(robust=robust))[0].challengers:
-        yield f"other model: {model.describe()}"
+        yield f"Other model: {model.describe()}"
 
 
 def _features(world: World, declared: Mapping[str, Feature], data: pd.DataFrame | None) -> Iterator[str]:

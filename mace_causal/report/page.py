@@ -15,7 +15,7 @@ import matplotlib
 from mace_causal.outcomes.picture import plot_world
 from mace_causal.outcomes.stability import stability
 from mace_causal.report.confidence import FEWEST, RESAMPLES, Estimate
-from mace_causal.report.robust_words import cases_in_words, overshoot_in_words, show_overshoot
+from mace_causal.report.robust_words import cases_in_words, overshoot_in_words
 from mace_causal.spec.numbers import show
 from mace_causal.spec.robust import Robust
 from mace_causal.spec.world import World
@@ -67,7 +67,7 @@ def audit_page(figures: Mapping[str, Any], world: World, robust: Robust | None) 
         points=_points,
         label=_label,
         reach=_reach,
-        overshoot=_overshoot,
+        overshoot=lambda saved: overshoot_in_words(float(saved)),
     )
     template = environment.from_string(files(__package__).joinpath("audit.html").read_text("utf-8"))
     return template.render(
@@ -89,7 +89,7 @@ def lasting_lines(figures: Mapping[str, Any]) -> Iterator[str]:
     counts = lasting["verdicts"]
     if lasting["plain_plans"]:
         yield (
-            f"An overshoot of {show_overshoot(float(figures['lasting_overshoot']))} breaks "
+            f"An overshoot of {show(float(figures['lasting_overshoot']))} breaks "
             f"{lasting['broken_plans']:,} of {lasting['plain_plans']:,} plain plans "
             f"({_percent(lasting['broken']['value'])})."
         )
@@ -101,10 +101,6 @@ def lasting_lines(figures: Mapping[str, Any]) -> Iterator[str]:
             f"median cost of {plain}" + (f" ({unproved:,} not proved cheapest)" if unproved else "")
         )
     yield from (words.format(counts[verdict]) for verdict, words in _OTHER_FATES.items() if counts[verdict])
-
-
-def _overshoot(saved: float | str) -> str:
-    return f"{show_overshoot(float(saved))} ({overshoot_in_words(float(saved))})"
 
 
 def _graph(world: World) -> str:

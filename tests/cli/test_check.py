@@ -2,7 +2,10 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
 import pytest
+import skops.io
+from sklearn.ensemble import IsolationForest
 
 from mace_causal import load_problem
 from mace_causal.problem import compiled_of
@@ -121,8 +124,18 @@ def test_the_robust_table_is_shown(check):
     text = '[model]\nrule = "x >= 5"\n[features]\nx.bounds = [0, 9]\n'
     assert "Robustness\n  None" in check(text).out
     out = check(text + '[robust]\novershoot = 0.5\ndrift.x = 2\nmodels = [{ rule = "x >= 6" }]').out
-    for said in ("up to 1.5 times as large", "x may land off by 2", "other model: x >= 6"):
+    for said in ("up to 1.5 times as large", "a drift of 2 in x", "Other model: x >= 6"):
         assert said in out
+
+
+def test_the_plausibility_model_is_shown(check, tmp_path):
+    skops.io.dump(
+        IsolationForest(n_estimators=3).fit(pd.DataFrame({"x": range(9)})), tmp_path / "usual.skops"
+    )
+    text = '[model]\nrule = "x >= 5"\n[features]\nx.bounds = [0, 9]\n'
+    assert "Plausibility" not in check(text).out
+    out = check('plausibility = "usual.skops"\n' + text).out
+    assert re.search(r"Plausibility\n  .*IsolationForest", out), out
 
 
 @pytest.mark.parametrize(("role", "is_said"), [("actionable", True), ("immutable", False)])
