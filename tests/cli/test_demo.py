@@ -1,3 +1,10 @@
+import re
+
+import pandas as pd
+
+from mace_causal.studies.demos.lasting import forest_and_people
+
+
 def test_the_papers_numbers_are_printed(cli):
     run = cli("demo")
     first, german = run.out.split("2. German credit")
@@ -23,3 +30,14 @@ def test_the_paddy_fails_both_ways_and_mint_succeeds(cli):
 def test_an_unknown_demo_gets_a_suggestion(cli):
     run = cli("demo", "pady")
     assert (run.status, run.err) == (2, "Error: Unknown demo 'pady'. Did you mean 'paddy'?\n")
+
+
+def test_the_forest_rejects_the_overshot_plain_plan_and_no_landing_of_the_lasting_one(cli):
+    run, (forest, train, _) = cli("demo", "lasting"), forest_and_people()
+    lines = re.findall(r"^  ([a-z, ]+?)((?: +\d+){4}) +(accepted|rejected)$", run.out, re.MULTILINE)
+    table = pd.DataFrame({name: map(int, values.split()) for name, values, _ in lines}, index=train.columns).T
+    assert [said == "accepted" for *_, said in lines] == list(forest.predict(table)) == [0, 1, 0, 1, 1]
+    old, plain, overshot, lasting, doubled = table.to_numpy()
+    assert ((overshot - plain) * (2 * plain - old - overshot) >= 0).all()
+    spans = [range(min(ends), max(ends) + 1) for ends in zip(lasting, doubled, strict=True)]
+    assert forest.predict(pd.MultiIndex.from_product(spans, names=train.columns).to_frame()).all()
