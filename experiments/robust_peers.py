@@ -11,7 +11,7 @@ from experiments.robust_contest import Measured, Referee, Solved
 from experiments.robust_workloads import Setting
 from experiments.workloads import Workload
 
-PLAUSIBLE_ROWS, REGION_ROWS = 4, 20
+PLAUSIBLE_ROWS, REGION_ROWS = 4, 10
 WITH_REGIONS = ("forest-5", "forest-8", "xgboost", "lightgbm")
 _REGION_MODES = {"maximal": "treecf_regions", "fast": "treecf_fast_regions"}
 
