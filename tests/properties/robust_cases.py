@@ -86,13 +86,15 @@ def _draw_rival(rng, case, states):
     rival = replace(case, nodes={name: replace(node, outputs={}) for name, node in case.nodes.items()})
     later = [node for node in list(rival.nodes.values())[1:] if node.name != "gap"]
     for node in rng.sample(later, rng.randint(1, len(later))):
+        # A new cause of an immutable feature would have to be immutable too.
+        if node.name in case.frozen():
+            continue
         node.abduction = None
         if node.parents and node.name != case.outcome and rng.random() < 0.2:
             node.parents, node.equation = (), None
         else:
             cases.draw_parents(rng, rival, states, node, rng.random() < 0.2)
-    # The causes of an immutable feature may not be declared otherwise.
-    return rival if rival.frozen() <= case.frozen() else _draw_rival(rng, case, states)
+    return rival
 
 
 def _draw_problem(rng, seed):

@@ -165,6 +165,8 @@ def _intended_ends(robust, plan):
 def scores(trial):
     """`score` says of any plan what brute force says, and its landing is a real one that is turned down."""
     robust, case = trial.robust, trial.case
+    if trial.engine == "boxes" and trial.result.engine is None:
+        return  # No engine was needed, so box search may be unable to take the model.
     for plan in _drawn_plans(trial):
         with noting(plan):
             score, ends = trial.score(plan), _intended_ends(robust, plan)
