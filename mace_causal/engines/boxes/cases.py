@@ -20,7 +20,9 @@ from mace_causal.engines.protocol import Undecided
 from mace_causal.predictors.conditions import Condition, Predictor
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.query import Query
+from mace_causal.semantics.replay import replay
 from mace_causal.semantics.request import Scenario
+from mace_causal.spec.actions import Plan
 from mace_causal.spec.numbers import Floats, exact
 from mace_causal.spec.variable import State
 
@@ -50,7 +52,7 @@ class Case:
                 whole, aim = bool(program.whole[variable["intended"]]), low_end(program.aims, index)
                 cuts = np.floor(cuts) if whole else cuts
                 edges = cuts + 1 if whole else np.nextafter(cuts, math.inf)
-                passed = bisect_right(edges, value, key=partial(moved_edge, variable, whole, aim=aim))
+                passed = bisect_right(edges, value, key=partial(moved_edge, variable, aim=aim))
                 value = edges[passed - 1] if passed else cuts[0]
             state[name] = exact(float(value))
         return state
@@ -60,7 +62,7 @@ class Cases:
     """Makes the cases of one query, from the scenarios that break its plans."""
 
     def __init__(self, layout: Layout, query: Query, adversary: ScenarioAdversary, model: Predictor) -> None:
-        self._layout, self._query, self._model = layout, query, model
+        self._layout, self._query, self._adversary, self._model = layout, query, adversary, model
         self._programs: dict[object, ScenarioProgram] = {}
         self._checks = []
         for scenario in further_scenarios(query):
@@ -74,6 +76,16 @@ class Cases:
         for check in self._checks:
             if case := check.breaking(point, deadline):
                 yield case
+
+    def breaking_exactly(self, plan: Plan, deadline: Deadline) -> Case | None:
+        """A case in which the replay or a proof finds that the plan fails."""
+        first = self._query.scenarios[0]
+        if not replay(self._query.request.under(first), plan):
+            return self.case_of(first)
+        with suppress(Undecided):
+            failing = self._adversary.counterexample(plan, deadline)
+            return self.case_of(failing) if failing else None
+        return None
 
     def case_of(self, failing: Scenario) -> Case:
         program = self._program_for(failing)

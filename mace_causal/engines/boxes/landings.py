@@ -13,6 +13,7 @@ from mace_causal.spec.expressions.tree import Expr, names
 from mace_causal.spec.numbers import Bound
 
 _LARGEST_EXACT_STRETCH = 2**20
+_LARGEST_ROUND = 2**50
 
 
 class Landings:
@@ -34,6 +35,20 @@ class Landings:
         assignment = self.assignments.get(name)
         return sorted(names(assignment.natural, "new") & self.assignments.keys()) if assignment else []
 
+    def is_round(self, name: str) -> bool:
+        """A real variable is too if it steps and slips by whole numbers, as money does."""
+        variable, owner = self.query.world.variables[name], self._owners[name]
+        if variable.kind != "real":
+            return True
+        slip, assignment = self.scenario.slips.get(name, Slip()), self.assignments.get(name)
+        if owner["owner"] < 0 or owner["driven"] or (assignment and assignment.follows_parents):
+            return False
+        if slip.stopped_by or not (owner["unit"] or name not in self.query.levers):
+            return False
+        numbers = (self.tape.old[name], variable.step, variable.max_change, slip.radius, slip.overshoot)
+        ends = (number for number in (*numbers, *(variable.bounds or ())) if isinstance(number, Fraction))
+        return all(number.denominator == 1 and abs(number) < _LARGEST_ROUND for number in ends)
+
     def add(self, name: str, *, moves_cuts: bool = False, has_step: bool = True) -> None:
         """Parents come first. Trees need no step for a variable that `moves_cuts`, but equations do."""
         tape, owner, variable = self.tape, self._owners[name], self.query.world.variables[name]
@@ -53,6 +68,7 @@ class Landings:
             highest=float(highest),
             max_change=float(most),
             moves_cuts=moves_cuts,
+            is_round=self.is_round(name),
             keeps_to_levels=variable.has_categories and not self.scenario.is_intended,
         )
         if has_step:

@@ -29,6 +29,7 @@ from mace_causal.semantics.request import Scenario, Slip
 from mace_causal.spec.actions import Plan, Set
 from mace_causal.spec.numbers import Floats, Ints, exact
 
+_NO_SLIP = Slip(aim=Fraction(0))
 _EFFORT_FOR_WORST = 40_000
 _FINEST_SPLIT = 1e-10
 """As a share of a variable's size."""
@@ -194,9 +195,24 @@ class SlipsInBoxes:
             return self._reference.failing(scenario, plan, deadline)
 
     def suspect(self, scenario: Scenario, plan: Plan, deadline: Deadline) -> Scenario | None:
+        program = self.program_for(scenario)
+        program.set_plan(plan, scenario.slips)
         with suppress(Undecided):
-            return self._failing(scenario, plan, deadline)
+            found = program.rejected_landing(deadline)
+            if found and found.is_certain:
+                return self._aimed(scenario, program, found)
+            return found and self._failing(scenario, plan, deadline)
         return None
+
+    def _aimed(self, scenario: Scenario, program: SlipProgram, found: Found) -> Scenario:
+        """The scenario with the compiled search's aims, in exact numbers."""
+        aims, slips = dict(zip(program.names, found.aims.tolist(), strict=True)), {}
+        for name, slip in scenario.slips.items():
+            aim = aims.get(name, math.nan)
+            if math.isinf(aim) and aim not in ends_of(self._query, name, slip):
+                raise Undecided
+            slips[name] = _NO_SLIP if math.isnan(aim) else slip.aimed(aim if math.isinf(aim) else exact(aim))
+        return scenario.with_slips(slips)
 
     def _failing(self, scenario: Scenario, plan: Plan, deadline: Deadline) -> Scenario | None:
         program = self.program_for(scenario)
@@ -209,21 +225,7 @@ class SlipsInBoxes:
                     break
             if (found := program.rejected_landing(deadline)) is None:
                 return None
-            aims = dict(zip(program.names, found.aims.tolist(), strict=True))
-            aimed = aimed_scenario(self._query, scenario, aims)
+            aimed = self._aimed(scenario, program, found)
             if not replay(self._query.request.under(aimed), plan):
                 return aimed
         raise Undecided
-
-
-def aimed_scenario(query: Query, scenario: Scenario, aims: dict[str, float]) -> Scenario:
-    """The scenario with the compiled search's aims, in exact numbers."""
-    slips = {}
-    for name, slip in scenario.slips.items():
-        aim = aims.get(name, math.nan)
-        if math.isinf(aim) and aim not in ends_of(query, name, slip):
-            raise Undecided
-        slips[name] = (
-            Slip(aim=Fraction(0)) if math.isnan(aim) else slip.aimed(aim if math.isinf(aim) else exact(aim))
-        )
-    return scenario.with_slips(slips)

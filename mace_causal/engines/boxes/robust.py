@@ -7,7 +7,6 @@ of that box goes on under the other. A robust plan passes every case, so any of 
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,7 +20,7 @@ from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.lowering import Layout
 from mace_causal.engines.boxes.scenario_program import Handover
 from mace_causal.engines.boxes.workspace import SLICE, Workspace
-from mace_causal.engines.protocol import Engine, Undecided
+from mace_causal.engines.protocol import Engine
 from mace_causal.predictors.conditions import Predictor
 from mace_causal.predictors.forms import Trees
 from mace_causal.runtime.deadline import Deadline
@@ -73,16 +72,16 @@ class RobustBoxSearch(GrowingCutoff):
     ) -> None:
         assert isinstance(query.adversary, ScenarioAdversary)
         assert isinstance(model.decision.form, Trees)
-        self._adversary, self._new_reference = query.adversary, reference
+        self._new_reference = reference
         others = {name for scenario in query.scenarios for name in query.statement(scenario).assignments}
         others.update(name for condition in query.conditions for name in condition.features)
         present = [name for name in query.world.parents if name in others and query.old[name] is not None]
         layout = Layout(query, model.decision.form, deadline, present)
-        self._cases = Cases(layout, query, self._adversary, model)
+        self._cases = Cases(layout, query, query.adversary, model)
         self._spare: dict[object, list[Workspace]] = defaultdict(list)
         self._status = np.zeros(1, arrays.STATUS)
         self._status["best"], self._status["asking"] = math.inf, True
-        self._first = self._cases.case_of(self._adversary.active[-1])
+        self._first = self._cases.case_of(query.adversary.active[-1])
         super().__init__(
             query, layout, self._workspace_for(self._first, (self._first.aims,)), deadline, proved
         )
@@ -137,10 +136,9 @@ class RobustBoxSearch(GrowingCutoff):
         for case in self._cases.breaking(point, self.deadline):
             if self._is_new(case, level.latest):
                 return self._enter(case, level, point)
-        with suppress(Undecided):
-            failing = self._adversary.counterexample(written_down(self.layout.plan(point)), self.deadline)
-            if failing and self._is_new(case := self._cases.case_of(failing), level.latest):
-                return self._enter(case, level, point)
+        exactly = self._cases.breaking_exactly(written_down(self.layout.plan(point)), self.deadline)
+        if exactly and self._is_new(exactly, level.latest):
+            return self._enter(exactly, level, point)
         cost = float(status["cost"])
         if found := self._replayed(point, cost):
             self.found = found if self.found is None or found.cost < self.found.cost else self.found

@@ -93,8 +93,8 @@ class ScenarioProgram:
             is_pushed = not landings.rows.keys().isdisjoint(landings.parents(name))
             if not (slips or is_pushed or (is_rival and is_driven)):
                 continue
-            # Children must see the same landing as the trees. Moved cuts give that only for integers.
-            moves_cuts = not (is_driven or row["levels"] or (name in read and not tape.whole[row["value"]]))
+            # Children must see the same landing as the trees. Moved cuts give that only in whole numbers.
+            moves_cuts = not (is_driven or row["levels"] or (name in read and not landings.is_round(name)))
             landings.add(name, moves_cuts=moves_cuts, has_step=name in read or not moves_cuts)
             if not moves_cuts:
                 row["landing"] = len(tape.steps) - 1

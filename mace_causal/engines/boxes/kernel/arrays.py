@@ -85,6 +85,7 @@ VARIABLES = _record(
     last_parent=int,
     moves_cuts=bool,  # whether it follows from its owner's value alone, so that trees can test that instead
     keeps_to_levels=bool,
+    is_round=bool,  # whether its value and the ends of its landing are whole, so that nothing is rounded
 )
 
 NODE = _record(cut=float, axis=np.int32, left=np.int32, right=np.int32, left_set=np.int32, missing_left=bool)

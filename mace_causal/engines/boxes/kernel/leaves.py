@@ -59,8 +59,9 @@ def set_move_costs(program: Program, scratch: Scratch, box: Floats, curvature: f
 def _allow_for_landing(program: Program, box: Floats, index: int, move: Record, sign: float) -> None:
     """Short of the aim, slip and overshoot do part of the action's work. Past it, the slip undoes some."""
     variable, aim = program.variables[index], aim_of(program.aims, index, sign)
-    if not (variable.nominal or must_act(box, variable)):
-        move.free = landing_end(program, box, index, False, sign)
+    acts = must_act(box, variable)
+    if not (variable.nominal or acts):
+        move.free = landing_end(program, box, index, acts, sign)
     if not math.isnan(aim):
         pad = 0.0 if program.whole[variable.value] else 4 * PAD * (abs(move.base) + variable.radius)
         move.base, move.far_base = move.base - variable.radius + pad, move.base + variable.radius + pad
@@ -115,7 +116,7 @@ def _take_branch(
         cut = np.floor(node.cut) if whole else node.cut
         above = max(np.nextafter(cut, math.inf), cut + 1 if whole else cut)
         if variable.moves_cuts and math.isfinite(cut):
-            above = moved_edge(variable, whole, above, low_end(program.aims, index))
+            above = moved_edge(variable, above, low_end(program.aims, index))
             cut = min(np.nextafter(above, -math.inf), above - 1 if whole else above)
         return _add_condition(program, scratch, count, upper if left else lower, -cut if left else above)
     first, last = variable.levels, -1
