@@ -9,7 +9,6 @@ import pytest
 import xgboost
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
@@ -88,7 +87,7 @@ SPELLINGS = {
 }
 CATEGORICAL_MODELS = {
     "one-hot": lambda: encoded(OneHotEncoder(handle_unknown="ignore"), "grade"),
-    "histogram": lambda: HistGradientBoostingClassifier(max_iter=3),
+    "histogram": zoo.histogram,
     "lightgbm": zoo.lgbm,
     "xgboost": lambda: zoo.xgb(enable_categorical=True),
 }
@@ -181,6 +180,8 @@ def test_a_long_sum_in_float32_leaves_only_the_gap_of_its_rounding(width, status
         "v"
     )
     model = make_pipeline(StandardScaler(), LogisticRegression()).fit(data, data.sum(axis=1) > 70 * width)
+    # Older versions of scikit-learn fit float64 weights.
+    vars(model[-1]).update({key: vars(model[-1])[key].astype(np.float32) for key in ("coef_", "intercept_")})
     problem, row = mc.Problem(model, data=data), data[~model.predict(data)][:1]
     result, exact = problem.solve(row), mc.Problem(model, data=data.astype(float)).solve(row)
 
