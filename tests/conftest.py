@@ -1,8 +1,16 @@
+import gc
+from contextlib import closing
 from dataclasses import dataclass
 
 import pytest
 
 from mace_causal.cli import main
+from mace_causal.runtime.pool import Processes, WorkerPool
+
+
+def pytest_collection_finish():
+    """The libraries stay to the end, so the garbage collector need not go through them again and again."""
+    gc.freeze()
 
 
 @dataclass
@@ -12,9 +20,28 @@ class Run:
     err: str
 
 
+@pytest.fixture(scope="session")
+def lasting_processes():
+    """`Processes` whose worker serves one command after another, since its imports take seconds."""
+    with closing(WorkerPool()) as workers:
+
+        class Lasting(Processes):
+            def __init__(self, width, modules):
+                super().__init__(width)
+                self._workers = workers
+                if not workers._idle:
+                    workers.start_worker(modules)
+
+            def close(self):
+                self._threads.shutdown(cancel_futures=True)
+
+        yield Lasting
+
+
 @pytest.fixture
-def cli(capsys):
+def cli(capsys, monkeypatch, lasting_processes):
     """Run `mace-causal` in this process."""
+    monkeypatch.setattr("mace_causal.cli.workers.Processes", lasting_processes)
 
     def run(*arguments):
         capsys.readouterr()

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,9 @@ import pytest
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(\w*)([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+PLAIN_COMMAND = re.compile(r"mace-causal [\w ./=,-]+")
+IN_A_SHELL = "batches.md"
+"""This page's commands get a process each. Elsewhere the plain ones share this one's imports."""
 
 
 def steps(page):
@@ -23,7 +27,7 @@ def steps(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(steps(page))], ids=lambda page: page.name)
-def test_the_examples_run(page, tmp_path, monkeypatch):
+def test_the_examples_run(page, tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     names = {"__name__": "__main__"}
@@ -32,6 +36,10 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
             Path(name).write_text(text, encoding="utf-8")
         elif language == "python":
             exec(compile(text, page.name, "exec"), names)
+        elif page.name != IN_A_SHELL and all(map(PLAIN_COMMAND.fullmatch, text.splitlines())):
+            for line in text.splitlines():
+                run = cli(*shlex.split(line)[1:])
+                assert run.status == 0, f"{line}\n{run.out}\n{run.err}"
         else:
             done = subprocess.run(["bash", "-e", "-c", text], capture_output=True, text=True)
             assert done.returncode == 0, f"{text}\n{done.stdout}\n{done.stderr}"

@@ -22,9 +22,8 @@ HARD_SEEDS = {"lightgbm": {30}, "xgboost pipeline": {41, 47, 89}}
 
 @pytest.fixture(autouse=True)
 def no_worker_process(monkeypatch):
-    """Starting one takes longer than all the rest."""
-    monkeypatch.setattr("mace_causal.cli.workers.Processes", lambda *_, **__: None)
-    monkeypatch.setattr("mace_causal.cli.workers.closing", nullcontext)
+    """It would import every library again."""
+    monkeypatch.setattr("mace_causal.cli.workers.open_pool", lambda *_: nullcontext())
 
 
 def after_plans(rows, results):
