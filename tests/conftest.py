@@ -8,6 +8,14 @@ from mace_causal.cli import main
 from mace_causal.runtime.pool import Processes, WorkerPool
 
 
+def pytest_collection_modifyitems(items):
+    """Of two workers, the second starts at the middle. It only reads models while the first compiles."""
+    reading = [item for item in items if item.path.name == "test_zoo.py"]
+    middle = len(items) // 2
+    others = [item for item in items if item.path.name != "test_zoo.py"]
+    items[:] = [*others[:middle], *reading, *others[middle:]]
+
+
 def pytest_collection_finish():
     """The libraries stay to the end, so the garbage collector need not go through them again and again."""
     gc.freeze()
