@@ -52,7 +52,7 @@ def _adding(name: str, old: Any, amount: Any, ranges: Ranges) -> str:
         low, high = ranges[name]
         least, most = (low, high) if amount > 0 else (-high, -low)
         if least < 0:
-            aside = f" (any change from {show(low)} to {show(high)} works)"
+            aside = f" (any change from {show(low)} to {show(high)} is accepted)"
         else:
             size, aside = _quantity(
                 abs(amount), abs(least), most, 1, name in ranges.open_ended, ranges.are_widest
@@ -79,7 +79,7 @@ def _quantity(
         target = f"between {show(low)} and {show(high)}"
         anything = f"anything {target}"
     starts_there = direction != 0 and own == (low if direction > 0 else high)
-    return (target, "") if starts_there else (show(own), f" ({anything} works)")
+    return (target, "") if starts_there else (show(own), f" ({anything} is accepted)")
 
 
 def _levels(own: Any, low: Any, high: Any) -> str:
@@ -89,4 +89,4 @@ def _levels(own: Any, low: Any, high: Any) -> str:
         return f"{show(own)} or any level up to {show(high)}"
     if own == high:
         return f"{show(own)} or any level down to {show(low)}"
-    return f"{show(own)} (any level from {show(low)} to {show(high)} works)"
+    return f"{show(own)} (any level from {show(low)} to {show(high)} is accepted)"

@@ -38,14 +38,14 @@ ORDINAL = Feature(kind="ordinal", categories=LEVELS)
         ("x == 806", whole(), 260, "raise x from 260 to exactly 806"),
         ("x <= 30", whole(), 260, "lower x from 260 to at most 30"),
         ("20 <= x <= 30", whole(), 260, "lower x from 260 to between 20 and 30"),
-        ("x >= 806", STEPPED, 200, "raise x from 200 to 900 (806 or more works)"),
-        ("x <= 30", STEPPED, 210, "lower x from 210 to 10 (30 or less works)"),
-        ("x >= 1950", STEPPED, 1800, "raise x from 1,800 to 2,000 (1,950 or more works)"),
-        ("806 <= x <= 950", STEPPED, 200, "raise x from 200 to 900 (anything between 806 and 950 works)"),
+        ("x >= 806", STEPPED, 200, "raise x from 200 to 900 (806 or more is accepted)"),
+        ("x <= 30", STEPPED, 210, "lower x from 210 to 10 (30 or less is accepted)"),
+        ("x >= 1950", STEPPED, 1800, "raise x from 1,800 to 2,000 (1,950 or more is accepted)"),
+        ("806 <= x <= 950", STEPPED, 200, "raise x from 200 to 900 (anything between 806 and 950 is accepted)"),
         ("x >= 300", SOFT, 260, "add at least 40 to x"),
         ("x <= 200", SOFT, 260, "take at least 60 off x"),
         ("150 <= x <= 200", SOFT, 260, "take between 60 and 110 off x"),
-        ("x <= 200", whole(intervention="soft", step=100), 260, "take 100 off x (60 or more works)"),
+        ("x <= 200", whole(intervention="soft", step=100), 260, "take 100 off x (60 or more is accepted)"),
         ('x >= "college"', ORDINAL, "none", "change x from none to college or any level up to <phd>"),
         ('x <= "school"', ORDINAL, "master", "change x from master to school or any level down to none"),
         ('x == "college"', ORDINAL, "none", "change x from none to college"),
@@ -73,9 +73,9 @@ def edited(result, **changes):
 @pytest.mark.parametrize(
     ("action", "ends", "words"),
     [
-        ({"set": 260}, (260, 300), "hold x at 260 (anything between 260 and 300 works)"),
+        ({"set": 260}, (260, 300), "hold x at 260 (anything between 260 and 300 is accepted)"),
         ({"set": 260}, (260, 260), "hold x at exactly 260"),
-        ({"add": -5}, (-9, 2), "take 5 off x (any change from -9 to 2 works)"),
+        ({"add": -5}, (-9, 2), "take 5 off x (any change from -9 to 2 is accepted)"),
     ],
 )
 def test_holds_and_ranges_that_cross_zero(action, ends, words):
