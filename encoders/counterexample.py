@@ -68,3 +68,12 @@ class Counterexamples:
         if alike is not None:
             self.formulas.require(self.formulas.negation(alike))
         return alike is not None
+
+
+def always_has_values(query: Query, scenario: Scenario, plan: Plan, deadline: Deadline) -> bool:
+    """Whether the ranges alone show that every equation has a value at every landing."""
+    formulas = Formulas({}, deadline)
+    actions = Actions(formulas, query, math.inf)
+    actions.fix(plan)
+    encoded = EncodedScenario(formulas, "", scenario, actions.acts, actions.takes)
+    return encode_scm(encoded, actions, declares=False) is formulas.true

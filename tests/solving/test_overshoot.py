@@ -95,3 +95,15 @@ def test_an_action_is_judged_even_if_the_limits_leave_no_change_at_all(engine, a
     )
     assert (narrow.allowed, narrow.works, wide.works) == (False, True, False)
     assert wide.landing["x"] in (9, 13)
+
+
+@pytest.mark.parametrize("engine", ["boxes", "milp", "smt"])
+@pytest.mark.parametrize("equation", ["log(x)", "1 / x", "sqrt(x - 1)"])
+def test_a_landing_at_which_an_equation_has_no_value_breaks_a_plan(engine, equation):
+    data = pd.DataFrame({"x": range(10), "y": 0.0})
+    features = {"x": Feature(bounds=(0, 9), kind="integer"), "y": Feature(bounds=(-9, 9), role="mutable")}
+    model = DecisionTreeClassifier().fit(data, data.x <= 2)
+    problem = mc.Problem(model, features=features, scm=SCM({"y": equation}))
+    score = problem.score({"x": 5, "y": 0}, {"x": Set(1)}, robust=Robust(drift={"x": 1}), engine=engine)
+    assert not score.works
+    assert score.optimum.cost is None

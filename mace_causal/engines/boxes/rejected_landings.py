@@ -189,10 +189,19 @@ class SlipsInBoxes:
         return self._programs[key]
 
     def failing(self, scenario: Scenario, plan: Plan, deadline: Deadline) -> Scenario | None:
-        try:
-            return self._failing(scenario, plan, deadline)
-        except Undecided:
-            return self._reference.failing(scenario, plan, deadline)
+        with suppress(Undecided):
+            found = self._failing(scenario, plan, deadline)
+            if found or self._always_has_values(scenario, plan, deadline):
+                return found
+        return self._reference.failing(scenario, plan, deadline)
+
+    def _always_has_values(self, scenario: Scenario, plan: Plan, deadline: Deadline) -> bool:
+        """Boxes pass over a landing at which an equation has no value, and that breaks a plan too."""
+        if not self._query.is_curved:
+            return True
+        from mace_causal.encoders.counterexample import always_has_values
+
+        return always_has_values(self._query, scenario, plan, deadline)
 
     def suspect(self, scenario: Scenario, plan: Plan, deadline: Deadline) -> Scenario | None:
         program = self.program_for(scenario)
