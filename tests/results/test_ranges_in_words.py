@@ -41,7 +41,12 @@ ORDINAL = Feature(kind="ordinal", categories=LEVELS)
         ("x >= 806", STEPPED, 200, "raise x from 200 to 900 (806 or more is accepted)"),
         ("x <= 30", STEPPED, 210, "lower x from 210 to 10 (30 or less is accepted)"),
         ("x >= 1950", STEPPED, 1800, "raise x from 1,800 to 2,000 (1,950 or more is accepted)"),
-        ("806 <= x <= 950", STEPPED, 200, "raise x from 200 to 900 (anything between 806 and 950 is accepted)"),
+        (
+            "806 <= x <= 950",
+            STEPPED,
+            200,
+            "raise x from 200 to 900 (anything between 806 and 950 is accepted)",
+        ),
         ("x >= 300", SOFT, 260, "add at least 40 to x"),
         ("x <= 200", SOFT, 260, "take at least 60 off x"),
         ("150 <= x <= 200", SOFT, 260, "take between 60 and 110 off x"),
