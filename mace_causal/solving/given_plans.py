@@ -44,13 +44,15 @@ class GivenPlan:
         """A scenario in which it fails, with these slips in place of its own; None if it is proved not to."""
         for scenario in self.scenarios:
             search = self._searches[scenario.acceptance[0]]
-            if failing := search.failing(scenario.with_slips(slips or {}), self.plan, deadline):
-                self._failures.append(failing)
+            asked = scenario.with_slips(slips or {})
+            if failing := search.failing(asked, self.plan, deadline):
+                if slips and not search.suspect(asked, self.plan, deadline):
+                    self._failures.append(failing)
                 return failing
         return None
 
     def suspect(self, deadline: Deadline, slips: Mapping[str, Slip]) -> Scenario | None:
-        """The same from a quick look, which may miss one. It first aims where the plan has failed before."""
+        """The same from a quick look, which may miss one. It first aims where such a look has missed."""
         for failure in reversed(self._failures):
             again = failure.with_slips({n: replace(s, aim=failure.slips[n].aim) for n, s in slips.items()})
             if not replay(self.query.request.under(again), self.plan):
