@@ -63,6 +63,7 @@ class Landings:
         self.index[name] = self._first_index + len(self.rows)
         self.rows[name] = row = owner | _slip_fields(slip)
         row.update(
+            old=float(old),
             intended=owner["value"],
             lowest=float(lowest),
             highest=float(highest),
@@ -85,13 +86,13 @@ class Landings:
         self.registers[name] = range(first, len(tape.whole))
 
     def _list_parents(self, name: str, natural: Expr) -> None:
+        """An action that only a rival SCM allows is never taken, and has no register."""
         tape = self.tape
-        for parent in self.parents(name):
-            tape.args.append(tape.moving[parent])
-            tape.weights.append(float(tape.old[parent] or 0))
+        at_rest = {tape.moving[p]: float(tape.old[p] or 0) for p in self.parents(name) if p in tape.moving}
         for joint in sorted(names(natural, "takes")):
-            tape.args += tape.takes(joint).terms
-            tape.weights.append(0.0)
+            at_rest.update(dict.fromkeys(tape.takes(joint).terms, 0.0))
+        tape.args += at_rest.keys()
+        tape.weights += at_rest.values()
 
 
 def in_causal_order(scenario: Scenario, wanted: Collection[str]) -> list[str]:

@@ -50,7 +50,7 @@ class SlipProgram:
         self.query, self.scenario, self._decision, self._form = query, scenario, decision, decision.form
         wanted = {*query.statement(scenario).assignments, *decision.form.axes}
         self.names = in_causal_order(scenario, {name for name in wanted if isinstance(name, str)})
-        tape = Tape(scenario.person.old, lambda name: Sum(), lambda name: Sum.of(self.joints[name]))
+        tape = Tape(scenario.person.old, lambda name: Sum(), self._takes)
         self.joints = {name: tape.register(0.0, 0.0, whole=True) for name in query.joint_actions}
         self.owners = {name: self._owner(tape, name) for name in self.names}
         landings = Landings(tape, query, scenario, self.owners, 0)
@@ -65,6 +65,9 @@ class SlipProgram:
         self._drifts = self.program.variables["radius"] > 0
         self._any_aim = self.program._replace(aims=np.full(2 * len(self.names), -math.inf))
         self._slips = np.array([name in scenario.slips for name in self.names], bool)
+
+    def _takes(self, joint: str) -> Sum:
+        return Sum.of(self.joints[joint]) if joint in self.joints else Sum()
 
     def _owner(self, tape: Tape, name: str) -> Row:
         variable, old = self.query.world.variables[name], float(tape.old[name] or 0)

@@ -81,7 +81,11 @@ class ScenarioProgram:
     def _add_copy(self) -> Landings:
         layout, query, scenario, tape = self._layout, self._query, self.scenario, self._tape
         owners = {name: dict(row) for name, row in layout.rows.items() if isinstance(name, str)}
-        tape.moving, own = dict(layout.tape.moving), layout.program
+        # A rival SCM may infer another value for a hidden variable, and then the plan's register is not its.
+        tape.old, own = scenario.person.old, layout.program
+        tape.moving = {
+            name: at for name, at in layout.tape.moving.items() if tape.old[name] == query.old[name]
+        }
         landings = Landings(tape, query, scenario, owners, own.owners + len(self._rows))
         is_rival = scenario.person is not query.request.person
         read = {parent for name in landings.assignments for parent in landings.parents(name)}
