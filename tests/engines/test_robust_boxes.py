@@ -132,3 +132,13 @@ def test_real_features_agree_with_smt_and_with_sampled_landings(seed, ensemble, 
     spans = {name: span_of(action, row[name], robust.overshoot) for name, action in boxes.actions.items()}
     for within in (spans, boxes.ranges):
         assert model.predict(sampled_landings(row, boxes.actions, within, robust.drift)).all()
+
+
+def test_a_plan_that_costs_more_than_its_point_does_not_end_the_search():
+    """The step lands right on a value of the data, whose share floats leave out of the percentile shift."""
+    data = pd.DataFrame({"a": 0.0, "b": 0.0, "c": [0, 5.8, 6.4, 6.4, 6.4, 9, 9, 9, 9, 9]})
+    features = {"a": F(role="immutable"), "b": F(role="immutable"), "c": F(bounds=(0, 9), step=0.3)}
+    jump = mc.JointAction("jump", {"c": mc.Add(1)}, cost=0.2)
+    problem = mc.Problem(stump(), data=data, features=features, joint_actions=[jump], cost="percentile")
+    result = problem.solve({"a": 0, "b": 0, "c": 5.8}, engine="boxes", robust=mc.Robust(drift={"c": 0.2}))
+    assert_optimum(result, 0.2)

@@ -25,6 +25,7 @@ from mace_causal.predictors.conditions import Predictor
 from mace_causal.predictors.forms import Trees
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.query import Query
+from mace_causal.semantics.replay import Replayed
 from mace_causal.semantics.rounding import written_down
 from mace_causal.spec.numbers import Bound, Floats
 from mace_causal.spec.variable import State
@@ -141,12 +142,20 @@ class RobustBoxSearch(GrowingCutoff):
             return self._enter(exactly, level, point)
         cost = float(status["cost"])
         if found := self._replayed(point, cost):
-            self.found = found if self.found is None or found.cost < self.found.cost else self.found
-            status["best"], status["cutoff"] = cost, min(status["cutoff"], cost - status["gap"])
-            status["replayed"] = False
+            self._keep(found, cost, level)
         elif level.case.model.verdict(level.landing()) is not None:
             self._leave_undecided(level)
         return None
+
+    def _keep(self, found: Replayed, cost: float, level: _Level) -> None:
+        """A plan can cost more than its point did, as where it lands right on a percentile's jump."""
+        status = self.workspace.status
+        self.found = found if self.found is None or found.cost < self.found.cost else self.found
+        if found.cost > cost + self.epsilon / 4 + self._doubt(cost):
+            cost = min(float(found.cost), float(status["best"]))
+            self._leave_undecided(level)
+        status["best"], status["cutoff"] = cost, min(status["cutoff"], cost - status["gap"])
+        status["replayed"] = False
 
     def _is_new(self, case: Case, point: bytes) -> bool:
         """False if the point has passed this case already, as it can where floats and the replay differ."""
