@@ -56,6 +56,7 @@ def stopped(arguments, growing, size, stop):
     return process.returncode, said
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "jobs"), [("o.jsonl", "2"), ("o.csv", "1"), ("o.parquet", "1")])
 def test_a_killed_run_resumes_to_an_unbroken_one(cli, folder, unbroken, monkeypatch, name, jobs):
     arguments = ["solve", folder / "p.toml", folder / "rows.csv", "--out", folder / name, "--resume"]

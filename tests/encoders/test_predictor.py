@@ -79,6 +79,7 @@ def last_accepted_income(model, like, target, point):
     return float(accepted), math.copysign(1, rejected - accepted)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_a_pinned_encoding_agrees_with_predict(name):
     model, like, target = zoo.fitted(name), zoo.table_for(name), target_of(name)

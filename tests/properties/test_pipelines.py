@@ -58,6 +58,7 @@ def trips(result):
     yield pd.read_csv(io.StringIO(text)).to_dict("records")[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("index", "name"), list(enumerate(zoo.ZOO)))
 def test_plans_pass_the_native_predict_and_cost_what_brute_force_finds(index, name):
     model, like, target = zoo.fitted(name), zoo.table_for(name), target_of(name)

@@ -11,6 +11,8 @@ from mace_causal.files.results import read_results
 from mace_causal.runtime.chunks import in_order
 from tests.runtime.toys import RULE, Doubling, eventually, is_gone
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def client():
