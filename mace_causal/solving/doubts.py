@@ -35,3 +35,10 @@ def about_float_noise(world: World, row: State) -> Iterator[str]:
                     f"{name} is {float(value)!r}, and its step, min_change and max_change count from there "
                     f"exactly. If {float(meant)!r} was meant, round it: that can allow a cheaper plan."
                 )
+
+
+def about_missing_levers(world: World, row: State) -> Iterator[str]:
+    """For a row with no recourse. A conflict names only restrictions, and a gap is none."""
+    for name, variable in world.variables.items():
+        if row[name] is None and variable.role == "actionable" and name not in world.latent:
+            yield f"{name} is missing in this row, so it cannot be acted on. Filling it in may allow a plan."

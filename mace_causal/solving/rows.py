@@ -235,7 +235,9 @@ def _result(compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoi
     )
     result = replace(result, proof=bracket.proof if result.lower_bound else None)
     if status == "infeasible":
-        return replace(result, _reason=Reason(partial(find_conflict, compiled, row.state, options)))
+        reason = Reason(partial(find_conflict, compiled, row.state, options))
+        gaps = doubts.about_missing_levers(world, row.state)
+        return replace(result, _reason=reason, warnings=(*result.warnings, *gaps))
     if bracket.best is None:
         return result
     plan, new = bracket.best.plan, bracket.best.new

@@ -82,3 +82,14 @@ def test_adding_nothing_is_no_action(engine):
     assert score.violations == ("x takes soft interventions, and adding 0 is none",)
     assert score.optimum.status == "optimal"
     assert score.optimum.actions["x"].amount != 0
+
+
+def test_a_row_with_no_recourse_hears_of_a_gap_that_cannot_be_acted_on():
+    features = {"x": mc.Feature(bounds=(0, 5)), "y": mc.Feature(bounds=(0, 5))}
+    problem = mc.Problem("x >= 9", features=features)
+    assert not problem.solve({"x": 1, "y": 1}).warnings
+    result = problem.solve({"x": 1, "y": None})
+    assert result.status == "infeasible"
+    assert result.warnings == (
+        "y is missing in this row, so it cannot be acted on. Filling it in may allow a plan.",
+    )
