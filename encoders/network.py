@@ -42,8 +42,12 @@ def network_outputs(
         return _affine(encoded, network, inputs)
     for term, value in zip(network.terms, inputs, strict=True):
         if value.magnitude > 1e100:
+            # Bounds do not bind a landing.
+            remedy = (
+                "Give it bounds" if encoded.scenario.is_intended else "Allow its causes less room to slip"
+            )
             raise RecourseError(
-                f"The network reads {term.feature!r}, which its equation leaves unbounded. Give it bounds."
+                f"The network reads {term.feature!r}, which its equation leaves unbounded. {remedy}."
             )
     return _layered(encoded, network, inputs, float(actions.threshold))
 

@@ -12,7 +12,7 @@ from mace_causal.spec.actions import Plan
 from mace_causal.spec.numbers import Bound, exact
 from mace_causal.spec.variable import as_returned
 
-_NO_SLIP = Slip(aim=Fraction(0))
+NO_SLIP = Slip(aim=Fraction(0))
 _NUDGES = tuple(Fraction(1, 2**power) for power in (3, 5, 7, 10, 15))
 """Shares of a variable's range."""
 
@@ -23,7 +23,7 @@ def aimed_at(scenario: Scenario, plan: Plan, aims: Mapping[str, Bound | None]) -
     for name, slip in scenario.slips.items():
         aim = aims[name]
         assert aim is not None, "A missing value does not slip."
-        slips[name] = slip.aimed(aim) if _has_room(slip, name, plan) else _NO_SLIP
+        slips[name] = slip.aimed(aim) if _has_room(slip, name, plan) else NO_SLIP
     return scenario.with_slips(slips)
 
 

@@ -19,7 +19,7 @@ from mace_causal.engines.boxes.landings import Landings, in_causal_order
 from mace_causal.engines.boxes.tape import NO_FIELDS, Row, Sum, Tape
 from mace_causal.engines.boxes.workspace import SLICE, Workspace
 from mace_causal.engines.protocol import SlipSearch, Undecided
-from mace_causal.engines.worst_corner import ends_of
+from mace_causal.engines.worst_corner import NO_SLIP, ends_of
 from mace_causal.predictors.forms import Decision, Trees
 from mace_causal.runtime.deadline import CLOCK, Deadline
 from mace_causal.semantics.counterfactual import Impossible, simulate
@@ -29,7 +29,6 @@ from mace_causal.semantics.request import Scenario, Slip
 from mace_causal.spec.actions import Plan, Set
 from mace_causal.spec.numbers import Floats, Ints, exact
 
-_NO_SLIP = Slip(aim=Fraction(0))
 _EFFORT_FOR_WORST = 40_000
 _FINEST_SPLIT = 1e-10
 """As a share of a variable's size."""
@@ -223,7 +222,7 @@ class SlipsInBoxes:
             aim = aims.get(name, math.nan)
             if math.isinf(aim) and aim not in ends_of(self._query, name, slip):
                 raise Undecided
-            slips[name] = _NO_SLIP if math.isnan(aim) else slip.aimed(aim if math.isinf(aim) else exact(aim))
+            slips[name] = NO_SLIP if math.isnan(aim) else slip.aimed(aim if math.isinf(aim) else exact(aim))
         return scenario.with_slips(slips)
 
     def _failing(self, scenario: Scenario, plan: Plan, deadline: Deadline) -> Scenario | None:
