@@ -16,7 +16,7 @@ _STEPS_AT_ONCE = 16
 
 def encode_cost(actions: Actions) -> Linear:
     formulas, objective = actions.formulas, actions.query.objective
-    prices = {name: move.lever.price for name, move in actions.moves.items()}
+    prices = {name: move.lever.prices.dearer for name, move in actions.moves.items()}
     with formulas.group(GROUP):
         sizes = {name: _distance(formulas, move) * prices[name].rate for name, move in actions.moves.items()}
         parts = [(prices[name].per_size, size) for name, size in sizes.items()]
@@ -37,19 +37,30 @@ def encode_cost(actions: Actions) -> Linear:
 
 
 def _distance(formulas: Formulas, move: EncodedAction) -> Linear:
-    """At least |change|; for a categorical, 1 if it changes."""
+    """At least |change|, with the cheaper direction discounted; for a categorical, 1 if it changes."""
     lever, change = move.lever, move.change
+    down, up = _discounts(*(price.rate for price in lever.prices))
     if lever.options is not None:
         steps = {
-            at: ONE if lever.variable.kind == "categorical" else abs(at - lever.old) for at in move.picks
+            at: ONE
+            if lever.variable.kind == "categorical"
+            else max((lever.old - at) * down, (at - lever.old) * up)
+            for at in move.picks
         }
         total = Linear.sum((steps[at], formulas.indicator(pick)) for at, pick in move.picks.items())
         return total.known_within(ZERO, max(steps.values(), default=ZERO))
     if change.low >= 0 or change.high <= 0:
-        return change if change.low >= 0 else -change
+        return change * up if change.low >= 0 else change * -down
     distance = formulas.number(f"size of the change of {lever.variable.name}", ZERO, change.magnitude)
-    formulas.require(formulas.at_least_0(distance - change), formulas.at_least_0(distance + change))
+    formulas.require(
+        formulas.at_least_0(distance - change * up), formulas.at_least_0(distance + change * down)
+    )
     return distance
+
+
+def _discounts(down: Fraction, up: Fraction) -> tuple[Fraction, Fraction]:
+    """The price of each direction, as a share of the dearer's."""
+    return (ONE, ONE) if down == up else (down / max(down, up), up / max(down, up))
 
 
 def _length(formulas: Formulas, sizes: dict[str, Linear]) -> Linear:
@@ -97,6 +108,11 @@ def _shift(formulas: Formulas, move: EncodedAction, distribution: Distribution) 
     """The shift in the empirical distribution, from below: a staircase that gains steps where it is used."""
     lever, points = move.lever, distribution.values
     value, start = move.change + lever.old, distribution.share(lever.old)
+    down, up = _discounts(*(price.per_share for price in lever.prices))
+
+    def shift_to(share: Fraction) -> Fraction:
+        return max((start - share) * down, (share - start) * up)
+
     # Reaching point i from below, or falling under it, crosses it.
     first, last = bisect_right(points, value.low), bisect_right(points, value.high)
     here = bisect_right(points, lever.old)
@@ -111,7 +127,7 @@ def _shift(formulas: Formulas, move: EncodedAction, distribution: Distribution) 
                 (value - points[index]) * (1 if rising else -1), strict=not rising, edge=True
             )
             beyond = distribution.share(points[index if rising else index - 1]) if rising or index else ZERO
-            formulas.require(formulas.implies(crossed, formulas.at_least_0(shift - abs(beyond - start))))
+            formulas.require(formulas.implies(crossed, formulas.at_least_0(shift - shift_to(beyond))))
 
     def spread(low: int, high: int) -> range:
         return range(low, high, max(1, (high - low) // _STEPS_AT_ONCE))
@@ -119,7 +135,7 @@ def _shift(formulas: Formulas, move: EncodedAction, distribution: Distribution) 
     def refine(values: Values) -> bool:
         reached = value.at(values)
         index = bisect_right(points, reached) - (reached > lever.old)
-        if shift.at(values) >= abs(distribution.share(reached) - start) or index in made:
+        if shift.at(values) >= shift_to(distribution.share(reached)) or index in made:
             return False
         below, above = (
             max((i for i in made if i < index), default=first),

@@ -50,11 +50,11 @@ class Encoding:
         refinements: Refinements,
         deadline: Deadline,
         *,
-        with_acceptance: bool = True,
+        with_models: bool = True,
         spelled_out: bool = False,
     ) -> None:
         self.query, self.threshold, self.refinements = query, threshold, refinements
-        self.with_acceptance = with_acceptance
+        self.with_models = with_models
         self.formulas = formulas = Formulas(refinements.knots, deadline, spelled_out=spelled_out)
         # Refiners refer back to the formulas. Left to the garbage collector, those would slow a later query.
         weakref.finalize(self, formulas.refiners.clear)
@@ -81,9 +81,9 @@ class Encoding:
         with formulas.group(f"every equation has a value{encoded.name}"):
             formulas.require(encode_scm(encoded, actions, declares=encoded is self.scenarios[0]))
         encode_constraints(encoded, self.query.statement(scenario).constraints)
-        if self.with_acceptance:
-            with formulas.group(f"the model accepts{encoded.name}"):
-                for condition in scenario.acceptance:
+        with formulas.group(f"the model accepts{encoded.name}"):
+            for condition in scenario.acceptance:
+                if self.with_models or not condition.forms:
                     formulas.require(*encode_condition(encoded, actions, condition).may_accept())
 
     @property

@@ -9,8 +9,9 @@ from mace_causal.encoders import enclosures
 from mace_causal.encoders.formulas import Formulas
 from mace_causal.encoders.linear import Formula, Linear, Values
 from mace_causal.semantics.request import Scenario
-from mace_causal.spec.expressions.evaluation import MissingValue
+from mace_causal.spec.expressions.evaluation import MissingValue, has_code
 from mace_causal.spec.expressions.tree import Expr, Predicate, Visit, each, walk
+from mace_causal.spec.numbers import Code
 from mace_causal.spec.variable import State
 
 _Encoded: TypeAlias = tuple[Any, Formula]
@@ -81,7 +82,11 @@ class EncodedScenario:
                 return Linear.of(node.value), formulas.true
             case "truth":
                 return formulas.true if node.value else formulas.false, formulas.true
+            case "has_code":
+                return formulas.true if has_code(node, self.old) else formulas.false, formulas.true
             case "new" | "old":
+                if type(code := self.old[node.value]) is Code:
+                    raise MissingValue(node.value, code)
                 return self.quantity(node.value, old=node.op == "old").number, formulas.true
             case "acts":
                 return self.acts(node.value), formulas.true

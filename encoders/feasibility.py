@@ -92,7 +92,7 @@ class Actions:
     def _needs_switch(self, lever: Lever) -> bool:
         return bool(
             lever.can_hold
-            or lever.price.fee
+            or lever.fee
             or lever.variable.min_change
             or lever.variable.name in self.query.counted
             or len(self.query.intervening_on(lever.variable.name)) > 1
@@ -105,7 +105,7 @@ class Actions:
         count = formulas.number(
             f"{what} of {name}", lever.low / unit, lever.high / unit, whole=bool(lever.unit)
         )
-        formulas.prices.update(dict.fromkeys(count.terms, lever.price.per_unit * unit))
+        formulas.prices.update(dict.fromkeys(count.terms, lever.least_price.per_unit * unit))
         change = count * unit
         if not self._needs_switch(lever):
             return EncodedAction(lever, change, None)
@@ -126,7 +126,7 @@ class Actions:
         }
         for at, pick in picks.items():
             distance = 1 if variable.kind == "categorical" else abs(at - lever.old)
-            formulas.prices[pick] = lever.price.per_unit * distance
+            formulas.prices[pick] = lever.price_of(lever.action(at - lever.old)).per_unit * distance
         acts = formulas.boolean(f"acts on {variable.name}")
         spare = formulas.indicator(acts) - Linear.sum(
             (ONE, formulas.indicator(pick)) for pick in picks.values()

@@ -11,7 +11,7 @@ from mace_causal.encoders.feasibility import Actions
 from mace_causal.encoders.linear import ZERO, Formula, Linear
 from mace_causal.encoders.reach import Region, neuron_bounds
 from mace_causal.predictors.forms import ROUNDING, Network
-from mace_causal.predictors.to_expression import term_expression
+from mace_causal.predictors.to_expression import term_in_row
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.curves import Curve
 from mace_causal.spec.numbers import Floats, exact_cut
@@ -36,7 +36,7 @@ def network_outputs(
     encoded: EncodedScenario, actions: Actions, network: Network
 ) -> list[tuple[Linear, Linear]]:
     """Each output, and how far the library's own may be from it."""
-    terms = (term_expression(term, encoded.old[term.feature] is None) for term in network.terms)
+    terms = (term_in_row(term, encoded.old[term.feature]) for term in network.terms)
     inputs = [encoded.encode(term)[0] for term in terms]
     if network.is_affine:
         return _affine(encoded, network, inputs)

@@ -14,6 +14,7 @@ import numpy as np
 from mace_causal.encoders.linear import ZERO
 from mace_causal.predictors.forms import Network, Trees, activate
 from mace_causal.semantics.action_space import Lever
+from mace_causal.semantics.cost import Price
 from mace_causal.spec.cost import Distribution
 from mace_causal.spec.numbers import Bools, Bound, Floats, Ints
 
@@ -24,18 +25,24 @@ def lever_within(lever: Lever, threshold: Bound) -> Lever | None:
     """The lever cut down to the actions that cost at most the threshold; None if there are none."""
     if threshold == math.inf:
         return lever
-    price, low, high = lever.price, lever.low, lever.high
-    budget = Fraction(threshold) - price.fee
+    budget = Fraction(threshold) - lever.fee
     if budget < 0:
         return None
     if lever.variable.kind == "categorical":
-        return lever.between(low, high) if price.per_unit_alone <= budget else lever.between(ZERO, ZERO)
-    if price.per_unit_alone:
-        low, high = max(low, -budget / price.per_unit_alone), min(high, budget / price.per_unit_alone)
+        is_afforded = lever.least_price.per_unit_alone <= budget
+        return lever.between(lever.low, lever.high) if is_afforded else lever.between(ZERO, ZERO)
+    down, up = lever.prices
+    low, high = _changes_within(down, lever.old, budget)
+    return lever.between(low, high if up is down else _changes_within(up, lever.old, budget)[1])
+
+
+def _changes_within(price: Price, old: Fraction, budget: Fraction) -> tuple[Bound, Bound]:
+    low: Bound = -budget / price.per_unit_alone if price.per_unit_alone else -math.inf
+    high = -low
     if price.distribution and price.per_share:
-        least, most = _values_within(price.distribution, lever.old, budget / price.per_share)
-        low, high = max(low, least - lever.old), min(high, most - lever.old)
-    return lever.between(low, high)
+        least, most = _values_within(price.distribution, old, budget / price.per_share)
+        low, high = max(low, least - old), min(high, most - old)
+    return low, high
 
 
 def _values_within(distribution: Distribution, old: Fraction, shift: Fraction) -> tuple[Bound, Bound]:

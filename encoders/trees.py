@@ -198,8 +198,8 @@ def _axes(encoded: EncodedScenario, actions: Actions, splits: Splits) -> Axes:
                 continue
             axes.free_low[index] = _as_float(min(natural.low, old))
             axes.free_high[index] = _as_float(max(natural.high, old))
-            axes.fee[index] = actions.moves[name].lever.price.fee
-            axes.price[index] = actions.moves[name].lever.price.per_unit
+            axes.fee[index] = actions.moves[name].lever.fee
+            axes.price[index] = actions.moves[name].lever.least_price.per_unit
     return axes
 
 

@@ -25,6 +25,7 @@ from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.compiling import compile_problem
 from mace_causal.solving.conflicts import Loosening, find_loosening
 from mace_causal.solving.options import Options, SolveOptions
+from mace_causal.solving.preferences import Preferences, preferences_in
 from mace_causal.solving.ranges import find_ranges
 from mace_causal.solving.rows import solve_rows
 from mace_causal.solving.scenarios import slips_of
@@ -56,12 +57,14 @@ class Problem:
         outcome: Outcome | None = None,
         max_actions: int | None = None,
         plausibility: Any = None,
+        policy: Sequence[str] = (),
     ) -> None:
         _expect("data", data, pd.DataFrame | np.ndarray | None, "a pandas DataFrame or a NumPy array")
         _expect("features", features, Mapping | None, "names mapped to Feature(...)")
         _expect("scm", scm, SCM | None, "an SCM(...) or SCM.fit(...)")
         _expect("outcome", outcome, Outcome | None, "an Outcome(name, goal)")
         _expect("rules", rules, Iterable, "a list of texts")
+        _expect("policy", policy, Iterable, "a list of texts")
         _expect("joint_actions", joint_actions, Iterable, "a list of JointAction(...)")
         joint_actions, rules = list(joint_actions), [rules] if isinstance(rules, str) else list(rules)
         for name, feature in (features or {}).items():
@@ -88,6 +91,7 @@ class Problem:
             outcome,
             None if max_actions is None else int(max_actions),
             plausibility,
+            [policy] if isinstance(policy, str) else list(policy),
         )
         self._challengers = Challengers(self._compiled, target, data)
         self._default_robust: Robust | None = None
@@ -106,9 +110,12 @@ class Problem:
         time_limit: float | None = 60,
         engine: str = "auto",
         robust: Robust | None = None,
+        preferences: Preferences | str | None = None,
     ) -> Result:
         """The cheapest plan for one row: a dict, a Series or a one-row DataFrame."""
-        compiled, options = self._prepare(Options(method, epsilon, time_limit, engine, robust))
+        compiled, options = self._prepare(
+            Options(method, epsilon, time_limit, engine, robust, preferences=preferences)
+        )
         (answer,) = solve_rows(compiled, [self._named(row)], options)
         if isinstance(answer, RecourseError):
             raise answer
@@ -140,7 +147,7 @@ class Problem:
     ) -> dict[str, Any]:
         """The structural counterfactual of any actions, allowed or not."""
         record = as_record(self._named(row))
-        compiled = self._compiled.for_row(record)
+        compiled = self._compiled.widened_for(record)
         world = compiled.world
         new = simulate(Person(world, read_state(world, record)), read_plan(world, actions, joint_actions))
         return compiled.show(record, new)
@@ -153,9 +160,7 @@ class Problem:
         **options: Unpack[SolveOptions],
     ) -> Score:
         """Whether a plan is allowed, whether it works, its cost, and its gap to what `solve` finds."""
-        compiled, checked = self._prepare(Options.of(options))
-        row = self._named(row)
-        compiled = compiled.for_row(row)
+        compiled, row, checked = self._for_one(row, options)
         try:
             score = judge_robustly(compiled, row, read_plan(compiled.world, actions, joint_actions), checked)
         except OutOfTime:
@@ -175,9 +180,7 @@ class Problem:
         **options: Unpack[SolveOptions],
     ) -> dict[str, tuple[Any, Any]]:
         """For a plan that works: each action's `(low, high)`, such that every combination is proved to."""
-        compiled, checked = self._prepare(Options.of(options))
-        row = self._named(row)
-        compiled = compiled.for_row(row)
+        compiled, row, checked = self._for_one(row, options)
         plan = read_plan(compiled.world, actions, joint_actions)
         return find_ranges(compiled, compiled.read(row)[1], plan, checked)
 
@@ -185,9 +188,7 @@ class Problem:
         """For a row with no recourse, the smallest move of one bound that allows a plan, if any does."""
         if (status := self.solve(row, **options).status) != "infeasible":
             raise RecourseError(f"Only an infeasible row needs a bound loosened, and this one is {status}.")
-        compiled, checked = self._prepare(Options.of(options))
-        row = self._named(row)
-        compiled = compiled.for_row(row)
+        compiled, row, checked = self._for_one(row, options)
         return find_loosening(compiled, compiled.read(row)[1], checked)
 
     def certificate(
@@ -218,6 +219,11 @@ class Problem:
             raise RecourseError("Without data, a text model's columns have no order. Give the row as a dict.")
         return as_named_row(row, self._compiled.columns if self._data is None else list(self._data.columns))
 
+    def _for_one(self, row: Any, given: SolveOptions) -> tuple[CompiledProblem, Mapping[Any, Any], Options]:
+        compiled, options = self._prepare(Options.of(given))
+        record = as_record(self._named(row))
+        return compiled.for_row(record, preferences_in(record, options.preferences)), record, options
+
     def _with_digests(self, results: Iterable[Result], given: Robust | None) -> list[Result]:
         """Only the models and SCMs of the problem's file have digests, and a `given` Robust replaces them."""
         return [result if given else with_digests(result, self._digests) for result in results]
@@ -242,6 +248,8 @@ def prepared(problem: Problem, options: Options) -> tuple[CompiledProblem, Optio
     The problem's default plays no part here: with no `robust`, the query is plain.
     """
     options.check_against(problem._compiled.world)
+    if isinstance(options.preferences, Mapping):
+        problem._compiled.preferring(options.preferences)  # If they do not fit, no row is to blame.
     if options.robust is None:
         return problem._compiled, options
     slips_of(problem._compiled.world, options.robust)
@@ -289,6 +297,6 @@ def with_model(problem: Problem, model: Any) -> Problem:
     read = read_other_model(compiled, model, problem._target, problem._data)
     world = replace(compiled.world, inputs=frozenset(read.features))
     other = copy(problem)
-    other._compiled = replace(compiled, acceptance=(read, *compiled.acceptance[1:]), world=world)
+    other._compiled = replace(compiled, model=read, world=world)
     other._challengers = Challengers(other._compiled, problem._target, problem._data)
     return other

@@ -1,5 +1,6 @@
 """A result's lower bound as SMT-LIB 2 text that any solver can check, whichever engine found it."""
 
+import json
 import math
 import textwrap
 from collections.abc import Iterator
@@ -45,7 +46,7 @@ class Proof:
                 "which are not all in the problem file's [robust] table. Put them there as they were, or in "
                 "Python, pass the same Robust(...) to certificate."
             )
-        compiled = compiled.for_row(result.factual)
+        compiled = compiled.for_row(result.factual, result.preferences)
         self.compiled, self.result, self.refinements = compiled, result, Refinements()
         self.bound: Bound = exact(result.lower_bound) if result.lower_bound < math.inf else math.inf
         slips = slips_of(compiled.world, slips_in(robust) if robust else None)
@@ -131,6 +132,10 @@ class Proof:
         yield f"Method: {result.method}. Cost: {world.cost}."
         yield "Row: " + ", ".join(f"{name} = {show(value)}" for name, value in result.factual.items())
         yield f"Model: {model.describe()}"
+        for policy in world.policy:
+            yield f"Policy: {policy.text}"
+        if result.preferences:
+            yield f"Preferences: {json.dumps(result.preferences, ensure_ascii=False)}"
         for condition in plausibility:
             yield f"Plausibility: {condition.describe()}"
         for name, equation in world.equations.items():

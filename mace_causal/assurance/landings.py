@@ -28,7 +28,7 @@ def check_landings(compiled: CompiledProblem, result: Result, seconds: float) ->
     try:
         robust = slips_in(result.robust) if result.robust else None
         options = Options(result.method, result.epsilon, seconds, robust=robust)
-        compiled = compiled.for_row(result.factual)
+        compiled = compiled.for_row(result.factual, result.preferences)
         plan = read_plan(compiled.world, result.actions, result.joint_actions)
         for claim, check in (("robustness", _robustness_faults), ("ranges", _range_faults)):
             try:

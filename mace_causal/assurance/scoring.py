@@ -28,7 +28,7 @@ class Score:
     """Whether the plan keeps to every role, limit and rule, and ends on an inlier if it must."""
     violations: tuple[str, ...]
     works: bool
-    """Whether the model accepts the plan's counterfactual (and, under `mar`, the goal holds)."""
+    """Whether the model and the policy accept its counterfactual (and, under `mar`, the goal holds)."""
     cost: float
     counterfactual: dict[str, Any] | None
     outcome: OutcomeEffect | None

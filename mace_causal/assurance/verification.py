@@ -76,7 +76,10 @@ def _faults(compiled: CompiledProblem, result: Result) -> Iterator[str]:
         return
     if result.status not in get_args(Status):
         raise unknown("status", result.status, get_args(Status))
-    compiled, options = compiled.for_row(result.factual), Options(result.method, result.epsilon)
+    compiled, options = (
+        compiled.for_row(result.factual, result.preferences),
+        Options(result.method, result.epsilon),
+    )
     options.check_against(compiled.world)
     if (result.status == "infeasible") != (result.lower_bound == math.inf):
         yield f"its status is {result.status}, but its lower bound is {result.lower_bound}"
@@ -98,7 +101,8 @@ def _faults(compiled: CompiledProblem, result: Result) -> Iterator[str]:
         yield "it acts on all the features of a plan that it claims to avoid"
     score = judge(compiled, result.factual, plan, options)
     if not score.works:
-        yield "the model does not accept it" if result.method != "mar" else "it misses the model or the goal"
+        who = "the model or the policy" if compiled.world.policy else "the model"
+        yield f"{who} does not accept it" if result.method != "mar" else f"it misses {who} or the goal"
     if result.status != "already_accepted" or plan != Plan():
         yield from score.violations
     if not math.isclose(score.cost, result.cost, rel_tol=1e-9, abs_tol=1e-12):

@@ -53,7 +53,7 @@ class Refinement(ABC, Generic[Found]):
 
 def refine_around(encoding: Encoding, values: Values) -> bool:
     """`Refinement.refine`, in a search for a plan."""
-    if encoding.formulas.refiners and encoding.with_acceptance:
+    if encoding.formulas.refiners and encoding.with_models:
         query, plan = encoding.query, encoding.actions.plan(values)
         # A plan of whole steps may fail on an exact tie, which no enclosure would ever close in on.
         if plan in encoding.refined_at and replay(query.request, written_down(plan)) is None:
@@ -66,7 +66,7 @@ def refine_around(encoding: Encoding, values: Values) -> bool:
 
 def exclude_candidate(encoding: Encoding, values: Values) -> None:
     """Rule out a solution whose actions failed the replay, and if a model is why, all that fails with it."""
-    if encoding.with_acceptance:
+    if encoding.with_models:
         for index, encoded in enumerate(encoding.scenarios):
             state = encoded.state(values)
             for condition in encoded.scenario.acceptance:

@@ -16,6 +16,7 @@ from mace_causal.solving.batch import Solving
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.conflicts import find_loosening
 from mace_causal.solving.options import Options
+from mace_causal.solving.preferences import preferences_in
 from mace_causal.solving.rows import as_result
 from mace_causal.spec.errors import RecourseError
 
@@ -82,7 +83,7 @@ class Portfolio:
 
     def _loosening(self, row: Any) -> str:
         try:
-            compiled = self.compiled.for_row(row)
+            compiled = self.compiled.for_row(row, preferences_in(row, self.options.preferences))
             found = find_loosening(compiled, compiled.read(row)[1], self.options)
         except RecourseError as error:
             return str(error)

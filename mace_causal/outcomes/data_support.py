@@ -14,7 +14,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mace_causal.spec.feature import as_label
-from mace_causal.spec.numbers import show
+from mace_causal.spec.feature_inference import without_codes
+from mace_causal.spec.numbers import is_quantity, show
 from mace_causal.spec.rows import show_value
 from mace_causal.spec.variable import State, Variable
 from mace_causal.spec.world import World
@@ -60,7 +61,7 @@ class Support:
 
     def warnings(self, state: State) -> tuple[str, ...]:
         """Nothing, or one sentence with the plainest kind of sign that applies."""
-        point = np.array([np.nan if (x := state[v.name]) is None else float(x) for v in self.variables])
+        point = np.array([float(x) if is_quantity(x := state[v.name]) else np.nan for v in self.variables])
         signs = [*self._out_of_range(state, point)] or [*self._unseen(state, point)][:1]
         if not signs and _distances(self.rows, point, self.scales).min() > self.reach:
             signs = ["no row is near it"]
@@ -91,7 +92,8 @@ def _column(variable: Variable, data: pd.DataFrame) -> NDArray[np.float64]:
     """A column as a state holds it, with NaN for whatever is missing or unreadable."""
     if variable.name in data and variable.name not in variable.dummies:
         if not variable.has_categories:
-            numbers = pd.to_numeric(data[variable.name], errors="coerce").to_numpy(float, na_value=np.nan)
+            cells = without_codes(data[variable.name], variable.codes)
+            numbers = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
             return np.where(np.isfinite(numbers), numbers, np.nan)
         codes, labels = pd.factorize(data[variable.name])
         known = {label: float(position) for position, label in enumerate(variable.categories)}

@@ -8,6 +8,7 @@ from mace_causal.spec.actions import Add, Plan, Set
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.evaluation import holds, leeway
 from mace_causal.spec.expressions.tree import names
+from mace_causal.spec.numbers import is_quantity
 from mace_causal.spec.person import Person
 from mace_causal.spec.rows import show_value
 from mace_causal.spec.variable import State
@@ -52,6 +53,6 @@ def _is_better(world: World, old: State, new: State) -> bool:
 
 def goal_is_met(world: World, state: State) -> bool | None:
     """None if there is no goal, or a value that it reads is not known."""
-    if world.goal is None or any(state[name] is None for name in names(world.goal.tree, "new")):
+    if world.goal is None or not all(is_quantity(state[name]) for name in names(world.goal.tree, "new")):
         return None
     return holds(world.goal, state)

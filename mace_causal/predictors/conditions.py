@@ -12,7 +12,7 @@ from mace_causal.predictors.other_widths import way_out
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.evaluation import holds, leeway
 from mace_causal.spec.expressions.tree import Predicate, names
-from mace_causal.spec.goals import Target
+from mace_causal.spec.goals import Measure, Target
 from mace_causal.spec.numbers import Bools
 from mace_causal.spec.variable import State, as_returned
 
@@ -32,6 +32,8 @@ class Condition(ABC):
     """Whether it adds up in float32, where rounding blurs its boundary by about as much as epsilon."""
     warnings: tuple[str, ...] = ()
     """Doubts that hold for every row."""
+    measure: Measure | None = None
+    """What its `predictions` are, if it has any."""
 
     @abstractmethod
     def describe(self) -> str: ...
@@ -47,6 +49,10 @@ class Condition(ABC):
     @abstractmethod
     def judge(self, states: Sequence[State]) -> list[bool]:
         """Whether each state meets it, in the word of what the user gave us. That word is final."""
+
+    def predictions(self, states: Sequence[State]) -> list[float]:
+        """The native judge's own figure for each state."""
+        raise NotImplementedError
 
     def holds_in_other_widths(self, state: State) -> bool:
         """For a state that meets it: whether it still would with its columns in another width of float."""
@@ -82,7 +88,7 @@ def contradiction() -> RecourseError:
 
 
 class TextRule(Condition):
-    """A model given as text. Exact evaluation is its judge."""
+    """A model given as text, or a condition of policy. Exact evaluation is its judge."""
 
     def __init__(self, predicate: Predicate) -> None:
         self.predicate = predicate
@@ -123,6 +129,7 @@ class Predictor(Condition):
     """The decision under each way in which the `_untyped` columns may have been float32."""
     _untyped: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    measure: Measure | None = None
 
     def __post_init__(self) -> None:
         self.forms, self.predicates = (self.decision.form,), ()
@@ -167,6 +174,11 @@ class Predictor(Condition):
                 if self.decision.verdict(point) is None:
                     verdicts[index] = bool(self.accepts([point])[0])
         return verdicts
+
+    def predictions(self, states: Sequence[State]) -> list[float]:
+        assert self.measure is not None
+        figures = self._native.figures(self.measure, self._position, [as_point(state) for state in states])
+        return [float(figure) for figure in figures]
 
     def accepts(self, points: Sequence[Point]) -> Bools:
         """Whether the model's own `predict` or `predict_proba` meets the target at each point."""

@@ -12,6 +12,7 @@ from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Cells, Column, is_narrow
 from mace_causal.predictors.forms import Point
 from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.goals import Measure
 from mace_causal.spec.numbers import Floats
 
 
@@ -107,6 +108,17 @@ class NativeModel:
         except (ValueError, TypeError) as error:
             reason = str(error).strip().partition("\n")[0]
             raise RecourseError(f"The model's own {method} fails on these values: {reason}") from error
+
+    def figures(self, measure: Measure, position: int | None, points: Sequence[Point]) -> Floats:
+        """One for each point. A probability or a score is that of the class in this position."""
+        if measure == "value":
+            return self.numbers("predict", points)[:, 0]
+        if measure == "probability":
+            return self.numbers("predict_proba", points)[:, position]
+        scores = self.numbers("decision_function", points)
+        if scores.shape[1] == 1:  # Two classes share one score, which is the second's.
+            return scores[:, 0] * (1 if position else -1)
+        return scores[:, position]
 
     def numbers(self, method: str, points: Sequence[Point]) -> Floats:
         """Points by outputs."""

@@ -20,7 +20,7 @@ from mace_causal.predictors.readers.versions import library_errors
 from mace_causal.predictors.scores import Scores
 from mace_causal.spec.errors import RecourseError, listing, suggestion
 from mace_causal.spec.feature import Feature
-from mace_causal.spec.goals import Target
+from mace_causal.spec.goals import Measure, Target
 from mace_causal.spec.labels import originals_among
 from mace_causal.spec.numbers import show
 from mace_causal.spec.variable import Variable
@@ -279,11 +279,21 @@ def _predictor(reading: Reading, target: Target) -> Predictor:
         tuple(targets.decision(scores, target, position) for scores in unknown.scores),
         unknown.columns,
         unknown.warnings,
+        _measure(reading, position),
     )
     for point, accepted in zip(reading.points, predictor.accepts(reading.points), strict=True):
         if decision.verdict(point) not in (None, accepted):
             raise self_check.mismatch(native, "decision", point)
     return predictor
+
+
+def _measure(reading: Reading, position: int | None) -> Measure | None:
+    """The most telling figure that the model gives."""
+    if position is None:
+        return "value"
+    if hasattr(reading.native.model, "predict_proba"):
+        return "probability"
+    return "score" if hasattr(reading.native.model, "decision_function") else None
 
 
 def read_regressor(

@@ -10,8 +10,24 @@ import numpy as np
 from mace_causal.predictors.forms import Decision, Form, Network, Trees
 from mace_causal.predictors.terms import Above, Is, Missing, Term, Value
 from mace_causal.spec.expressions.curves import Curve
-from mace_causal.spec.expressions.tree import Expr, difference, indicator, number, weighted_sum
-from mace_causal.spec.numbers import exact, exact_cut
+from mace_causal.spec.expressions.tree import (
+    Expr,
+    difference,
+    indicator,
+    nodes,
+    number,
+    substitute,
+    weighted_sum,
+)
+from mace_causal.spec.numbers import Code, exact, exact_cut
+
+
+def term_in_row(term: Term, old: Fraction | None) -> Expr:
+    """The term as the model reads it in one row. A code never changes, so it stands there as a number."""
+    tree = term_expression(term, old is None)
+    if type(old) is not Code:
+        return tree
+    return substitute(tree, {node: number(old) for node in nodes(tree) if node.op == "new"})
 
 
 @lru_cache(maxsize=1 << 14)

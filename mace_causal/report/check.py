@@ -132,7 +132,8 @@ def _limits(world: World, name: str) -> Iterator[str]:
         "in steps of": variable.step,
         "changes by at least": variable.min_change or None,
         "changes by at most": variable.max_change,
-        "weight": None if variable.weight == 1 else variable.weight,
+        "size 1 is a change of": variable.scale,
+        **_weights(variable),
         "fixed cost": variable.fixed_cost or None,
     }
     said += [f"{words} {show(amount)}" for words, amount in amounts.items() if amount is not None]
@@ -270,3 +271,9 @@ def _states(world: World, rows: pd.DataFrame) -> Iterator[State]:
     for values in rows.itertuples(index=False, name=None):
         with suppress(RecourseError):
             yield {n: read_value(world.variables[n], v) for n, v in zip(rows.columns, values, strict=True)}
+
+
+def _weights(variable: Variable) -> dict[str, Fraction]:
+    if variable.weight_down != variable.weight_up:
+        return {"weight to increase": variable.weight_up, "weight to decrease": variable.weight_down}
+    return {} if variable.weight_up == 1 else {"weight": variable.weight_up}

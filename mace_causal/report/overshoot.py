@@ -106,7 +106,7 @@ class Overshooting:
         return Fate("cured", plain.cost, lasting.cost, plain.status == lasting.status == "optimal")
 
     def _holds(self, row: Any, answer: Answer, robust: Robust) -> bool:
-        compiled = self.compiled.without_robustness.for_row(row)
+        compiled = self.compiled.without_robustness.widened_for(row)
         plan = read_plan(compiled.world, answer.actions, answer.joint_actions)
         return judge_robustly(compiled, row, plan, replace(self.options, robust=robust)).works
 

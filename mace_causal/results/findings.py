@@ -4,11 +4,16 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from mace_causal.results.conflict import Conflict, Reason
+from mace_causal.results.evidence import Evidence
 from mace_causal.spec.actions import Action
+from mace_causal.spec.goals import Measure
 
 Status: TypeAlias = Literal["optimal", "feasible", "infeasible", "unknown", "already_accepted", "error"]
 ProofKind: TypeAlias = Literal["exact", "duals", "highs"]
 """How a bound was proved: exactly, from multipliers that we checked, or on HiGHS's word."""
+THE_MODEL = "the model"
+"""Its name among the conditions that turn a row down. No condition of policy can have this text."""
 
 
 @dataclass(frozen=True)
@@ -84,30 +89,30 @@ class PendingRanges:
         return self
 
 
-class Conflict(tuple[str, ...]):
-    """Restrictions that together rule recourse out. Unless time ran out, none of them can be spared."""
+@dataclass(frozen=True)
+class Prediction:
+    """The model's own figure for the row as it is, and for where its plan leads."""
 
-    is_minimal: bool
+    before: float
+    after: float | None
+    """None if there is no plan."""
+    measure: Measure = "probability"
+    """The target class's probability, or else the model's score for it, or a regressor's value."""
 
-    def __new__(cls, restrictions: Iterable[str] = (), is_minimal: bool = True) -> "Conflict":
-        conflict = super().__new__(cls, restrictions)
-        conflict.is_minimal = is_minimal
-        return conflict
 
+class PendingPrediction:
+    """A prediction that is worked out on first use, or when it is sent to another process."""
 
-class Reason:
-    """A conflict that is worked out on first use, or when it is sent to another process."""
-
-    def __init__(self, source: Conflict | Callable[[], Conflict]) -> None:
+    def __init__(self, source: Prediction | Callable[[], Prediction]) -> None:
         self._source = source
 
-    def get(self) -> Conflict:
-        if not isinstance(self._source, Conflict):
+    def get(self) -> Prediction:
+        if callable(self._source):
             self._source = self._source()
         return self._source
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Reason, (self.get(),)
+        return PendingPrediction, (self.get(),)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,9 +141,21 @@ class Findings:
     robust: Robustness | None = None
     avoids: tuple[tuple[str, ...], ...] = ()
     """For an alternative: the earlier plans' features. Its bound is among plans that avoid these."""
+    rejected_by: tuple[str, ...] = ()
+    """What turns the row down as it is: "the model", and the text of each condition of policy that does."""
+    preferences: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """This person's own limits and prices, under which the plan and the bound hold."""
+    evidence: Evidence | None = field(default=None, repr=False, compare=False)
+    """What it was made from, and when. None if it was saved without this."""
+    _prediction: PendingPrediction | None = field(default=None, repr=False, compare=False)
     _reason: Reason | None = field(default=None, repr=False, compare=False)
     _ranges: PendingRanges | None = field(default=None, repr=False, compare=False)
     _edges: tuple[tuple[str, str], ...] = field(default=(), repr=False, compare=False)
+
+    @property
+    def prediction(self) -> Prediction | None:
+        """None for a text rule, for an error, and for a result that was saved without one."""
+        return self._prediction.get() if self._prediction else None
 
     @property
     def conflict(self) -> Conflict | None:

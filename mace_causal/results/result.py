@@ -2,18 +2,22 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import asdict, dataclass
 from typing import Any, overload
 
 import pandas as pd
 
+from mace_causal.results.conflict import Conflict, Reason, conflict_in_a_cell
+from mace_causal.results.evidence import Evidence
 from mace_causal.results.findings import (
-    Conflict,
+    THE_MODEL,
     Findings,
     OutcomeEffect,
+    PendingPrediction,
     PendingRanges,
+    Prediction,
     Ranges,
-    Reason,
     Robustness,
     shown_ranges,
 )
@@ -66,10 +70,14 @@ class Result(Findings):
             "avoids": [list(features) for features in self.avoids],
             "conflict": None if self.conflict is None else list(self.conflict),
             "conflict_is_minimal": None if self.conflict is None else self.conflict.is_minimal,
+            **({"rejected_by": list(self.rejected_by)} if self.rejected_by else {}),
+            **({"prediction": asdict(self.prediction)} if self.prediction else {}),
+            **({"preferences": deepcopy(self.preferences)} if self.preferences else {}),
             "warnings": list(self.warnings),
             "message": self.message,
             "engine": self.engine,
             "seconds": self.seconds,
+            **({"evidence": self.evidence.to_dict()} if self.evidence else {}),
         }
 
     @classmethod
@@ -81,7 +89,7 @@ class Result(Findings):
                 f"{FORMAT}. If it is newer, upgrade mace-causal."
             )
         try:
-            effect, conflict = saved["outcome"], saved["conflict"]
+            effect, conflict, prediction = saved["outcome"], saved["conflict"], saved.get("prediction")
             plain = (
                 "status",
                 "method",
@@ -105,6 +113,10 @@ class Result(Findings):
                 warnings=tuple(saved["warnings"]),
                 robust=saved["robust"] and _robustness_from(saved["robust"]),
                 avoids=tuple(map(tuple, saved["avoids"])),
+                rejected_by=tuple(saved.get("rejected_by", ())),
+                preferences={name: dict(fields) for name, fields in saved.get("preferences", {}).items()},
+                evidence=Evidence.from_dict(saved["evidence"]) if saved.get("evidence") else None,
+                _prediction=prediction and PendingPrediction(Prediction(**prediction)),
                 _ranges=None if saved.get("ranges") is None else PendingRanges(_ranges_from(saved), True),
                 _reason=None
                 if conflict is None
@@ -169,7 +181,7 @@ def flat_row(result: Result) -> dict[str, Any]:
         "cost": result.cost,
         "lower_bound": result.lower_bound,
         "plan": plan_in_words(result),
-        "conflict": None if result.conflict is None else "; ".join(result.conflict),
+        "conflict": None if result.conflict is None else conflict_in_a_cell(result.conflict),
         "method": result.method,
         "engine": result.engine,
         "seconds": result.seconds,
@@ -177,6 +189,12 @@ def flat_row(result: Result) -> dict[str, Any]:
     }
     if (ranges := shown_ranges(result)) is not None:
         record["ranges"] = dict(ranges)
+    if prediction := result.prediction:
+        record |= {"prediction_before": prediction.before, "prediction_after": prediction.after}
+    if set(result.rejected_by) - {THE_MODEL}:
+        record["rejected_by"] = "; ".join(result.rejected_by)
+    if result.preferences:
+        record["preferences"] = result.preferences
     if result.robust:
         record["price_of_robustness"] = result.robust.price
     if result.outcome:

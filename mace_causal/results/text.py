@@ -1,9 +1,11 @@
 """A result in plain words: what to do, what follows, what it costs, and what is proved."""
 
+import json
 import math
 from decimal import ROUND_FLOOR, Context, Decimal
 
-from mace_causal.results.findings import Findings, Robustness, shown_ranges
+from mace_causal.results.conflict import conflict_in_lines
+from mace_causal.results.findings import THE_MODEL, Findings, Robustness, shown_ranges
 from mace_causal.results.steps import steps
 from mace_causal.spec.actions import Set
 from mace_causal.spec.numbers import show
@@ -20,15 +22,19 @@ def describe(result: Findings) -> str:
         return f"Error: {result.message}"
     warnings = [f"Warning: {warning}" for warning in result.warnings]
     if result.status == "already_accepted":
-        return "\n".join(["Already accepted: there is nothing to do.", *warnings])
+        return "\n".join(
+            ["Already accepted: there is nothing to do.", *prediction_in_words(result), *warnings]
+        )
     if result.cost is None:
         notes = [*filter(None, [result.message]), *warnings]
         cases = [robustness_in_words(result)] if _is_robust(result) else []
-        return "\n".join([guarantee(result), *cases, *conflict_in_words(result), *notes])
-    lines = ["Do:", *(f"  {step}" for step in steps(result))]
+        findings = [*_turned_down(result), *prediction_in_words(result), *_preferences(result)]
+        return "\n".join([guarantee(result), *cases, *conflict_in_words(result), *findings, *notes])
+    lines = [*_turned_down(result), "Do:", *(f"  {step}" for step in steps(result))]
     if follows := consequences(result):
         lines += ["What follows:", *(f"  {change}" for change in follows)]
-    lines += [f"Cost: {show(result.cost, 6)}", guarantee(result)]
+    lines += [*prediction_in_words(result), f"Cost: {show(result.cost, 6)}", guarantee(result)]
+    lines += _preferences(result)
     if _is_robust(result):
         lines.append(robustness_in_words(result))
     if (ranges := shown_ranges(result)) and not ranges.are_widest:
@@ -76,13 +82,32 @@ def guarantee(result: Findings) -> str:
 
 
 def conflict_in_words(result: Findings) -> list[str]:
-    conflict = result.conflict
-    if conflict is None:
+    return [] if result.conflict is None else conflict_in_lines(result.conflict)
+
+
+def _turned_down(result: Findings) -> list[str]:
+    """That the model alone turned the person down goes without saying."""
+    if set(result.rejected_by) <= {THE_MODEL}:
         return []
-    if not conflict:
-        return ["No role, bound or rule is to blame: it stays so with all of them lifted."]
-    doubt = "" if conflict.is_minimal else " (not all of them may be needed)"
-    return [f"Ruled out by{doubt}:", *(f"  {restriction}" for restriction in conflict)]
+    return ["Turned down by:", *(f"  {c if c == THE_MODEL else f'policy: {c}'}" for c in result.rejected_by)]
+
+
+def _preferences(result: Findings) -> list[str]:
+    if not result.preferences:
+        return []
+    return [f"With this person's preferences: {json.dumps(result.preferences, ensure_ascii=False)}"]
+
+
+def prediction_in_words(result: Findings) -> list[str]:
+    if (prediction := result.prediction) is None:
+        return []
+    before, after = prediction.before, prediction.after
+    what = "predicted value" if prediction.measure == "value" else prediction.measure
+    if after is None or after == before:
+        return [f"The model's {what} {'stays' if result.cost else 'is'} {show(before, 4)}."]
+    # Just short of a cut-off and just past it must not read alike.
+    digits = next(digits for digits in range(4, 18) if show(before, digits) != show(after, digits))
+    return [f"The model's {what} goes from {show(before, digits)} to {show(after, digits)}."]
 
 
 def robustness_in_words(result: Findings) -> str:

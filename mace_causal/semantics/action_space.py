@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from mace_causal.semantics.cost import Price
+from mace_causal.semantics.cost import Price, Prices
 from mace_causal.spec.actions import Action, Add, Set
 from mace_causal.spec.numbers import Bound
 from mace_causal.spec.variable import Variable
@@ -24,7 +24,22 @@ class Lever:
     """The other positions that it may take, where `low`, `high` and `unit` do not say it all."""
     can_hold: bool
     """Whether a change of 0 is an action that can matter."""
-    price: Price
+    prices: Prices
+
+    @property
+    def least_price(self) -> Price:
+        """Of the directions that are open. A bound on the cost may rest on it."""
+        if self.prices.down is self.prices.up or self.low >= 0:
+            return self.prices.up
+        return self.prices.down if self.high <= 0 else self.prices.cheaper
+
+    def price_of(self, action: Action) -> Price:
+        is_down = self.prices.down is not self.prices.up and self.change(action) < 0
+        return self.prices.down if is_down else self.prices.up
+
+    @property
+    def fee(self) -> Fraction:
+        return self.prices.up.fee
 
     @property
     def is_soft(self) -> bool:
@@ -69,7 +84,7 @@ def lever_of(
     variable: Variable,
     old: Fraction,
     limit: tuple[Bound, Bound],
-    price: Price,
+    prices: Prices,
     *,
     driven: bool,
     watched: bool,
@@ -103,5 +118,5 @@ def lever_of(
         # The common case, spared the rounding below: in a quick query, that is a good part of the time.
         ends = (low, high)
         if unit is None or all(isinstance(end, float) or end.denominator == 1 for end in ends):
-            return Lever(variable, old, low, high, unit, None, can_hold, price)
-    return Lever(variable, old, low, high, unit, options, can_hold, price).between(low, high)
+            return Lever(variable, old, low, high, unit, None, can_hold, prices)
+    return Lever(variable, old, low, high, unit, options, can_hold, prices).between(low, high)

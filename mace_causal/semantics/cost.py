@@ -7,6 +7,7 @@ An action's size is its rate times its change, and its shift is the share of the
 
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 from mace_causal.spec.cost import Cost, Distribution
 from mace_causal.spec.world import World
@@ -14,7 +15,7 @@ from mace_causal.spec.world import World
 
 @dataclass(frozen=True)
 class Price:
-    """What an action on one feature costs."""
+    """What an action on one feature costs, in one direction."""
 
     fee: Fraction
     """For acting at all."""
@@ -32,37 +33,55 @@ class Price:
     """Whether a larger action always costs more."""
 
 
+class Prices(NamedTuple):
+    """They differ only by their weights. If those are equal, the two are one object."""
+
+    down: Price
+    up: Price
+
+    @property
+    def cheaper(self) -> Price:
+        return self.up if self.up is self.down else min(self, key=_weight)
+
+    @property
+    def dearer(self) -> Price:
+        return self.up if self.up is self.down else max(self, key=_weight)
+
+
+def _weight(price: Price) -> tuple[Fraction, Fraction]:
+    return price.rate, price.per_share
+
+
 class Objective:
     """A world's cost, priced. It depends on no row."""
 
     def __init__(self, world: World, cost: Cost) -> None:
         self._world, self._cost = world, cost
-        self._prices: dict[str, Price] = {}
+        self._prices: dict[str, Prices] = {}
         self.euclidean, self.largest = cost.l2, cost.linf
         self.steepness = cost.l1 + cost.l2 + cost.linf + cost.percentile
         """Roughly the most that one more unit of size can add."""
 
-    def price(self, name: str) -> Price:
+    def prices(self, name: str) -> Prices:
         if name not in self._prices:
-            self._prices[name] = self._priced(name)
+            down, up = self._priced(name, -1), self._priced(name, 1)
+            self._prices[name] = Prices(up if down == up else down, up)
         return self._prices[name]
 
     def joint_fee(self, name: str) -> Fraction:
         return self._world.joint_actions[name].cost
 
-    def _priced(self, name: str) -> Price:
+    def _priced(self, name: str, direction: int) -> Price:
         cost, variable = self._cost, self._world.variables[name]
-        rate, distribution = (
-            cost.rate(variable),
-            self._world.distributions.get(name) if cost.percentile else None,
-        )
+        rate = cost.rate(variable, direction)
+        distribution = self._world.distributions.get(name) if cost.percentile else None
         # Categories have no order to shift in, so the percentile cost charges for their size.
         per_size = cost.l1 if distribution else cost.l1 + cost.percentile
         return Price(
             fee=cost.l0 + variable.fixed_cost,
             rate=rate,
             per_size=per_size,
-            per_share=cost.percentile * variable.weight if distribution else Fraction(0),
+            per_share=cost.percentile * variable.weight(direction) if distribution else Fraction(0),
             distribution=distribution,
             per_unit=rate * per_size,
             per_unit_alone=rate * (per_size + cost.l2 + cost.linf),

@@ -18,7 +18,7 @@ from mace_causal.spec.expressions.evaluation import evaluate
 from mace_causal.spec.expressions.inversion import with_noise_solved
 from mace_causal.spec.expressions.long_numbers import Enclosed, enclosed, is_long
 from mace_causal.spec.expressions.tree import Expr, added_terms, is_curved, names, weighted_sum
-from mace_causal.spec.numbers import Bound
+from mace_causal.spec.numbers import Bound, Code, absence, is_quantity
 from mace_causal.spec.person import Person, Undetermined, explaining_failures, needed_but
 from mace_causal.spec.variable import State, Variable
 
@@ -38,8 +38,10 @@ def interventions(person: Person, plan: Plan) -> dict[str, list[Action]]:
         for name, action in effects.items():
             falling[name].append(action)
     for name, actions in falling.items():
-        if person.old[name] is None or name in person.unknown:
+        if (old := person.old[name]) is None or name in person.unknown:
             raise Impossible(f"{name!r} is missing in this row, and a missing value cannot be acted on.")
+        if type(old) is Code:
+            raise Impossible(f"{name!r} is {absence(old)} in this row, and a code cannot be acted on.")
         if len(actions) > 1 and any(isinstance(action, Set) for action in actions):
             raise Impossible(f"{name!r} is set by one action and touched by another. Drop one of them.")
     return dict(falling)
@@ -53,7 +55,7 @@ def simulate(person: Person, plan: Plan, slips: Mapping[str, Slip] | None = None
     new, changed = dict(person.old), set[str]()
     lost: dict[str, Undetermined] = {}
     for name, parents in world.parents.items():
-        if (value := person.old[name]) is None:
+        if not is_quantity(value := person.old[name]):
             continue
         actions = falling.get(name, [])
         if not (actions or slips or lost) and changed.isdisjoint(parents):
@@ -176,7 +178,7 @@ def _check_inferred(person: Person) -> None:
 def _fits(person: Person, name: str, child: str) -> bool:
     variable, equation = person.world.variables[child], person.world.equations[child]
     state = {
-        key: value for key, value in person.old.items() if value is not None and key not in person.unknown
+        key: value for key, value in person.old.items() if is_quantity(value) and key not in person.unknown
     }
     if not state.keys() >= {child, *equation.reads}:
         return False

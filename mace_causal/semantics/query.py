@@ -21,11 +21,13 @@ from mace_causal.semantics.statement import (
     Statement,
     natural_value,
     not_taken,
+    off_the_codes,
     on_choices,
     on_new_values,
 )
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.expressions.tree import Expr, is_curved, names, operations
+from mace_causal.spec.numbers import is_quantity
 from mace_causal.spec.person import Person, Undetermined, needed_but
 from mace_causal.spec.variable import State
 from mace_causal.spec.world import Joint, World
@@ -109,8 +111,11 @@ class Query:
         share = cost * _SHARE_OF_COST
         if share >= self.epsilon:
             return share
-        levers = (self.levers[name] for name in plan.actions)
-        whole = min((0 if lever.unit else lever.price.rate * abs(lever.old) for lever in levers), default=0)
+        pulled = ((self.levers[name], action) for name, action in plan.actions.items())
+        sizes = (
+            0 if lever.unit else lever.price_of(action).rate * abs(lever.old) for lever, action in pulled
+        )
+        whole = min(sizes, default=0)
         digit = whole * self.objective.steepness * _SHARE_OF_VALUE
         return max(share, digit, self.asked * _SHARE_OF_EPSILON)
 
@@ -162,15 +167,19 @@ class Query:
     def dearest(self) -> float:
         """Roughly what the dearest plan costs. Past it, a threshold rules nothing out."""
         objective, levers = self.objective, self.levers.values()
-        fees = [*(lever.price.fee for lever in levers), *map(objective.joint_fee, self.joint_actions)]
-        # A change across a feature's whole range has the size of its weight.
-        sizes = sum(float(self.request.cost.weight(lever.variable)) for lever in levers)
+        fees = [*(lever.fee for lever in levers), *map(objective.joint_fee, self.joint_actions)]
+        sizes = sum(map(_size_across_range, levers))
         return sum(map(float, fees)) + float(objective.steepness) * sizes
 
     def _predicates(self) -> Iterator[Expr]:
         stated = (*self.request.rules, *self.world.when.values(), self.request.goal)
         yield from (predicate.tree for predicate in stated if predicate)
         yield from (predicate.tree for condition in self.conditions for predicate in condition.predicates)
+
+
+def _size_across_range(lever: Lever) -> float:
+    rate, span = float(lever.prices.dearer.rate), float(lever.variable.span)
+    return rate * span if span < math.inf else 1.0
 
 
 def pose(request: Request, objective: Objective, epsilon: Fraction, deadline: Deadline = NEVER) -> Query:
@@ -182,20 +191,24 @@ def pose(request: Request, objective: Objective, epsilon: Fraction, deadline: De
             driven.update(name for name, assignment in assignments.items() if assignment.follows_parents)
     followed = [_follow(request, objective, scenario, driven, deadline) for scenario in request.scenarios]
     levers, joint_actions = followed[0][0], _open_joint_actions(request.method, request.person)
+    choices = [*levers, *joint_actions]
     statements = {
-        _key(scenario): Statement(assignments, _on_scenario(request, scenario, [*levers, *joint_actions]))
+        _key(scenario): Statement(assignments, _on_scenario(request, scenario, assignments, choices))
         for scenario, (_, assignments) in zip(request.scenarios, followed, strict=True)
     }
     constraints = tuple(on_choices(request.person.world, levers, joint_actions))
     return Query(request, epsilon, epsilon, objective, levers, tuple(joint_actions), constraints, statements)
 
 
-def _on_scenario(request: Request, scenario: Scenario, choices: Collection[str]) -> tuple[Constraint, ...]:
+def _on_scenario(
+    request: Request, scenario: Scenario, assignments: Mapping[str, Assignment], choices: Collection[str]
+) -> tuple[Constraint, ...]:
     if not scenario.is_intended:
         return ()
-    person, constraints = scenario.person, on_new_values(request, scenario.person.world, choices)
+    person = scenario.person
+    constraints = (*on_new_values(request, person.world, choices), *off_the_codes(person, assignments))
     if person is request.person:
-        return tuple(constraints)
+        return constraints
     # Under `ear`, a cause of the outcome in the problem's own SCM may be none in this one.
     still_open = {*_open_joint_actions(request.method, person)}
     still_open.update(name for name in person.old if _is_open(request.method, person, name))
@@ -214,7 +227,7 @@ def _follow(
     lost: dict[str, Undetermined] = {}
     for name, parents in world.parents.items():
         variable, old = world.variables[name], person.old[name]
-        if old is None:
+        if not is_quantity(old):
             continue
         try:
             if cause := next((lost[parent] for parent in parents if parent in lost), None):
@@ -231,8 +244,8 @@ def _follow(
         limits = (-math.inf, math.inf) if name in person.unknown else limits_of(variable, old)
         is_driven = bool(moving) or name in pushed
         if variable.role == "actionable" and _is_open(request.method, person, name):
-            price = objective.price(name)
-            if lever := lever_of(variable, old, limits, price, driven=is_driven, watched=name in watched):
+            prices = objective.prices(name)
+            if lever := lever_of(variable, old, limits, prices, driven=is_driven, watched=name in watched):
                 levers[name] = lever
         if is_driven or name in levers:
             natural = natural_value(variable, old, mechanism, joint_actions)
@@ -241,8 +254,8 @@ def _follow(
 
 
 def _is_open(method: str, person: Person, name: str) -> bool:
-    """A missing value cannot be acted on, and `ear` acts only on the outcome's causes."""
-    return person.old[name] is not None and (method != "ear" or name in person.world.causes)
+    """A missing value or a code cannot be acted on, and `ear` acts only on the outcome's causes."""
+    return is_quantity(person.old[name]) and (method != "ear" or name in person.world.causes)
 
 
 def _open_joint_actions(method: str, person: Person) -> dict[str, Joint]:

@@ -13,7 +13,7 @@ from mace_causal.semantics.counterfactual import Impossible, interventions, simu
 from mace_causal.semantics.request import Request, Scenario
 from mace_causal.spec.actions import Action, Add, Plan, Set
 from mace_causal.spec.expressions.evaluation import holds
-from mace_causal.spec.numbers import show
+from mace_causal.spec.numbers import exact, show
 from mace_causal.spec.person import Person
 from mace_causal.spec.variable import State, Variable, as_returned
 
@@ -105,10 +105,11 @@ def cost_of(request: Request, plan: Plan) -> Fraction:
     for name, action in plan.actions.items():
         variable, old = world.variables[name], person.old[name] or Fraction(0)
         change = _change(action, old)
-        sizes.append(cost.rate(variable) * (bool(change) if variable.kind == "categorical" else abs(change)))
+        distance = bool(change) if variable.kind == "categorical" else abs(change)
+        sizes.append(cost.rate(variable, change) * distance)
         if cost.percentile and name in world.distributions:
             share = world.distributions[name].share
-            shifts.append(variable.weight * abs(share(old + change) - share(old)))
+            shifts.append(variable.weight(change) * abs(share(old + change) - share(old)))
         elif cost.percentile:
             shifts.append(sizes[-1])
         if variable.fixed_cost:
@@ -182,6 +183,8 @@ def _against_value(variable: Variable, old: Fraction, new: Fraction) -> Iterator
         yield f"{variable.name} may only {variable.direction}"
     if variable.bounds and not min(variable.bounds[0], old) <= new <= max(variable.bounds[1], old):
         yield f"{variable.name} ends outside its bounds"
+    if variable.codes and exact(float(new)) in variable.codes:
+        yield f"{variable.name} ends on a code"
 
 
 def _is_against(variable: Variable, change: Fraction) -> bool:

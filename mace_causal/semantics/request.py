@@ -9,7 +9,7 @@ from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.parser import quote_name
 from mace_causal.spec.expressions.tree import Expr, Predicate, names
-from mace_causal.spec.numbers import Bound
+from mace_causal.spec.numbers import Bound, is_quantity
 from mace_causal.spec.person import Person
 from mace_causal.spec.variable import State, Variable
 from mace_causal.spec.world import World
@@ -128,6 +128,6 @@ def avoiding(sets: Iterable[Sequence[str]]) -> tuple[Predicate, ...]:
 
 
 def _is_moot(rule: Predicate, old: State) -> bool:
-    """A limit on nothing but missing values has nothing to limit, since those stay missing."""
+    """A limit on nothing but missing values and codes has nothing to limit, since those stay."""
     subjects = names(rule.tree, "new", "acts")
-    return bool(subjects) and all(name in old and old[name] is None for name in subjects)
+    return bool(subjects) and all(name in old and not is_quantity(old[name]) for name in subjects)

@@ -39,13 +39,14 @@ def _past_the_blur(query: Query, candidate: Plan) -> Iterator[Plan]:
     """The candidate taken further in growing steps, for a boundary that float32 blurs past any rounding."""
     if not any(c.is_coarse for scenario in query.request.scenarios for c in scenario.acceptance):
         return
-    free = [name for name in continuous(query, candidate) if query.levers[name].price.rate]
+    rates = {n: query.levers[n].price_of(candidate.actions[n]).rate for n in continuous(query, candidate)}
+    free = [name for name, rate in rates.items() if rate]
     for doublings in range(_MOST_DOUBLINGS if free else 0):
         moved, extra = {}, query.epsilon * 2**doublings / 16
         for name in free:
             lever = query.levers[name]
             change = lever.change(candidate.actions[name])
-            change += (1 if change > 0 else -1) * extra / lever.price.rate
+            change += (1 if change > 0 else -1) * extra / rates[name]
             moved[name] = as_written(lever.action(Fraction(min(max(change, lever.low), lever.high))))
             if moved[name] != candidate.actions[name]:
                 yield candidate.changed({name: moved[name]})
@@ -109,7 +110,7 @@ def _roundings(query: Query, candidate: Plan, cost: Fraction) -> Iterator[Plan]:
         found = []
         for name in free:
             lever, action = query.levers[name], candidate.actions[name]
-            price = steepness * (lever.price.rate or 1 / abs(lever.change(action)))
+            price = steepness * (lever.price_of(action).rate or 1 / abs(lever.change(action)))
             grid = decimal_grid(allowance / (5 * count * price))
             found.append([*neighbours(lever, action, grid, strictly=True), action])
         return found

@@ -11,6 +11,7 @@ from mace_causal.semantics.request import Request
 from mace_causal.spec.actions import Set
 from mace_causal.spec.expressions.tree import Expr, Predicate, difference, indicator, number, weighted_sum
 from mace_causal.spec.numbers import Bound
+from mace_causal.spec.person import Person
 from mace_causal.spec.variable import Variable
 from mace_causal.spec.world import Joint, World
 
@@ -93,6 +94,17 @@ def on_new_values(request: Request, world: World, choices: Collection[str]) -> I
         yield Constraint(f"rule {rule.text}", rule)
     if goal := request.goal:
         yield Constraint(f"goal {goal.text}", goal)
+
+
+def off_the_codes(person: Person, assignments: Mapping[str, Assignment]) -> Iterator[Constraint]:
+    """That no variable ends on one of its codes. Most lie outside its limits, and need no constraint."""
+    for name, assignment in assignments.items():
+        for code in person.world.variables[name].codes:
+            if assignment.low <= code <= assignment.high and name not in person.unknown:
+                is_code = Expr("is_0", (difference(Expr("new", value=name), number(code)),))
+                yield Constraint(
+                    f"the codes of {name}", Predicate(f"{name} is no code", Expr("not", (is_code,)))
+                )
 
 
 def on_choices(

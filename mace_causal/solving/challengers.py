@@ -5,12 +5,11 @@ import pickle
 from dataclasses import replace
 from typing import Any
 
-import networkx as nx
-
 from mace_causal.predictors.conditions import Condition
 from mace_causal.predictors.reading import inspect_model, match_names
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.compiling import read_model, with_causes
+from mace_causal.solving.variables import check_immutable_causes
 from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.robust import Robust
 from mace_causal.spec.scm import SCM
@@ -78,10 +77,5 @@ def _under(world: World, scm: SCM, data: Any) -> World:
     for name in graph:
         if name not in variables:
             raise unknown("feature", name, variables)
-    for name in (name for name in graph if variables[name].role == "immutable"):
-        for cause in nx.ancestors(graph, name):
-            if variables[cause].role != "immutable":
-                raise RecourseError(
-                    f"{cause!r} causes {name!r}, which is immutable. Make {cause!r} immutable too."
-                )
+    check_immutable_causes(graph, variables)
     return replace(with_causes(world, scm, data), hidden=world.hidden)

@@ -8,11 +8,12 @@ from typing import Any
 
 from mace_causal.outcomes.data_support import Support
 from mace_causal.outcomes.stability import ear_warnings
-from mace_causal.predictors.conditions import Condition
+from mace_causal.predictors.conditions import Condition, TextRule
 from mace_causal.semantics.cost import Objective
 from mace_causal.semantics.query import Query, pose
 from mace_causal.semantics.request import Request, Scenario
 from mace_causal.solving.inferred_bounds import with_room
+from mace_causal.solving.preferences import Declared, Preferences, under_rival
 from mace_causal.solving.unseen_categories import UnseenCategories
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.tree import Predicate
@@ -24,10 +25,10 @@ from mace_causal.spec.world import World
 @dataclass(frozen=True)
 class CompiledProblem:
     world: World
-    acceptance: tuple[Condition, ...]
-    """A person is accepted when all of these are met. The model comes first."""
+    model: Condition
     columns: tuple[str, ...]
     """The raw columns that the model takes, those that it ignores included."""
+    declared: Declared
     challengers: tuple[Condition, ...] = ()
     """For a robust query: other models that must accept."""
     rivals: tuple[World, ...] = ()
@@ -41,9 +42,10 @@ class CompiledProblem:
     plausibility: tuple[Condition, ...] = ()
     """What a plan's intended end must meet, though its other landings need not."""
 
-    @property
-    def model(self) -> Condition:
-        return self.acceptance[0]
+    @cached_property
+    def acceptance(self) -> tuple[Condition, ...]:
+        """A person is accepted when all of these are met: the model, and then each condition of policy."""
+        return self.model, *map(TextRule, self.world.policy)
 
     @property
     def without_robustness(self) -> "CompiledProblem":
@@ -83,17 +85,32 @@ class CompiledProblem:
     def doubts_about_ear(self) -> tuple[str, ...]:
         return ear_warnings(self.world)
 
-    def for_row(self, row: Any) -> "CompiledProblem":
+    def for_row(self, row: Any, preferences: Preferences) -> "CompiledProblem":
+        """The problem as it stands for one person."""
+        return self.widened_for(row).preferring(preferences)
+
+    def preferring(self, preferences: Preferences) -> "CompiledProblem":
+        if not preferences:
+            return self
+        world = self.declared.amended(self.world, preferences)
+        return replace(self, world=world, rivals=tuple(under_rival(world, rival) for rival in self.rivals))
+
+    def widened_for(self, row: Any) -> "CompiledProblem":
         """This problem, or a wider one if the row holds a new category that the model takes."""
         unseen = self.unseen
         # A problem that was derived from the first, say for a robust query, is not what would be widened.
-        if unseen is None or unseen.world is not self.world or self.acceptance != (unseen.model,):
+        if unseen is None or unseen.world is not self.world or self.model is not unseen.model:
             return self
         if self.challengers or self.rivals or (wider := unseen.widened_for(as_record(row))) is None:
             return self
         warnings = self.warnings + wider.warnings
         return CompiledProblem(
-            wider.world, (wider.model,), self.columns, warnings=warnings, plausibility=wider.plausibility
+            wider.world,
+            wider.model,
+            self.columns,
+            self.declared,
+            warnings=warnings,
+            plausibility=wider.plausibility,
         )
 
     def read(self, row: Any) -> tuple[Mapping[Any, Any], State]:

@@ -5,8 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import pandas as pd
-
 from mace_causal.outcomes.data_support import Support
 from mace_causal.predictors.conditions import Condition, TextRule
 from mace_causal.predictors.native_predict import private_copy
@@ -16,8 +14,9 @@ from mace_causal.predictors.to_expression import class_expression, output_expres
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.data_warnings import undeclared_dummies, unknown_to_model
 from mace_causal.solving.plausibility import columns_read, forest_columns, read_plausibility
+from mace_causal.solving.preferences import Declared
 from mace_causal.solving.unseen_categories import UnseenCategories
-from mace_causal.solving.variables import infer_variables
+from mace_causal.solving.variables import infer_variables, inferred_bounds
 from mace_causal.spec.actions import Add, JointAction
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError, listing, unknown
@@ -25,11 +24,12 @@ from mace_causal.spec.expressions.parser import Source
 from mace_causal.spec.expressions.tree import Expr, names, number
 from mace_causal.spec.expressions.type_check import (
     bind_equation,
+    bind_model,
     bind_predicate,
     bind_rule,
 )
 from mace_causal.spec.feature import Feature, as_label
-from mace_causal.spec.feature_inference import distributions_for, with_dummies_joined
+from mace_causal.spec.feature_inference import distributions_for, with_defaults, with_dummies_joined
 from mace_causal.spec.goals import Outcome, Target
 from mace_causal.spec.numbers import exact
 from mace_causal.spec.rows import read_action
@@ -75,7 +75,7 @@ def read_model(
         raise RecourseError(
             "A text model takes no target: it accepts when its rule is true. Remove the target."
         )
-    return TextRule(bind_predicate(model_source(model), variables))
+    return TextRule(bind_model(model_source(model), variables))
 
 
 def with_causes(world: World, scm: SCM, data: Any) -> World:
@@ -124,6 +124,10 @@ def _fitted(
     )
 
 
+def policy_sources(policy: Sequence[str]) -> list[Source]:
+    return [Source(text, f"condition {index + 1} of the policy") for index, text in enumerate(policy)]
+
+
 def rule_sources(rules: Sequence[str]) -> list[Source]:
     return [Source(text, f"rule {index + 1}") for index, text in enumerate(rules)]
 
@@ -137,7 +141,11 @@ def when_sources(features: Mapping[str, Feature], joint_actions: Sequence[JointA
 
 
 def with_restrictions(
-    world: World, features: Mapping[str, Feature], rules: Sequence[str], joint_actions: Sequence[JointAction]
+    world: World,
+    features: Mapping[str, Feature],
+    policy: Sequence[str],
+    rules: Sequence[str],
+    joint_actions: Sequence[JointAction],
 ) -> World:
     joints: dict[str, Joint] = {}
     for joint in joint_actions:
@@ -161,6 +169,7 @@ def with_restrictions(
     return replace(
         world,
         joint_actions=joints,
+        policy=tuple(bind_predicate(source, world.variables) for source in policy_sources(policy)),
         rules=tuple(bind_rule(source, world.variables, joints) for source in rule_sources(rules)),
         when={
             n: bind_rule(s, world.variables, joints) for n, s in when_sources(features, joint_actions).items()
@@ -180,14 +189,16 @@ def compile_problem(
     outcome: Outcome | None,
     max_actions: int | None,
     forest: Any = None,
+    policy: Sequence[str] = (),
 ) -> CompiledProblem:
     name = outcome.name if outcome else None
     columns = model_columns(model, data, features, name)
     fitted_on = () if isinstance(model, str) else columns
     of_forest = () if forest is None else forest_columns(forest, fitted_on, data, features, name)
-    given, data = data, with_dummies_joined(data, features) if isinstance(data, pd.DataFrame) else None
+    data = with_defaults(with_dummies_joined(data, features), features) if data is not None else None
     goal = Source(outcome.goal, "the outcome's goal") if outcome and outcome.goal is not None else None
     sources = [
+        *policy_sources(policy),
         *rule_sources(rules),
         *when_sources(features, joint_actions).values(),
         *([goal] if goal else []),
@@ -210,23 +221,13 @@ def compile_problem(
         declared_roles=roles,
         outcome=name,
     )
-    world = with_restrictions(with_causes(world, scm, data), features, rules, joint_actions)
-    for rule in (*world.rules, *world.when.values()):
-        for hidden in names(rule.tree, "new", "old") & world.hidden:
-            raise RecourseError(
-                f"{rule.text!r} reads {hidden!r}, which is hidden. Rules read observed variables."
-            )
+    world = with_restrictions(with_causes(world, scm, data), features, policy, rules, joint_actions)
+    _refuse_unobserved(world)
     world = replace(world, goal=bind_predicate(goal, variables) if goal else None, max_actions=max_actions)
-    inferred = frozenset(
-        key
-        for key, variable in variables.items()
-        if variable.role == "mutable" and variable.bounds and not variable.has_categories
-        if features.get(key, Feature()).bounds is None
-    )
     plausibility = read_plausibility(forest, of_forest, world, data)
     watched = frozenset(key for condition in plausibility for key in condition.features)
-    world = replace(world, inferred_bounds=inferred, plausibility_inputs=watched)
-    support = Support.of(world, given) if outcome and given is not None else None
+    world = replace(world, inferred_bounds=inferred_bounds(variables, features), plausibility_inputs=watched)
+    support = Support.of(world, data) if outcome and data is not None else None
     known = {} if isinstance(model, str) else inspect_model(model, columns, data, features).categories
     warnings = (
         () if data is None else (*undeclared_dummies(world, data), *unknown_to_model(world, known, data))
@@ -236,13 +237,41 @@ def compile_problem(
     if open_features := frozenset(n for n in known if _may_gain_a_category(world, n, features, data)):
         taken = dict.fromkeys([*columns, *of_forest])
         sample = None if data is None else chosen_rows(data, variables).filter(list(taken))
-        restate = partial(with_restrictions, features=features, rules=rules, joint_actions=joint_actions)
+        restate = partial(
+            with_restrictions, features=features, policy=policy, rules=rules, joint_actions=joint_actions
+        )
         recompile = partial(_with_variables, private_copy(model), columns, target, sample, restate, goal)
         reread = partial(read_plausibility, private_copy(forest), of_forest, data=sample)
         unseen = UnseenCategories(world, read, open_features, recompile, reread)
-    return CompiledProblem(
-        world, (read,), columns, support=support, warnings=warnings, unseen=unseen, plausibility=plausibility
+    closed = (
+        data.filter(sorted(variables.keys() - distributions.keys()))
+        if cost.percentile and data is not None
+        else None
     )
+    return CompiledProblem(
+        world,
+        read,
+        columns,
+        Declared(dict(features), closed),
+        support=support,
+        warnings=warnings,
+        unseen=unseen,
+        plausibility=plausibility,
+    )
+
+
+def _refuse_unobserved(world: World) -> None:
+    for rule in (*world.rules, *world.when.values()):
+        for hidden in names(rule.tree, "new", "old") & world.hidden:
+            raise RecourseError(
+                f"{rule.text!r} reads {hidden!r}, which is hidden. Rules read observed variables."
+            )
+    for condition in world.policy:
+        for latent in names(condition.tree, "new") & world.latent:
+            raise RecourseError(
+                f"{condition.text!r} reads {latent!r}, which is hidden or the outcome. A policy reads only "
+                "what is known when the decision is made."
+            )
 
 
 def _may_gain_a_category(world: World, name: str, features: Mapping[str, Feature], data: Any) -> bool:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from mace_causal import engines
-from mace_causal.results.findings import Conflict
+from mace_causal.results.conflict import Conflict
 from mace_causal.runtime.deadline import LOCK, Deadline, OutOfTime
 from mace_causal.semantics.rounding import decimal_grid
 from mace_causal.solving.compiled import CompiledProblem

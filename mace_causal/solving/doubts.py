@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 from mace_causal.results.findings import Robustness
-from mace_causal.spec.errors import listing
+from mace_causal.spec.errors import RecourseError, listing
+from mace_causal.spec.expressions.evaluation import holds
+from mace_causal.spec.expressions.tree import Predicate, operations
+from mace_causal.spec.numbers import absence, is_quantity
 from mace_causal.spec.variable import State
 from mace_causal.spec.world import World
 
@@ -28,7 +31,7 @@ def about_slips(world: World, robust: Robustness) -> Iterator[str]:
 def about_float_noise(world: World, row: State) -> Iterator[str]:
     """Steps and limits count from the value exactly, so its last digit can decide what is in reach."""
     for name, variable in world.variables.items():
-        if variable.limits_its_changes and variable.role == "actionable" and (value := row[name]):
+        if variable.limits_its_changes and variable.role == "actionable" and is_quantity(value := row[name]):
             meant = Fraction(f"{float(value):.12g}")
             if 0 < abs(value - meant) <= 4 * math.ulp(float(value)):
                 yield (
@@ -40,5 +43,24 @@ def about_float_noise(world: World, row: State) -> Iterator[str]:
 def about_missing_levers(world: World, row: State) -> Iterator[str]:
     """For a row with no recourse. A conflict names only restrictions, and a gap is none."""
     for name, variable in world.variables.items():
-        if row[name] is None and variable.role == "actionable" and name not in world.latent:
-            yield f"{name} is missing in this row, so it cannot be acted on. Filling it in may allow a plan."
+        if variable.role != "actionable" or name in world.latent or is_quantity(value := row[name]):
+            continue
+        advice = " Filling it in may allow a plan." if value is None else ""
+        yield f"{name} is {absence(value)} in this row, so it cannot be acted on.{advice}"
+
+
+def about_broken_rules(world: World, row: State) -> Iterator[str]:
+    """For a row that is accepted as it is. A rule over `new` alone may have been meant as a knock-out."""
+    for rule in world.rules:
+        if operations(rule.tree).isdisjoint(("old", "acts")) and _is_broken(rule, row):
+            yield (
+                f"This row is accepted, though it breaks the rule {rule.text}: rules bind only plans. To "
+                "turn such people down, state it under policy, with bare names."
+            )
+
+
+def _is_broken(rule: Predicate, row: State) -> bool:
+    try:
+        return not holds(rule, row)
+    except RecourseError:  # It reads a value that this row lacks.
+        return False

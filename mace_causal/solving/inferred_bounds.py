@@ -41,7 +41,7 @@ def may_bind(query: Query, cost: Bound) -> bool:
         if name in query.world.inferred_bounds and not limits[0] <= low <= high <= limits[1]:
             return True
         if lever := query.levers.get(name):
-            rate = float(lever.price.per_unit_alone)
+            rate = float(lever.least_price.per_unit_alone)
             reach = float(cost) / rate if rate and lever.variable.kind != "categorical" else math.inf
             down, up = max(float(lever.low), -reach), min(float(lever.high), reach)
             old = float(lever.old)

@@ -84,7 +84,8 @@ def _drawn_back(query: Query, form: Form, bracket: Bracket, deadline: Deadline) 
     name = max(blurs, key=blurs.__getitem__)
     lever = query.levers[name]
     grid = decimal_grid(abs(lever.change(best.plan.actions[name]))) / 10
-    while grid * lever.price.rate > query.epsilon / 100 and deadline.remaining > 0:
+    rate = lever.price_of(best.plan.actions[name]).rate
+    while grid * rate > query.epsilon / 100 and deadline.remaining > 0:
         action = neighbours(lever, best.plan.actions[name], grid, strictly=True)[1]
         found = _replayed(query, best.plan.changed({name: action}), deadline)
         if found is None or found.cost >= best.cost:

@@ -8,6 +8,7 @@ from typing import TypedDict
 
 from mace_causal.engines import ENGINES
 from mace_causal.semantics.request import METHODS
+from mace_causal.solving.preferences import Preferences, checked_preferences
 from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.feature import is_number
 from mace_causal.spec.numbers import exact
@@ -23,6 +24,7 @@ class SolveOptions(TypedDict, total=False):
     time_limit: float | None
     engine: str
     robust: Robust | None
+    preferences: Preferences | str | None
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,10 @@ class Options:
     """Its models and SCMs count only once `Problem` has read them into the compiled problem."""
     with_ranges: bool = False
     """Whether results are shown and saved with their ranges. With an overshoot, they always are."""
+    preferences: Preferences | str | None = None
+    """Text names the column that holds each row's own."""
+    with_reasons: bool = True
+    """Whether an infeasible result can say what rules recourse out."""
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -52,6 +58,8 @@ class Options:
             raise RecourseError(
                 f"robust must be a Robust(...), as in Robust(radius=0.01), not {self.robust!r}."
             )
+        if not isinstance(self.preferences, str | None):
+            object.__setattr__(self, "preferences", checked_preferences(self.preferences))
 
     @classmethod
     def of(cls, given: SolveOptions) -> "Options":

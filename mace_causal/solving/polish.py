@@ -41,8 +41,11 @@ def polish(query: Query, best: Replayed, floor: Bound, budget: Fraction, deadlin
 
 def needs_shrinking(query: Query, plan: Plan) -> bool:
     """Whether the cost is blind to the size of some action."""
-    levers = (query.levers[name] for name in plan.actions)
-    return any(lever.variable.kind != "categorical" and not lever.price.grows_with_size for lever in levers)
+    return any(
+        query.levers[name].variable.kind != "categorical"
+        and not query.levers[name].price_of(action).grows_with_size
+        for name, action in plan.actions.items()
+    )
 
 
 def shrinking(query: Query, plan: Plan) -> Query:
@@ -59,10 +62,15 @@ def shrinking(query: Query, plan: Plan) -> Query:
         low, high = min(change, Fraction(0)), max(change, Fraction(0))
         if lever.variable.kind == "categorical":
             lever = replace(lever, options=(int(lever.old + change),) if change else ())
-        elif not lever.price.distribution:
-            low, high = -abs(change), abs(change)
+        elif not lever.prices.up.distribution:
+            # It may turn the other way, as far as that costs no more.
+            rate = lever.price_of(action).rate
+            low, high = (
+                sign * abs(change) * (rate / price.rate if price.rate > rate else 1)
+                for sign, price in zip((-1, 1), lever.prices, strict=True)
+            )
         if smaller := lever.between(low, high):
-            levers[name] = replace(smaller, price=objective.price(name))
+            levers[name] = replace(smaller, prices=objective.prices(name))
     request = replace(query.request, cost=_TOTAL_SIZE)
     return replace(
         query, request=request, objective=objective, levers=levers, joint_actions=plan.joint_actions
@@ -102,8 +110,8 @@ def _merge_slivers(
     """Within epsilon, a solver may split an action's job with a sliver of another. Give it back."""
 
     def size(name: str) -> Fraction:
-        lever = query.levers[name]
-        return lever.price.rate * abs(lever.change(best.plan.actions[name]))
+        lever, action = query.levers[name], best.plan.actions[name]
+        return lever.price_of(action).rate * abs(lever.change(action))
 
     if len(best.plan.actions) < 2:
         return
@@ -120,7 +128,7 @@ def _merge_slivers(
         for name in filter(largest.__contains__, continuous(query, rest)):
             lever = query.levers[name]
             change = lever.change(rest.actions[name])
-            price = lever.price.rate * query.objective.steepness
+            price = lever.price_of(rest.actions[name]).rate * query.objective.steepness
             grown = change + (1 if change > 0 else -1) * (Fraction(99, 100) * spare / price if price else 0)
             action = as_written(lever.action(Fraction(min(max(grown, lever.low), lever.high))))
             if found := _within(query, rest.changed({name: action}), floor, budget, deadline):
@@ -136,10 +144,11 @@ def _shorten(
     for name, action in best.plan.actions.items():
         lever = query.levers[name]
         # Whole numbers are worth rounding too where one unit costs next to nothing, as with money.
-        is_fine = lever.unit == 1 and not lever.variable.has_categories and lever.price.rate < query.epsilon
+        is_count = lever.unit == 1 and not lever.variable.has_categories
+        is_fine = is_count and lever.price_of(action).rate < query.epsilon
         if (lever.unit is None or is_fine) and lever.change(action):
             grids[name] = 10 * decimal_grid(max(abs(action_value(action)), abs(lever.change(action))))
-    price = {name: query.levers[name].price.per_unit for name in grids}
+    price = {name: query.levers[name].price_of(best.plan.actions[name]).per_unit for name in grids}
     while grids:
         for name, grid in list(grids.items()):
             lever, action = query.levers[name], best.plan.actions[name]

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from mace_causal.engines.protocol import Undecided
 from mace_causal.results.findings import PendingRanges, Ranges
@@ -36,14 +36,14 @@ def with_ranges(result: Result, compiled: CompiledProblem, options: Options) -> 
     """The result, able to work out its plan's ranges."""
     if result.status not in ("optimal", "feasible"):
         return result
-    source = partial(_of_result, compiled, result.factual, result.actions, result.joint_actions, options)
+    source = partial(_of_result, compiled, result, options)
     return replace(result, _ranges=PendingRanges(source, options.shows_ranges))
 
 
-def _of_result(compiled: CompiledProblem, row: Any, actions: Any, joints: Any, options: Options) -> Ranges:
-    compiled = compiled.for_row(row)
-    plan = read_plan(compiled.world, actions, joints)
-    return find_ranges(compiled, compiled.read(row)[1], plan, options, is_proved=True)
+def _of_result(compiled: CompiledProblem, result: Result, options: Options) -> Ranges:
+    compiled = compiled.for_row(result.factual, result.preferences)
+    plan = read_plan(compiled.world, result.actions, result.joint_actions)
+    return find_ranges(compiled, compiled.read(result.factual)[1], plan, options, is_proved=True)
 
 
 def find_ranges(

@@ -12,8 +12,9 @@ from typing import Any, TypeAlias
 from mace_causal import engines
 from mace_causal.engines.protocol import Undecided
 from mace_causal.outcomes.improvement import effect_on_outcome
-from mace_causal.predictors.conditions import accepted, accepted_or_error, contradiction
-from mace_causal.results.findings import Reason, Robustness, Status
+from mace_causal.predictors.conditions import Condition, accepted, accepted_or_error, contradiction
+from mace_causal.results.conflict import Reason
+from mace_causal.results.findings import THE_MODEL, Robustness, Status
 from mace_causal.results.result import Result
 from mace_causal.runtime.collector import Collector
 from mace_causal.runtime.deadline import LOCK, Deadline, OutOfTime
@@ -27,12 +28,15 @@ from mace_causal.solving.conflicts import find_conflict
 from mace_causal.solving.inferred_bounds import in_the_way, may_bind
 from mace_causal.solving.narrow_floats import minimise_in_own_width
 from mace_causal.solving.options import Options
+from mace_causal.solving.predictions import Predictions
+from mace_causal.solving.preferences import preferences_in
 from mace_causal.solving.ranges import with_ranges
 from mace_causal.solving.robust_search import search_robustly, works_as_it_is
 from mace_causal.solving.scenarios import for_no_plan, pose_row, radii_of, slips_of
 from mace_causal.solving.search import Bracket, minimise
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.numbers import Bound, exact
+from mace_causal.spec.expressions.evaluation import holds
+from mace_causal.spec.numbers import Bound, exact, is_quantity
 from mace_causal.spec.person import Person
 from mace_causal.spec.robust import Robust
 from mace_causal.spec.rows import show_action
@@ -59,11 +63,16 @@ class _Search:
 
 @dataclass(frozen=True)
 class _Row:
+    compiled: CompiledProblem
+    """With the row's preferences."""
+    preferences: dict[str, dict[str, Any]]
     record: Mapping[Any, Any]
     state: State
     seconds: float = 0.0
     is_accepted: bool = False
     """The judges' word on `latest`."""
+    rejected_by: tuple[str, ...] = ()
+    """Those of them that turn down the row as it came."""
     search: _Search | None = None
     """None until then, and for a row that is accepted as it is."""
 
@@ -80,19 +89,24 @@ def solve_rows(
 ) -> list[Result | RecourseError]:
     """A result for each row, or what is wrong with it. A row that is itself an error is passed through."""
     with LOCK, Collector() as collector:
-        rows = _each(given, lambda row: _Row(*compiled.read(row)))
-        rows = _judged(compiled, rows, lambda row: True)
-        rows = _each(
-            rows, lambda row: replace(row, search=_search(compiled, row, options, avoids, collector))
-        )
-        rows = _judged(compiled, rows, lambda row: row.search is not None)
+        rows = _each(given, lambda row: _read(compiled, row, options))
+        rows = _each(_judged(compiled.model, rows, lambda row: True), _with_policy)
+        rows = _each(rows, lambda row: replace(row, search=_search(row, options, avoids, collector)))
+        rows = _judged(compiled.model, rows, lambda row: row.search is not None)
         rows = _each(rows, _confirmed)
+    predictions = Predictions(compiled.model)
     return [
         _widened(compiled, raw, row, options, avoids)
         if isinstance(row, RecourseError)
-        else _result(compiled, row, options, avoids)
+        else _result(row, options, avoids, predictions)
         for raw, row in zip(given, rows, strict=True)
     ]
+
+
+def _read(compiled: CompiledProblem, row: Any, options: Options) -> _Row:
+    record, state = compiled.read(row)
+    preferences = preferences_in(record, options.preferences)
+    return _Row(compiled.preferring(preferences), preferences, record, state)
 
 
 def _widened(
@@ -100,7 +114,7 @@ def _widened(
 ) -> Result | RecourseError:
     """A row that failed is solved after all, if it only holds a new category that the model takes."""
     try:
-        wider = compiled.for_row(row)
+        wider = compiled.widened_for(row)
     except RecourseError:
         return error
     return error if wider is compiled else solve_rows(wider, [row], options, avoids)[0]
@@ -123,16 +137,16 @@ def _timed(row: _Row, started: float) -> _Row:
 
 
 def _judged(
-    compiled: CompiledProblem, rows: list[_Row | RecourseError], is_due: Callable[[_Row], bool]
+    model: Condition, rows: list[_Row | RecourseError], is_due: Callable[[_Row], bool]
 ) -> list[_Row | RecourseError]:
-    """Put the rows that are due to the native judges in one call, and share its time among them."""
+    """Put the rows that are due to the model's own judge in one call, and share its time among them."""
     due = {
         at: (row, row.latest)
         for at, row in enumerate(rows)
         if isinstance(row, _Row) and is_due(row) and row.latest is not None
     }
     started, judged = time.perf_counter(), list(rows)
-    verdicts = accepted_or_error(compiled.acceptance, [state for _, state in due.values()])
+    verdicts = accepted_or_error([model], [state for _, state in due.values()])
     share = (time.perf_counter() - started) / max(len(due), 1)
     for (at, (row, _)), verdict in zip(due.items(), verdicts, strict=True):
         if isinstance(verdict, RecourseError):
@@ -142,9 +156,16 @@ def _judged(
     return judged
 
 
+def _with_policy(row: _Row) -> _Row:
+    """For a row that the model has just judged."""
+    failed = [policy.text for policy in row.compiled.world.policy if not holds(policy, row.state)]
+    rejected_by = tuple(failed if row.is_accepted else [THE_MODEL, *failed])
+    return replace(row, is_accepted=not rejected_by, rejected_by=rejected_by) if rejected_by else row
+
+
 def _confirmed(row: _Row) -> _Row:
     if row.search and row.search.query and (best := row.search.bracket.best):
-        if not row.is_accepted:
+        if not (row.is_accepted and all(holds(policy, best.new) for policy in row.compiled.world.policy)):
             raise contradiction()
         for scenario in row.search.query.scenarios[1:]:
             if scenario.is_intended:
@@ -154,9 +175,8 @@ def _confirmed(row: _Row) -> _Row:
     return row
 
 
-def _search(
-    compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoided, collector: Collector
-) -> _Search | None:
+def _search(row: _Row, options: Options, avoids: Avoided, collector: Collector) -> _Search | None:
+    compiled = row.compiled
     deadline, is_accepted = Deadline.after(options.seconds - row.seconds), row.is_accepted
     collector.watch(deadline)
     if is_accepted and options.method == "mar":
@@ -202,8 +222,9 @@ def _plan_below(bound: Bound, query: Query, engine: str, deadline: Deadline) -> 
     return best if best and best.cost < bound else None
 
 
-def _result(compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoided) -> Result:
-    world, search = compiled.world, row.search
+def _result(row: _Row, options: Options, avoids: Avoided, predictions: Predictions) -> Result:
+    compiled, world, search = row.compiled, row.compiled.world, row.search
+    needs_no_plan = search is None or (search.query is not None and search.engine is None)
     query = search.query if search else None
     person = query.request.person if query and query.world is world else Person(world, row.state)
     robust = _robustness(compiled, row, options.robust) if options.robust else None
@@ -213,6 +234,8 @@ def _result(compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoi
         warnings += tuple(doubts.about_slips(world, robust))
     if search:
         warnings += (*doubts.about_float_noise(world, row.state), *search.warnings)
+    if needs_no_plan:
+        warnings += tuple(doubts.about_broken_rules(world, row.state))
     result = Result(
         status="already_accepted",
         method=options.method,
@@ -222,12 +245,15 @@ def _result(compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoi
         robust=robust,
         avoids=avoids,
         warnings=warnings,
+        rejected_by=row.rejected_by,
+        preferences=row.preferences,
+        _prediction=predictions.add(row.state, row.state if needs_no_plan else row.latest),
         _edges=() if options.method == "mace" else world.edges,
     )
-    if search and not query:
-        return replace(result, status="unknown")
-    if search is None or search.engine is None:
+    if needs_no_plan:
         return replace(result, counterfactual=dict(result.factual), cost=0.0)
+    if not (search and query):
+        return replace(result, status="unknown")
     bracket = search.bracket
     status = _status(bracket, exact(options.epsilon))
     result = replace(
@@ -235,7 +261,9 @@ def _result(compiled: CompiledProblem, row: _Row, options: Options, avoids: Avoi
     )
     result = replace(result, proof=bracket.proof if result.lower_bound else None)
     if status == "infeasible":
-        reason = Reason(partial(find_conflict, compiled, row.state, options))
+        reason = (
+            Reason(partial(find_conflict, compiled, row.state, options)) if options.with_reasons else None
+        )
         gaps = doubts.about_missing_levers(world, row.state)
         return replace(result, _reason=reason, warnings=(*result.warnings, *gaps))
     if bracket.best is None:
@@ -260,7 +288,7 @@ def _robustness(compiled: CompiledProblem, row: _Row, robust: Robust) -> Robustn
         models=len(compiled.challengers),
         scms=len(compiled.rivals),
         price=row.search.price_of_robustness if row.search else None,
-        slipping=tuple(name for name, size in radii.items() if size and row.state[name] is not None),
+        slipping=tuple(name for name, size in radii.items() if size and is_quantity(row.state[name])),
         overshoot=float(robust.overshoot),
         drift={name: float(size) for name, size in robust.drift.items()},
     )

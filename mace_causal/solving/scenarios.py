@@ -12,7 +12,7 @@ from mace_causal.semantics.request import Scenario, Slip, person_under
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.expressions.tree import Predicate
-from mace_causal.spec.numbers import exact
+from mace_causal.spec.numbers import exact, is_quantity
 from mace_causal.spec.robust import Robust
 from mace_causal.spec.variable import State
 from mace_causal.spec.world import World
@@ -86,7 +86,7 @@ def pose_row(
     if further := (*compiled.plausibility, *compiled.challengers):
         scenarios.append(Scenario(nominal.person, further))
     scenarios += [Scenario(person, (*everyone, *compiled.plausibility)) for person in rivals]
-    if slips := {name: slip for name, slip in slips.items() if row[name] is not None}:
+    if slips := {name: slip for name, slip in slips.items() if is_quantity(row[name])}:
         scenarios += [Scenario(person, everyone, slips) for person in (nominal.person, *rivals)]
     return pose(request.under(*scenarios), compiled.objective, epsilon, deadline)
 

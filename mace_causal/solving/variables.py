@@ -39,7 +39,7 @@ def infer_variables(
     names = _checked_names(model, columns, ignored, data, features, scm, mentioned, outcome)
     graph, latent = scm.graph, {*scm.hidden, *([outcome] if outcome else [])}
     graph.add_nodes_from(names)
-    roles = _roles(graph, features, latent, outcome)
+    roles = roles_of(graph, features, latent, outcome)
     variables = {}
     for name in names:
         feature, values = features.get(name, Feature()), None if data is None else data.get(name)
@@ -102,8 +102,8 @@ def _checked_names(
     return list(dict.fromkeys([*used, *(name for name in features if name not in ignored)]))
 
 
-def _roles(
-    graph: Any, features: Mapping[str, Feature], latent: set[str], outcome: str | None
+def roles_of(
+    graph: Any, features: Mapping[str, Feature], latent: Collection[str], outcome: str | None
 ) -> dict[str, Role]:
     """Section 5.2: whatever causes an immutable variable is immutable too."""
     declared = {name: feature.role for name, feature in features.items() if feature.role}
@@ -124,6 +124,26 @@ def _roles(
                 )
             roles[ancestor] = "immutable"
     return roles
+
+
+def check_immutable_causes(graph: Any, variables: Mapping[str, Variable]) -> None:
+    """For another SCM than the one under which the roles were settled."""
+    for name in (name for name in graph if variables[name].role == "immutable"):
+        for cause in nx.ancestors(graph, name):
+            if variables[cause].role != "immutable":
+                raise RecourseError(
+                    f"{cause!r} causes {name!r}, which is immutable. Make {cause!r} immutable too."
+                )
+
+
+def inferred_bounds(variables: Mapping[str, Variable], features: Mapping[str, Feature]) -> frozenset[str]:
+    """The variables that nobody acts on, and whose bounds are only the ends of the data."""
+    return frozenset(
+        name
+        for name, variable in variables.items()
+        if variable.role == "mutable" and variable.bounds and not variable.has_categories
+        if features.get(name, Feature()).bounds is None
+    )
 
 
 def _decides_between_0_and_1(name: str, scm: SCM) -> bool:

@@ -50,12 +50,12 @@ class Cost:
             norm if weight == 1 else f"{float(weight):g} {norm}" for norm, weight in used.items()
         )
 
-    def weight(self, variable: Variable) -> Fraction:
-        return variable.weight if self.is_weighted else Fraction(1)
+    def weight(self, variable: Variable, change: Fraction | int) -> Fraction:
+        return variable.weight(change) if self.is_weighted else Fraction(1)
 
-    def rate(self, variable: Variable) -> Fraction:
-        """The size of a change of one unit."""
-        return variable.rate if self.is_weighted else variable.unit_size
+    def rate(self, variable: Variable, change: Fraction | int) -> Fraction:
+        """The size of a change of one unit in this direction."""
+        return self.weight(variable, change) * variable.unit_size
 
     def total(self, sizes: Sequence[Fraction], shifts: Sequence[Fraction]) -> Fraction:
         """For one size per action, and under `percentile` one shift."""

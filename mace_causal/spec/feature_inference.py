@@ -10,10 +10,11 @@ import pandas as pd
 
 from mace_causal.spec.cost import Cost, Distribution
 from mace_causal.spec.errors import RecourseError, unknown
-from mace_causal.spec.feature import Feature, as_label, is_number
+from mace_causal.spec.feature import Feature, as_label, is_number, weights_of
 from mace_causal.spec.labels import originals_among
 from mace_causal.spec.numbers import exact, exact_ratio
 from mace_causal.spec.provenance import provenance
+from mace_causal.spec.rows import read_value
 from mace_causal.spec.variable import Kind, Label, Role, Variable
 
 MOST_CATEGORIES = 10_000
@@ -29,17 +30,42 @@ def infer_variable(
             seen = seen.astype("int64")
         kind = feature.kind or _kind(feature, seen, known)
         if kind in ("real", "integer"):
-            variable = Variable(name, kind, _numeric_bounds(feature, kind, role, seen), role=role)
+            bounds = _numeric_bounds(feature, kind, role, without_codes(seen, feature.codes))
+            variable = Variable(name, kind, bounds, role=role)
         else:
             categories = _categories(feature, kind, seen, known)
-            if feature.kind is None and feature.direction != "any" and set(categories) == {False, True}:
+            has_sides = feature.direction != "any" or isinstance(feature.weight, Mapping)
+            if feature.kind is None and has_sides and set(categories) == {False, True}:
                 kind, categories = "ordinal", tuple(sorted(categories))
             bounds = _level_bounds(feature, kind, categories)
             originals = originals_among([*known, *_distinct(seen)])
             variable = Variable(name, kind, bounds, categories, role, originals=originals)
-        return _with_limits(variable, feature)
+        return _with_special_values(with_limits(variable, feature), feature)
     except RecourseError as problem:
         raise RecourseError(f"Feature {name!r}: {problem}") from None
+
+
+def without_codes(column: Any, codes: Sequence[Any]) -> Any:
+    """A column of the data, if there is one, with its codes as missing values."""
+    if column is None or not codes:
+        return column
+    numbers = np.array(codes, dtype=float)
+    # In a column of float32, a code such as -99.9 is another number than it is in float64.
+    return column.mask(
+        column.isin([*numbers, *numbers.astype(np.float32)] if column.dtype == np.float32 else numbers)
+    )
+
+
+def with_defaults(data: pd.DataFrame, features: Mapping[str, Feature]) -> pd.DataFrame:
+    """The data with a column for each feature that has a default and none of its own."""
+    lacking = {name: f for name, f in features.items() if f.default is not None and name not in data.columns}
+    for name, feature in lacking.items():
+        if feature.role in (None, "actionable") and feature.bounds is None and feature.categories is None:
+            raise RecourseError(
+                f"Feature {name!r}: the data have no such column, so its default is all that is known of it. "
+                "Give it bounds=(lower, upper), or categories."
+            )
+    return data.assign(**{name: feature.default for name, feature in lacking.items()}) if lacking else data
 
 
 def _distinct(seen: Any) -> Any:
@@ -50,7 +76,7 @@ def _distinct(seen: Any) -> Any:
 
 def is_counted_in_units(feature: Feature) -> bool:
     """Whether the user has said something of it that makes sense only for a number."""
-    sizes = (feature.step, feature.min_change, feature.max_change)
+    sizes = (feature.step, feature.min_change, feature.max_change, feature.scale)
     return feature.intervention == "soft" or any(size is not None for size in sizes)
 
 
@@ -65,7 +91,9 @@ def with_code_levels(feature: Feature, column: Any, known: Sequence[Label]) -> F
     seen = None if column is None else column.dropna()
     if (kind := _kind(feature, seen, known)) not in ("real", "integer"):
         return feature
-    levels = sorted(filter(is_number, {*map(as_label, _distinct(seen)), *known}))
+    levels = sorted(filter(is_number, {*map(as_label, _distinct(seen)), *known}.difference(feature.codes)))
+    if not levels:
+        return feature
     numbers = [float(level) for level in levels]
     low, high = feature.bounds or (numbers[0], numbers[-1])
     if not (is_number(low) and is_number(high)):
@@ -84,6 +112,8 @@ def as_binary(feature: Feature, column: Any, is_added_to: bool) -> Feature:
         feature.kind in (None, "integer") and feature.categories is None and feature.bounds in (None, (0, 1))
     )
     if not (is_open and values and values <= {0, 1}) or any(isinstance(value, bool) for value in values):
+        return feature
+    if feature.codes:
         return feature
     is_ordered = is_added_to or feature.kind or feature.bounds or is_counted_in_units(feature)
     return replace(feature, kind="ordinal" if is_ordered else None, categories=(0, 1))
@@ -116,6 +146,7 @@ def distributions_for(cost: Cost, variables: Mapping[str, Variable], data: Any) 
 
 
 def _distribution(variable: Variable, column: Any) -> Distribution:
+    column = without_codes(column, variable.codes)
     if column is None or column.isna().all():
         raise RecourseError(f"The percentile cost needs data with values of {variable.name!r}. Pass data.")
     seen = column.dropna()
@@ -150,7 +181,7 @@ def _numeric_bounds(feature: Feature, kind: Kind, role: Role, seen: Any) -> tupl
     given = feature.bounds
     if given is None and seen is not None and len(seen):
         try:
-            values = seen.to_numpy(dtype=float)
+            values = seen.to_numpy(dtype=float, na_value=np.nan)
         except (TypeError, ValueError):
             raise RecourseError(f'it is {kind}, but the data hold text. Declare it "categorical".') from None
         finite = values[np.isfinite(values)]
@@ -221,9 +252,15 @@ def _level_bounds(
     return Fraction(low), Fraction(high)
 
 
-def _with_limits(variable: Variable, feature: Feature) -> Variable:
+def with_limits(variable: Variable, feature: Feature) -> Variable:
+    """The variable with what the feature says of its actions and their cost."""
+    down, up = weights_of(feature)
     if variable.kind == "categorical":
-        for key in ("bounds", "direction", "intervention", "step", "min_change", "max_change"):
+        if down != up:
+            raise RecourseError(
+                'it is categorical, so it has no directions. Declare kind="ordinal", or give one weight.'
+            )
+        for key in ("bounds", "direction", "intervention", "step", "min_change", "max_change", "scale"):
             if getattr(feature, key) != getattr(Feature(), key):
                 raise RecourseError(
                     f'it is categorical, so {key} has no meaning. Declare kind="ordinal", or drop it.'
@@ -249,8 +286,28 @@ def _with_limits(variable: Variable, feature: Feature) -> Variable:
         step=None if feature.step is None else exact_ratio(feature.step),
         min_change=exact_ratio(feature.min_change or 0),
         max_change=None if feature.max_change is None else exact_ratio(feature.max_change),
-        weight=exact(feature.weight),
+        weight_down=exact(down),
+        weight_up=exact(up),
+        scale=None if feature.scale is None else exact(feature.scale),
         fixed_cost=exact(feature.fixed_cost),
         transitions=transitions,
         dummies=tuple(map(columns.get, range(len(categories)))) if columns else (),
     )
+
+
+def _with_special_values(variable: Variable, feature: Feature) -> Variable:
+    if feature.codes and variable.has_categories:
+        raise RecourseError(
+            f"it is {variable.kind}, and only a real or integer feature takes codes. Declare "
+            'kind="integer", or keep plans off these categories with transitions.'
+        )
+    if variable.kind == "integer" and any(code % 1 for code in feature.codes):
+        raise RecourseError(f"it is integer, so its codes must be whole, not {list(feature.codes)!r}.")
+    codes = tuple(sorted(map(exact, feature.codes)))
+    variable = replace(variable, codes=codes, default=feature.default, label=feature.label, unit=feature.unit)
+    if feature.default is not None:
+        try:
+            read_value(variable, feature.default)
+        except RecourseError as problem:
+            raise RecourseError(f"its default does not fit. {problem}") from None
+    return variable

@@ -3,9 +3,12 @@
 import math
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from mace_causal.spec.errors import RecourseError
+
+Measure: TypeAlias = Literal["probability", "score", "value"]
+"""The kinds of figure that a model gives."""
 
 
 @dataclass(frozen=True)

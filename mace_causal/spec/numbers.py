@@ -5,7 +5,7 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,25 @@ Bound: TypeAlias = Fraction | float
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Bools: TypeAlias = NDArray[np.bool_]
+
+
+class Code(Fraction):
+    """A row's value that is a label and no quantity, such as a credit bureau's -9 for "no record".
+
+    The model reads it as the number that it is. To all else it is like a missing value.
+    """
+
+    __slots__ = ()
+
+
+def is_quantity(value: Fraction | None) -> TypeGuard[Fraction]:
+    """Whether a row's value can be reckoned with, and can change: it is neither missing nor a code."""
+    return value is not None and type(value) is not Code
+
+
+def absence(value: Fraction | None) -> str:
+    """For a value that is no quantity: what it is, to follow "x is"."""
+    return "missing" if value is None else f"the code {show(value)}"
 
 
 def exact(number: Any) -> Fraction:

@@ -11,6 +11,7 @@ from mace_causal.spec.expressions.evaluation import evaluate
 from mace_causal.spec.expressions.inversion import NotInvertible, solve_for
 from mace_causal.spec.expressions.long_numbers import ends_around, is_long
 from mace_causal.spec.expressions.tree import added_terms, names, nodes
+from mace_causal.spec.numbers import absence, is_quantity
 from mace_causal.spec.variable import State
 from mace_causal.spec.world import Equation, World
 
@@ -68,9 +69,10 @@ class Person:
                 f"not say how {name!r} responds. Add an equation for {name!r} that reads {parent!r}."
             )
         for parent in sorted(equation.reads):
-            if self.old[parent] is None:
+            if not is_quantity(value := self.old[parent]):
                 raise RecourseError(
-                    f"{parent!r} is missing in this row, and the equation of {name!r} needs it. Fill it in."
+                    f"{parent!r} is {absence(value)} in this row, and the equation of {name!r} needs it. "
+                    "Fill it in."
                 )
         if name in self.unknown and (equation.has_noise or variable.has_categories):
             raise Undetermined(f"the present value of {name!r} is not known. Give it in the row.")
@@ -108,7 +110,7 @@ class Person:
             equation is not None
             and name in self.world.noiseless
             and equation.parents >= set(self.world.parents[name])
-            and all(self.old[parent] is not None or parent == given for parent in equation.reads)
+            and all(is_quantity(self.old[parent]) or parent == given for parent in equation.reads)
         )
 
     def _from_parents(self, name: str) -> Fraction | None:
@@ -121,7 +123,7 @@ class Person:
         witnesses = [
             (world.variables[child], world.equations[child].tree, seen)
             for child in world.graph.successors(name)
-            if (seen := self.old[child]) is not None and self._is_determined(child, given=name)
+            if is_quantity(seen := self.old[child]) and self._is_determined(child, given=name)
         ]
         if witnesses and world.variables[name].has_categories:
             fitting = [

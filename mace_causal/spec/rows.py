@@ -11,7 +11,7 @@ from mace_causal.spec.actions import Action, Add, Plan, Set
 from mace_causal.spec.errors import RecourseError, suggestion, unknown
 from mace_causal.spec.feature import as_label, is_number
 from mace_causal.spec.labels import spelling_key
-from mace_causal.spec.numbers import exact
+from mace_causal.spec.numbers import Code, exact
 from mace_causal.spec.variable import Label, State, Variable
 from mace_causal.spec.world import World
 
@@ -33,7 +33,9 @@ def read_state(world: World, record: Mapping[Any, Any]) -> State:
         if name in world.hidden or (name == world.outcome and name not in record):
             state[name] = None
         elif name in record:
-            state[name] = None if is_missing(record[name]) else read_value(variable, record[name])
+            state[name] = None if is_missing(record[name]) else _read_cell(variable, record[name])
+        elif variable.default is not None and not any(column in record for column in variable.dummies):
+            state[name] = _read_cell(variable, variable.default)
         elif variable.dummies:
             state[name] = _read_dummies(variable, record)
         else:
@@ -41,6 +43,15 @@ def read_state(world: World, record: Mapping[Any, Any]) -> State:
             hint = suggestion(name, spare)
             raise RecourseError(f"The row has no {name!r}. {hint if hint[0] == 'D' else 'Add that column.'}")
     return state
+
+
+def _read_cell(variable: Variable, cell: Any) -> Fraction:
+    value = read_value(variable, cell)
+    for code in variable.codes:
+        # A float32 holds a code such as -99.9 only nearly.
+        if value == code or (code.denominator != 1 and float(value) == float(np.float32(code))):
+            return Code(code)
+    return value
 
 
 def read_value(variable: Variable, value: Any) -> Fraction:

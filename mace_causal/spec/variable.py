@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
-from mace_causal.spec.numbers import exact
+from mace_causal.spec.numbers import exact, is_quantity
 
 Kind: TypeAlias = Literal["real", "integer", "ordinal", "categorical"]
 Role: TypeAlias = Literal["actionable", "mutable", "immutable"]
@@ -21,7 +21,10 @@ State: TypeAlias = dict[str, Fraction | None]
 
 def as_returned(state: State) -> State:
     """The state once its numbers have become floats."""
-    return {name: v if v is None or v.denominator == 1 else exact(float(v)) for name, v in state.items()}
+    return {
+        name: exact(float(value)) if is_quantity(value) and value.denominator != 1 else value
+        for name, value in state.items()
+    }
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,10 @@ class Variable:
     step: Fraction | None = None
     min_change: Fraction = Fraction(0)
     max_change: Fraction | None = None
-    weight: Fraction = Fraction(1)
+    weight_down: Fraction = Fraction(1)
+    weight_up: Fraction = Fraction(1)
+    scale: Fraction | None = None
+    """The change that has size 1, if it is not the whole range."""
     fixed_cost: Fraction = Fraction(0)
     transitions: Mapping[int, frozenset[int]] = field(default_factory=dict)
     """The positions that an action may lead to, for those starting positions that are restricted."""
@@ -46,6 +52,11 @@ class Variable:
     """If the model reads hand-made 0/1 columns: one name per category, None for the all-zero one."""
     originals: Mapping[Label, Any] = field(default_factory=dict)
     """The user's own objects for categories that are neither text nor numbers, such as intervals."""
+    codes: tuple[Fraction, ...] = ()
+    default: Any = None
+    """For a row that lacks the column, in the user's own terms."""
+    label: str | None = None
+    unit: str | None = None
 
     @property
     def has_categories(self) -> bool:
@@ -78,17 +89,18 @@ class Variable:
         return number
 
     @cached_property
-    def unit_size(self) -> Fraction:
-        """The size of a change of one unit, one level, or to another category, before its weight."""
-        if self.kind == "categorical":
-            return Fraction(1)
-        if self.kind == "ordinal":
-            span = Fraction(len(self.categories) - 1)
-        else:
-            span = self.bounds[1] - self.bounds[0] if self.bounds else Fraction(0)
-        return 1 / span if 0 < span < math.inf else Fraction(0)
+    def span(self) -> Fraction:
+        """Its whole range, in units or levels. A categorical's is one change of category."""
+        if self.has_categories:
+            return Fraction(1 if self.kind == "categorical" else len(self.categories) - 1)
+        return self.bounds[1] - self.bounds[0] if self.bounds else Fraction(0)
 
     @cached_property
-    def rate(self) -> Fraction:
-        """The same, with its weight."""
-        return self.weight * self.unit_size
+    def unit_size(self) -> Fraction:
+        """The size of a change of one unit, one level, or to another category, before its weight."""
+        scale = self.scale or self.span
+        return 1 / scale if 0 < scale < math.inf else Fraction(0)
+
+    def weight(self, change: Fraction | int) -> Fraction:
+        """For a change in this direction."""
+        return self.weight_down if change < 0 else self.weight_up

@@ -51,6 +51,8 @@ class World:
     hidden: frozenset[str] = frozenset()
     noiseless: frozenset[str] = frozenset()
     rules: tuple[Predicate, ...] = ()
+    policy: tuple[Predicate, ...] = ()
+    """Conditions of acceptance, beside the model."""
     when: Mapping[str, Predicate] = field(default_factory=dict)
     """By feature or joint action."""
     joint_actions: Mapping[str, Joint] = field(default_factory=dict)
@@ -95,7 +97,7 @@ class World:
     @cached_property
     def needed(self) -> frozenset[str]:
         """The variables whose new values decide whether a plan works."""
-        conditions = (*self.rules, *self.when.values())
+        conditions = (*self.policy, *self.rules, *self.when.values())
         in_rules = (names(condition.tree, "new", "acts") for condition in conditions)
         return self.inputs.union(self.plausibility_inputs, *in_rules)
 

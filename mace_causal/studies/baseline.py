@@ -75,15 +75,17 @@ class Observed:
             if lever is None:
                 within &= np.isnan(values) if old is None else values == float(old)
                 continue
-            price, change = lever.price, values - float(lever.old)
+            (down, price), change = lever.prices, values - float(lever.old)
             within &= (float(lever.old + lever.low) <= values) & (values <= float(lever.old + lever.high))
             moved = change != 0
-            size = float(price.rate) * (moved if lever.variable.kind == "categorical" else abs(change))
+            rate = np.where(change < 0, float(down.rate), float(price.rate))
+            size = rate * (moved if lever.variable.kind == "categorical" else abs(change))
             costs += float(price.fee) * moved + float(price.per_size) * size
             if spread := price.distribution:
                 shares = np.array([0, *spread.counts]) / spread.counts[-1]
                 share = shares[np.searchsorted(np.array(spread.values, dtype=float), values, side="right")]
-                costs += float(price.per_share) * abs(share - float(spread.share(lever.old)))
+                per_share = np.where(change < 0, float(down.per_share), float(price.per_share))
+                costs += per_share * abs(share - float(spread.share(lever.old)))
             squares += size**2
             largest = np.maximum(largest, size)
         costs += (

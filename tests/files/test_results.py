@@ -10,7 +10,8 @@ from mace_causal import Add, RecourseError, Result, Set
 from mace_causal.files.checkpoint.output import Output
 from mace_causal.files.results import read_results, writing
 from mace_causal.files.results.flat import columns_for
-from mace_causal.results.findings import Conflict, OutcomeEffect, Reason, Robustness
+from mace_causal.results.conflict import Conflict, Reason
+from mace_causal.results.findings import OutcomeEffect, Robustness
 from mace_causal.spec.variable import Variable
 
 SUFFIXES = [".jsonl", ".csv", ".parquet"]

@@ -1,7 +1,6 @@
 """Acceptance as a list of conditions, each compiled once and with its own judge."""
 
 import pickle
-from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -12,10 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 import mace_causal as mc
-from mace_causal.problem import compiled_of
 from mace_causal.solving import challengers
-from mace_causal.solving.options import Options
-from mace_causal.solving.rows import solve_rows
 from tests.examples import box
 
 POINTS = pd.DataFrame({"x": range(11)})
@@ -27,11 +23,9 @@ def tree_from(least, model=None):
 
 @pytest.mark.parametrize("engine", ["auto", "milp", "smt"])
 def test_every_condition_must_be_met(engine):
-    by_tree = compiled_of(box(tree_from(4), "x", "y", kind="integer", rules=["new.y >= 0"]))
-    by_text = compiled_of(box("x + y >= 9", "x", "y", kind="integer"))
-    both = replace(by_text, acceptance=(by_tree.model, by_text.model))
+    both = box(tree_from(4), "x", "y", kind="integer", policy=["x + y >= 9"])
     rows = [{"x": 0, "y": 9}, {"x": 4, "y": 5}, {"x": 4, "y": 2}, {"x": 1, "y": 1}]
-    results = solve_rows(both, rows, Options(engine=engine))
+    results = both.solve_many(rows, engine=engine)
     assert [result.status for result in results] == ["optimal", "already_accepted", "optimal", "optimal"]
     assert [result.cost for result in results] == pytest.approx([0.4, 0, 0.3, 0.7])
     assert all(r.counterfactual["x"] >= 4 and sum(r.counterfactual.values()) >= 9 for r in results)

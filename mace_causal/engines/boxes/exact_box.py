@@ -22,7 +22,7 @@ from mace_causal.spec.numbers import Floats
 
 def restrictions_are_infeasible(query: Query, deadline: Deadline) -> bool:
     """Whether the restrictions alone leave no plan. Ranges cannot always show that."""
-    encoding = Encoding(query, math.inf, Refinements(), deadline, with_acceptance=False)
+    encoding = Encoding(query, math.inf, Refinements(), deadline, with_models=False)
     try:
         return encoding.is_refuted or Z3Solver(encoding.formulas, z3.Context(), deadline).solve([]) is None
     except Undecided:

@@ -59,6 +59,9 @@ class Layout:
                 self._define(self.rows[key], tape.affine(mixed[key]), None)
         for constraint in (*self.statement.constraints, *query.constraints):
             self.tape.require(tape.encode(constraint.predicate.tree))
+        for condition in query.scenarios[0].acceptance:
+            for policy in condition.predicates:
+                self.tape.require(tape.encode(policy.tree))
         self.program = self._program(bool(mixed), others)
 
     def plan(self, point: Floats) -> Plan:
@@ -110,13 +113,16 @@ class Layout:
                     self.tape.limit(category(row["value"], at), 0.0, 0.0)
 
     def _price(self, row: Row, lever: Lever) -> None:
-        variable, price, rate = lever.variable, lever.price, float(lever.price.rate)
-        steepness = max(float(self.query.objective.steepness), 1.0) * (rate or float(variable.rate) or 1.0)
+        variable, (down, up), price = lever.variable, lever.prices, lever.prices.dearer
+        rate = float(price.rate)
+        steepness = max(float(self.query.objective.steepness), 1.0) * (rate or 1.0)
         row.update(
             unit=float(lever.unit or 0),
             min_change=0.0 if lever.can_hold else float(max(variable.min_change, lever.unit or 0)),
             negligible=float(self.query.epsilon) / 1000 / steepness,
             rate=rate,
+            rate_down=rate if down is up else float(down.rate),
+            rate_up=rate if down is up else float(up.rate),
             fixed_cost=float(price.fee),
             slope=float(price.per_size),
             soft=lever.is_soft and row["driven"],
@@ -125,7 +131,12 @@ class Layout:
         if distribution := price.distribution:
             first, counts = sum(map(len, self._quantiles)), np.array(distribution.counts)
             self._quantiles.append(np.c_[np.array(distribution.values, float), counts / counts[-1]])
-            row.update(weight=float(price.per_share), first=first, last=first + len(counts))
+            row.update(
+                weight=float(price.per_share),
+                weight_down=float(down.per_share),
+                weight_up=float(up.per_share),
+            )
+            row.update(first=first, last=first + len(counts))
 
     def _takes(self, name: str) -> Sum:
         if name in self.joints:

@@ -13,10 +13,11 @@ from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.kernel.arrays import Program
 from mace_causal.engines.boxes.kernel.box import category, narrow
 from mace_causal.predictors.forms import Network
-from mace_causal.predictors.to_expression import term_expression
+from mace_causal.predictors.to_expression import term_in_row
 from mace_causal.spec.expressions.curves import Curve, Undefined
-from mace_causal.spec.expressions.evaluation import evaluate
+from mace_causal.spec.expressions.evaluation import evaluate, has_code
 from mace_causal.spec.expressions.tree import Expr, Visit, each, number, walk
+from mace_causal.spec.numbers import is_quantity
 from mace_causal.spec.variable import State
 
 Row: TypeAlias = dict[str, Any]
@@ -100,7 +101,7 @@ class Tape:
     def affine(self, network: Network, output: int = 0) -> Sum:
         """What the library may compute for one output of an affine form."""
         (layer,) = network.layers
-        terms = [self.encode(term_expression(term, self.old[term.feature] is None)) for term in network.terms]
+        terms = [self.encode(term_in_row(term, self.old[term.feature])) for term in network.terms]
         sizes = [self.greatest([term, minus(term)]) for term in terms]
         error = combined(
             zip(map(Fraction, layer.weight_error[:, output]), sizes, strict=True),
@@ -212,7 +213,7 @@ class Tape:
         if name in self.moving and not old:
             return Sum.of(self.moving[name])
         value = self.old[name]
-        return Sum.of(self.register()) if value is None else Sum(value)
+        return Sum(value) if is_quantity(value) else Sum.of(self.register())
 
     def encode(self, tree: Expr) -> Sum:
         return walk(tree, self._visit)
@@ -223,6 +224,8 @@ class Tape:
                 return Sum(Fraction(node.value))
             case "new" | "old":
                 return self.value(node.value, old=node.op == "old")
+            case "has_code":
+                return Sum(Fraction(has_code(node, self.old)))
             case "acts":
                 return self.acts(node.value)
             case "takes":

@@ -34,7 +34,7 @@ def first_threshold(query: Query, deadline: Deadline = NEVER) -> Bound:
     forms = query.forms
     if all(form.is_affine for form in forms):
         return _SMALL if query.is_curved else math.inf
-    has_shifts = any(lever.price.distribution for lever in query.levers.values())
+    has_shifts = any(lever.prices.up.distribution for lever in query.levers.values())
     if isinstance(forms[0], Network) and not has_shifts:
         with np.errstate(all="ignore"):
             cost = _Directions.of(query, forms[0], deadline).cheapest(deadline)
@@ -63,12 +63,12 @@ class _Directions:
         old, reached, facts = as_point(query.old), [], []
         for lever in query.levers.values():
             deadline.check()
-            fee = float(lever.price.fee)
             for change, point in _ends(query, lever, old):
                 distance = 1.0 if lever.variable.kind == "categorical" else abs(change)
                 steps = 1 if lever.options else abs(change) / lever.unit if lever.unit else 1e9
                 reached.append([term.at(point[term.feature]) for term in network.terms])
-                facts.append((float(lever.price.rate) * distance, fee, float(lever.price.per_size), steps))
+                price = lever.prices.down if change < 0 else lever.prices.up
+                facts.append((float(price.rate) * distance, float(price.fee), float(price.per_size), steps))
         inputs = np.array([term.at(old[term.feature]) for term in network.terms])
         effects = np.array(reached).reshape(len(reached), len(inputs)) - inputs
         return cls(query, network, inputs, effects, *np.array(facts, dtype=float).reshape(-1, 4).T)

@@ -20,7 +20,7 @@ _SMALL_TREES = 200
 
 
 class Smt:
-    """Given a `region`, it asks for plans that end there, whatever the conditions of acceptance say."""
+    """Given a `region`, it asks for plans that end there, whatever the fitted models say."""
 
     growth = Fraction(8, 5)
 
@@ -57,7 +57,7 @@ class Smt:
     def _encode(self, threshold: Bound) -> Encoding:
         self.deadline.check()
         encoding = Encoding(
-            self.query, threshold, self._refinements, self.deadline, with_acceptance=not self._region
+            self.query, threshold, self._refinements, self.deadline, with_models=not self._region
         )
         if self._region:
             with encoding.formulas.group("the region"):

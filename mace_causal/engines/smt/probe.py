@@ -97,7 +97,7 @@ class Probe(Refinement[Replayed]):
         moves = {name: move for name, move in self.encoding.actions.moves.items() if move.lever.unit is None}
         wanted = [self._nearly_within()]
         for name, move in moves.items():
-            grid = decimal_grid(query.epsilon / (100 * len(moves) * (move.lever.price.rate or 1)))
+            grid = decimal_grid(query.epsilon / (100 * len(moves) * (move.lever.prices.dearer.rate or 1)))
             steps = formulas.number(f"decimals of {name}", -math.inf, math.inf, whole=True)
             wanted.append(formulas.is_0(move.change - steps * grid))
         values = self.solver.solve(wanted)

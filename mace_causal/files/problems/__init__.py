@@ -14,7 +14,7 @@ from mace_causal.files.problems.validation import errors_at
 from mace_causal.files.tables.options import TableOptions
 from mace_causal.predictors.reading import inspect_model, require_isolation_forest
 from mace_causal.problem import Problem, add_warnings, compiled_of, data_of, set_default_robust
-from mace_causal.solving.compiling import rule_sources, when_sources
+from mace_causal.solving.compiling import policy_sources, rule_sources, when_sources
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.parser import Source
 
@@ -94,6 +94,7 @@ def _problem(file: Path, keys: ProblemKeys, models: ModelFiles) -> Problem:
             data=data,
             features=keys.features,
             scm=scm,
+            policy=keys.policy,
             rules=keys.rules,
             joint_actions=keys.joint_actions,
             cost=keys.cost,
@@ -122,8 +123,9 @@ def _forest_columns(forest: Any, model: Any) -> list[str]:
 
 
 def _mentioned(keys: ProblemKeys) -> list[str]:
-    """The names in rules, conditions and effects."""
-    sources = [*rule_sources(keys.rules), *when_sources(keys.features, keys.joint_actions).values()]
+    """The names in policy, rules, conditions and effects."""
+    sources = [*policy_sources(keys.policy), *rule_sources(keys.rules)]
+    sources += when_sources(keys.features, keys.joint_actions).values()
     if keys.outcome and keys.outcome.goal is not None:
         sources.append(Source(keys.outcome.goal, "the outcome's goal"))
     effects = [name for joint in keys.joint_actions for name in joint.effects]

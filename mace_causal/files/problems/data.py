@@ -17,7 +17,12 @@ from mace_causal.problem import Problem, compiled_of, data_of
 from mace_causal.solving.compiling import model_columns
 from mace_causal.spec.errors import RecourseError, listing
 from mace_causal.spec.feature import Feature, as_label
-from mace_causal.spec.feature_inference import infer_variable, with_dummies_joined
+from mace_causal.spec.feature_inference import (
+    infer_variable,
+    with_defaults,
+    with_dummies_joined,
+    without_codes,
+)
 from mace_causal.spec.labels import originals_among
 from mace_causal.spec.provenance import note_provenance, provenance
 from mace_causal.spec.variable import Label
@@ -65,7 +70,8 @@ def read_data(
 
 def read_applicants(path: Path, problem: Problem, options: TableOptions, id_column: str | None) -> Rows:
     world, signs = compiled_of(problem).world, provenance(data_of(problem)).signs
-    return read_rows(path, world.variables, options, id_column=id_column, optional=world.latent, signs=signs)
+    optional = world.latent.union(name for name, v in world.variables.items() if v.default is not None)
+    return read_rows(path, world.variables, options, id_column=id_column, optional=optional, signs=signs)
 
 
 def doubts_without_data(model: Any, columns: Sequence[str]) -> list[str]:
@@ -153,8 +159,10 @@ def _is_coded(column: "pd.Series[Any]") -> bool:
 
 def for_fitting(data: pd.DataFrame, features: Mapping[str, Feature]) -> pd.DataFrame:
     """The data with each declared ordinal or categorical feature typed as one, which `SCM.fit` goes by."""
-    data = with_dummies_joined(data, features)
-    typed = {}
+    data = with_defaults(with_dummies_joined(data, features), features)
+    typed = {
+        name: without_codes(data[name], f.codes) for name, f in features.items() if f.codes and name in data
+    }
     for name, feature in features.items():
         if name in data and (variable := infer_variable(name, feature, "mutable", data[name])).has_categories:
             labels, column = list(variable.categories), data[name].astype(object)

@@ -44,6 +44,11 @@ Transitions = Annotated[
 Dummies = Annotated[
     dict[str, str], MustBe('a table of categories and their columns, such as { own = "home_own" }')
 ]
+Codes = Annotated[list[int | float], MustBe("a list of numbers, as in [-7, -8, -9]")]
+Weight = Annotated[
+    int | float | dict[str, int | float],
+    MustBe("a number, or a table such as { increase = 1, decrease = 0.2 }"),
+]
 Edges = Annotated[list[Annotated[list[str], _PAIR]], MustBe('a list of pairs, as in [["parent", "child"]]')]
 Mechanism = Annotated[str | dict[str, str], MustBe('a name such as "linear", or a table of them by child')]
 Norms = str | dict[str, int | float]
@@ -54,7 +59,16 @@ class _Table(Keys):
 
     @classmethod
     def advice(cls, unknown_key: str) -> str:
-        if unknown_key in ("format", "data", "rules", "cost", "max_actions", "target", "plausibility"):
+        if unknown_key in (
+            "format",
+            "data",
+            "policy",
+            "rules",
+            "cost",
+            "max_actions",
+            "target",
+            "plausibility",
+        ):
             return "Move it to the top of the file, above the first [table heading]."
         return super().advice(unknown_key)
 
@@ -104,12 +118,17 @@ class FeatureKeys(_Table):
     step: Number | None = None
     min_change: Number | None = None
     max_change: Number | None = None
-    weight: Number | None = None
+    scale: Number | None = None
+    weight: Weight | None = None
     fixed_cost: Number | None = None
     bounds: Bounds | None = None
     categories: Categories | None = None
     transitions: Transitions | None = None
     dummies: Dummies | None = None
+    codes: Codes | None = None
+    default: Category | None = None
+    label: Text | None = None
+    unit: Text | None = None
 
     def feature(self) -> Feature:
         given = self.given()
@@ -215,6 +234,7 @@ JointActions = Annotated[
 class ProblemKeys(Keys):
     format: Whole
     data: File | None = None
+    policy: Texts = []
     rules: Texts = []
     cost: CostKey = "l1"
     max_actions: Whole | None = None

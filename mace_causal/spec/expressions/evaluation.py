@@ -8,16 +8,22 @@ from typing import Any
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.curves import Undefined
 from mace_causal.spec.expressions.tree import Expr, Predicate, Visit, each, walk
+from mace_causal.spec.numbers import Code, absence, is_quantity
 
 
 class MissingValue(LookupError):
-    """An expression read a value that the row does not have."""
+    """An expression read a value that the row does not have, or has only as a code."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, code: Fraction | None = None) -> None:
         super().__init__(name)
-        self.name = name
+        self.name, self.code = name, code
 
     def in_predicate(self, predicate: Predicate) -> RecourseError:
+        if self.code is not None:
+            return RecourseError(
+                f"{self.name!r} is {absence(self.code)} in this row, and {predicate.text!r} needs a "
+                f"quantity. Deal with the code first, as in (... == {float(self.code):.15g} or ...)."
+            )
         return RecourseError(
             f"{self.name!r} is missing in this row, and {predicate.text!r} needs it. Fill it in."
         )
@@ -37,9 +43,11 @@ def evaluate(
             return node.value
         if op in ("new", "old"):
             value = (new if op == "new" or old is None else old)[node.value]
-            if value is None:
-                raise MissingValue(node.value)
+            if not is_quantity(value):
+                raise MissingValue(node.value, value)
             return value
+        if op == "has_code":
+            return has_code(node, new)
         if op == "acts":
             return node.value in acted
         if op == "if":
@@ -53,6 +61,12 @@ def evaluate(
         return _apply(node, (yield from each(args)))
 
     return walk(tree, visit)
+
+
+def has_code(node: Expr, state: Mapping[str, Fraction | None]) -> bool:
+    """The value of a `has_code` node. A code stays, so the row and any of its landings agree on it."""
+    value = state[node.args[0].value]
+    return type(value) is Code and value == node.value
 
 
 def holds(

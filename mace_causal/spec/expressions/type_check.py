@@ -18,8 +18,13 @@ _CONDITIONS = ("truth", "compare", "and", "or", "not")
 
 
 def bind_predicate(source: Source, variables: Mapping[str, Variable]) -> Predicate:
-    """A text model or a goal: bare names."""
+    """A condition of policy or a goal: bare names."""
     return Predicate(source.text, _Binder(source, variables).truth(source.parse()))
+
+
+def bind_model(source: Source, variables: Mapping[str, Variable]) -> Predicate:
+    """A text model: bare names, with each code as the number that it is."""
+    return Predicate(source.text, _Binder(source, variables, counts_codes=True).truth(source.parse()))
 
 
 def bind_rule(source: Source, variables: Mapping[str, Variable], joint_actions: Collection[str]) -> Predicate:
@@ -52,6 +57,7 @@ class _Binder:
     variables: Mapping[str, Variable]
     timed: bool = False
     noisy: bool = False
+    counts_codes: bool = False
     joint_actions: Collection[str] = ()
 
     def number(self, node: Syntax) -> Expr:
@@ -163,7 +169,11 @@ class _Binder:
     def _numeric_variable(self, node: Syntax) -> Expr:
         variable, read = self._variable(node)
         if not variable.has_categories:
-            return read
+            value = read
+            if self.counts_codes:
+                for code in variable.codes:
+                    value = Expr("if", (Expr("has_code", (read,), code), number(code), value))
+            return value
         if variable.numbers is None:
             example = f'{quote_name(variable.name)} == "{variable.categories[0]}"'
             raise self.source.error(
@@ -260,10 +270,13 @@ class _Binder:
 
     def _equal(self, left: Syntax, right: Syntax) -> Expr:
         for one, other in ((left, right), (right, left)):
-            if one.form != "name" or not (found := self._variable(one))[0].has_categories:
+            if one.form != "name":
                 continue
-            variable, read = found
-            label = self._literal(other)
+            (variable, read), label = self._variable(one), self._literal(other)
+            if isinstance(label, Fraction) and label in variable.codes and not self.counts_codes:
+                return Expr("has_code", (read,), label)
+            if not variable.has_categories:
+                continue
             is_level = variable.kind == "ordinal" and self.is_text(one) and isinstance(label, Fraction)
             if label is not None and not is_level:
                 return Expr("among", (read,), frozenset([self._find(label, variable, other)]))

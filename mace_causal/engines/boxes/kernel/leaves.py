@@ -42,8 +42,8 @@ def set_move_costs(program: Program, scratch: Scratch, box: Floats, curvature: f
             move, base = moves[side], natural if variable.soft else old
             move.free = math.inf if variable.nominal else -math.inf if must else natural
             move.base = base if program.whole[variable.value] else base + 2 * PAD * abs(base)
-            move.fixed, move.slope = fixed, variable.slope * variable.rate
-            move.curvature = curvature * variable.rate**2
+            rate = variable.rate_down if is_high_side(side) else variable.rate_up
+            move.fixed, move.slope, move.curvature = fixed, variable.slope * rate, curvature * rate**2
             move.percentile_of, move.pivot = index if variable.weight else -1, -math.inf
             if index >= program.owners:
                 _allow_for_landing(program, box, index, move, -1.0 if is_high_side(side) else 1.0)

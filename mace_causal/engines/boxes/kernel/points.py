@@ -12,6 +12,14 @@ from .landings import demand_action, landing_end
 from .propagation import legal_changes
 
 
+@inlined
+def _is_smaller(variable: Record, change: float, best: float) -> bool:
+    """Whether a change has less size than the best so far, which may be NaN. In a tie, the shorter wins."""
+    size = -change * variable.rate_down if change < 0 else change * variable.rate_up
+    least = -best * variable.rate_down if best < 0 else best * variable.rate_up
+    return bool(not least <= size or (least == size and abs(change) < abs(best)))
+
+
 @compiled
 def _smallest_change(box: Floats, variable: Record, base: float) -> float:
     """The smallest legal action that takes the variable from its base into the box; NaN if there is none."""
@@ -21,7 +29,11 @@ def _smallest_change(box: Floats, variable: Record, base: float) -> float:
     if variable.levels:
         for at in range(variable.levels):
             first, last = legal_changes(variable, at - base, at - base)
-            if down <= first <= last <= up and allows(box, variable, at) and not abs(best) <= abs(first):
+            if (
+                down <= first <= last <= up
+                and allows(box, variable, at)
+                and _is_smaller(variable, first, best)
+            ):
                 best = first
         return best
     if variable.can_hold and down <= 0 <= up:
@@ -33,7 +45,7 @@ def _smallest_change(box: Floats, variable: Record, base: float) -> float:
         if not variable.unit and (variable.coupled or not first):
             # The box is a hair wider than what the equations and rules allow.
             first += min(variable.negligible, max(last - first, 0.0) / 2)
-        if 0 < first <= last and not abs(best) <= first:
+        if 0 < first <= last and _is_smaller(variable, sign * first, best):
             best = sign * first
     return best
 

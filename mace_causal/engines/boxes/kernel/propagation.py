@@ -134,9 +134,23 @@ def shift_cost(program: Program, variable: Record, change: float) -> float:
     reached = _cdf(
         program.quantiles, program.cdf, variable, variable.old + change - math.copysign(pad, change)
     )
-    return float(
-        variable.weight * abs(reached - _cdf(program.quantiles, program.cdf, variable, variable.old))
-    )
+    weight = variable.weight_down if change < 0 else variable.weight_up
+    return float(weight * abs(reached - _cdf(program.quantiles, program.cdf, variable, variable.old)))
+
+
+@inlined
+def _least_rate(variable: Record, down: float, up: float) -> float:
+    """The least size of one unit of a change in this range."""
+    if down >= 0 or up <= 0:
+        return float(variable.rate_up if down >= 0 else variable.rate_down)
+    return float(min(variable.rate_down, variable.rate_up))
+
+
+@inlined
+def _reach(variable: Record, size: float, rate: float) -> float:
+    """The longest change that has at most this size."""
+    reach = size * (1 + 1e-12) / rate if rate else math.inf
+    return reach if not variable.nominal else math.inf if reach >= 1 else 0.0
 
 
 @compiled
@@ -151,7 +165,7 @@ def least_cost(program: Program, box: Floats, paid: Records) -> tuple[float, flo
             size = max(abs(change), variable.min_change)
             if variable.levels and not variable.soft and not allows(box, variable, int(variable.old)):
                 size = max(size, 1.0)
-            size = variable.rate * (min(size, 1.0) if variable.nominal else size)
+            size = _least_rate(variable, down, up) * (min(size, 1.0) if variable.nominal else size)
             cost = variable.fixed_cost + variable.slope * size
             if variable.weight:
                 cost += shift_cost(program, variable, change)
@@ -174,12 +188,10 @@ def _narrow_to_budget(
             slope, funds = variable.slope + extra, max(own, 0.0) + extra * largest
             if slope or curvature:
                 size = min(size, 2 * funds / (slope + math.sqrt(slope**2 + 4 * curvature * funds) + 1e-300))
-        reach = size * (1 + 1e-12) / variable.rate if variable.rate else math.inf
-        if variable.nominal:
-            reach = math.inf if reach >= 1 else 0.0
+        least, most = -_reach(variable, size, variable.rate_down), _reach(variable, size, variable.rate_up)
         down, up = ends(box, variable.change)
-        if own >= 0 and down <= reach and up >= -reach:
-            narrow(box, variable.change, -reach, reach)
+        if own >= 0 and down <= most and up >= least:
+            narrow(box, variable.change, least, most)
         elif not narrow(box, variable.acts, 0.0, 0.0):
             return False
     return True
