@@ -25,9 +25,9 @@ _LIFTED: dict[str, Any] = {
 @dataclass(frozen=True)
 class Restriction:
     key: str
-    """lower, upper, role, when, rule, max_actions, plausibility, or a field of `Variable`."""
+    """lower, upper, role, when, rule, policy, max_actions, plausibility, or a field of `Variable`."""
     subject: str
-    """The feature, joint action or rule's text."""
+    """The feature or joint action, or the text of the rule or condition of policy."""
     words: str
 
 
@@ -44,6 +44,7 @@ def restrictions(world: World) -> list[Restriction]:
             * (world.max_actions is not None)
         ),
         *(Restriction("rule", rule.text, rule.text) for rule in world.rules),
+        *(Restriction("policy", policy.text, f"policy: {policy.text}") for policy in world.policy),
         *([inlier] if world.plausibility_inputs else []),
         *(
             Restriction(
@@ -120,6 +121,7 @@ def keeping(world: World, kept: Collection[Restriction], room: Fraction | float,
         variables=variables,
         cost=Cost(l1=Fraction(1)),
         rules=tuple(rule for rule in world.rules if ("rule", rule.text) in held),
+        policy=tuple(policy for policy in world.policy if ("policy", policy.text) in held),
         when={name: when for name, when in world.when.items() if ("when", name) in held},
         max_actions=world.max_actions if ("max_actions", "") in held else None,
         plausibility_inputs=world.plausibility_inputs if ("plausibility", "") in held else frozenset(),
