@@ -21,6 +21,13 @@ AllowPickle = Annotated[
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
 IdColumn = Annotated[str | None, Option("--id", help="A column to carry into the output, as text.")]
+Preferences = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="A column of JSON with each person's own roles, limits and weights."),
+]
+NoReasons = Annotated[
+    bool, Option("--no-reasons", help="Where there is no plan, do not work out what rules one out.")
+]
 
 Method = Annotated[str, Option(help="mint, mace (ignores causes), mar or ear (improve the outcome).")]
 Epsilon = Annotated[float, Option(help="How near the optimum a plan must be proved to be.")]

@@ -50,6 +50,8 @@ def solve(
     radius: flags.Radius = None,
     plain: flags.Plain = False,
     loosen: Loosen = False,
+    no_reasons: flags.NoReasons = False,
+    preferences: flags.Preferences = None,
     jobs: flags.Jobs = 1,
     scheduler: flags.Scheduler = None,
     resume: flags.Resume = False,
@@ -83,7 +85,15 @@ def solve(
 
         if out:
             format_of(out)
-        options = Options(method, epsilon, time_limit, engine, with_ranges=ranges or out is None)
+        options = Options(
+            method,
+            epsilon,
+            time_limit,
+            engine,
+            with_ranges=ranges or out is None,
+            preferences=preferences,
+            with_reasons=not no_reasons,
+        )
         given = flags.table_options(
             separator, decimal, thousands, encoding, header_row, sheet, missing, percent, columns
         )
@@ -91,7 +101,7 @@ def solve(
         loaded = load_problem(problem, allow_pickle=allow_pickle)
         robust = flags.robust_over(default_robust(loaded), overshoot, drift, radius, plain)
         compiled, options = prepared(loaded, replace(options, robust=robust))
-        people = read_applicants(rows, loaded, table, id_column)
+        people = read_applicants(rows, loaded, table, id_column, preferences)
         work = Portfolio(compiled, options, rows, len(people), alternatives, loosen, digests_of(loaded))
         if out is None:
             tally = _print(in_order(work, enumerate(people), pool), len(people))

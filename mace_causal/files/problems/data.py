@@ -9,12 +9,14 @@ from typing import Any
 import pandas as pd
 
 from mace_causal.files.tables import Rows, TableOptions, read_rows, read_table
+from mace_causal.files.tables.json_column import JsonColumn
 from mace_causal.files.tables.matching import fold, truth
 from mace_causal.files.tables.numbers import is_number, means_missing
 from mace_causal.files.tables.read import open_table
 from mace_causal.predictors.reading import inspect_model, places_are_recorded, widths_in_training
 from mace_causal.problem import Problem, compiled_of, data_of
 from mace_causal.solving.compiling import model_columns
+from mace_causal.solving.preferences import preferences_in
 from mace_causal.spec.errors import RecourseError, listing
 from mace_causal.spec.feature import Feature, as_label
 from mace_causal.spec.feature_inference import (
@@ -68,10 +70,24 @@ def read_data(
     return data[[name for name in dict.fromkeys([*columns, *data.columns]) if name in data]]
 
 
-def read_applicants(path: Path, problem: Problem, options: TableOptions, id_column: str | None) -> Rows:
+def read_applicants(
+    path: Path, problem: Problem, options: TableOptions, id_column: str | None, preferences: str | None = None
+) -> Rows:
+    """`preferences` names a column of JSON. Its cell is among each row's values, under that name."""
     world, signs = compiled_of(problem).world, provenance(data_of(problem)).signs
     optional = world.latent.union(name for name, v in world.variables.items() if v.default is not None)
-    return read_rows(path, world.variables, options, id_column=id_column, optional=optional, signs=signs)
+    own = None if preferences is None else JsonColumn(preferences, partial(_check, problem, preferences))
+    return read_rows(
+        path, world.variables, options, id_column=id_column, preferences=own, optional=optional, signs=signs
+    )
+
+
+def _check(problem: Problem, column: str, cell: object) -> None:
+    preferences = preferences_in({column: cell}, column)
+    try:
+        compiled_of(problem).preferring(preferences)
+    except RecourseError as error:
+        raise RecourseError(f"Column {column!r}: {error}") from None
 
 
 def doubts_without_data(model: Any, columns: Sequence[str]) -> list[str]:

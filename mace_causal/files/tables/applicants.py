@@ -10,6 +10,7 @@ from types import MappingProxyType
 
 from mace_causal.files.tables.header import NoHeaderError
 from mace_causal.files.tables.headerless import deduce_columns
+from mace_causal.files.tables.json_column import JsonColumn, json_cell, tell_of_unread_preferences
 from mace_causal.files.tables.matching import Spellings, as_text, is_textual, match_columns, truth
 from mace_causal.files.tables.number_formats import not_a_number, number_format
 from mace_causal.files.tables.numbers import Evidence, NumberFormat, means_missing
@@ -26,7 +27,8 @@ _DETECT = TableOptions()
 @dataclass(frozen=True)
 class Row:
     values: dict[str, object]
-    """By variable, or by dummy column where the file has those. Empty if there is an error."""
+    """By variable, or by dummy column where the file has those, and the cell of preferences if one was
+    asked for. Empty if there is an error."""
     id: str | None
     line: int
     error: str | None = None
@@ -51,6 +53,7 @@ def read_rows(
     options: TableOptions = _DETECT,
     *,
     id_column: str | None = None,
+    preferences: JsonColumn | None = None,
     optional: Collection[str] = (),
     signs: Mapping[str, str] = MappingProxyType({}),
 ) -> Rows:
@@ -60,12 +63,13 @@ def read_rows(
     """
     dummies = [name for variable in variables.values() for name in variable.dummies if name is not None]
     names = [*variables, *dummies]
-    expected = names + ([id_column] if id_column else [])
+    extras = [name for name in (id_column, preferences and preferences.name) if name]
+    expected = names + extras
     try:
         table = open_table(Path(path), options, expected)
     except NoHeaderError as error:
         needed = [variable for name, variable in variables.items() if name not in optional]
-        if id_column or not (titles := deduce_columns(error.rows, needed)):
+        if extras or not (titles := deduce_columns(error.rows, needed)):
             raise
         table = open_table(Path(path), replace(options, columns=titles), expected)
         places = ", ".join(f"{title!r} as column {at}" for at, title in enumerate(titles, 1) if title)
@@ -75,15 +79,18 @@ def read_rows(
         )
     found = match_columns(table, names)
     columns = _columns(table, found, variables, optional)
-    id_at = None
-    if id_column is not None:
-        id_at = match_columns(table, [id_column]).get(id_column)
-        if id_at is None:
-            raise _absent(table, id_column, found)
+    id_at = None if id_column is None else _place_of(table, id_column, found)
+    json_at = None if preferences is None else _place_of(table, preferences.name, found)
+    if preferences and json_at in found.values():
+        raise RecourseError(
+            f"{table.where}: the column {preferences.name!r} is a feature, so it cannot hold preferences. "
+            "Give --preferences the column of JSON."
+        )
+    carried = {at for at in (id_at, json_at) if at is not None and at not in found.values()}
+    tell_of_unread_preferences(table, carried.union(found.values()))
 
     textual = {found[name] for name, v in columns.items() if v is not None and is_textual(v.categories)}
-    if id_at is not None and id_at not in found.values():
-        textual.add(id_at)
+    textual |= carried
     # A first pass counts the rows and finds each column's decimal mark, which its last cell may decide.
     evidence = {at: Evidence(options.thousands) for at in range(len(table.header)) if at not in textual}
     count = 0
@@ -108,7 +115,16 @@ def read_rows(
             readers[name] = at, Spellings(variable.categories, form).label
         else:
             readers[name] = at, partial(_number, form, variable)
-    return Rows((_row(table, record, readers, id_at) for record in table.records()), count)
+    if preferences and json_at is not None:
+        readers[preferences.name] = json_at, json_cell
+    return Rows((_row(table, record, readers, id_at, preferences) for record in table.records()), count)
+
+
+def _place_of(table: Table, name: str, found: Mapping[str, int]) -> int:
+    at = match_columns(table, [name]).get(name)
+    if at is None:
+        raise _absent(table, name, found)
+    return at
 
 
 def _columns(
@@ -165,6 +181,7 @@ def _row(
     record: Record,
     readers: Mapping[str, tuple[int, Callable[[object], object]]],
     id_at: int | None,
+    preferences: JsonColumn | None,
 ) -> Row:
     identifier = None
     if id_at is not None and id_at < len(record.cells):
@@ -177,4 +194,9 @@ def _row(
             values[name] = read(record.cells[at])
         except RecourseError as error:
             return Row({}, identifier, record.line, f"{table.place(record.line, at)}: {error}")
+    if preferences:
+        try:
+            preferences.check(values[preferences.name])
+        except RecourseError as error:
+            return Row({}, identifier, record.line, f"{table.place(record.line)}: {error}")
     return Row(values, identifier, record.line)

@@ -28,7 +28,7 @@ def open_parquet(path: Path) -> Table:
             for batch in file.iter_batches(_BATCH, use_threads=False):
                 for values in zip(*(column.to_pylist() for column in batch.columns), strict=True):
                     line += 1
-                    yield Record(line, [plain_cell(value) for value in values])
+                    yield Record(line, [plain_cell(_as_written(value)) for value in values])
 
     def typed_columns() -> dict[str, pd.Series[Any]]:
         with _parquet(path) as file:
@@ -38,6 +38,15 @@ def open_parquet(path: Path) -> Table:
         return {str(title).strip(): series for title, series in frame.items()}
 
     return Table(str(path), header, records, unit="row", comma_separated=True, typed_columns=typed_columns)
+
+
+def _as_written(value: object) -> object:
+    """A struct gives each row the fields of all rows, as nulls. A map comes as a list of pairs."""
+    if isinstance(value, dict):
+        return {key: _as_written(inner) for key, inner in value.items() if inner is not None}
+    if isinstance(value, list) and all(isinstance(pair, tuple) for pair in value):
+        return {str(key): _as_written(inner) for key, inner in value}
+    return value
 
 
 @contextmanager

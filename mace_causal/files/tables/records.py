@@ -58,13 +58,21 @@ def tell(choice: str) -> None:
     logging.getLogger(__name__).warning("%s", choice)
 
 
+class Nested(str):
+    """A list or an object in a cell. It is text to all but the reader of a column of JSON."""
+
+    value: object
+
+
 def plain_cell(value: object) -> object:
     """A typed value as a cell: None for blanks and NaN, and text for anything nested."""
     if isinstance(value, str):
         text = value.rstrip("\x00")  # Fixed-width exports pad with NUL.
         return text if text.strip() else None
     if isinstance(value, list | dict):
-        return str(value)
+        nested = Nested(value)
+        nested.value = value
+        return nested
     return None if value != value else value
 
 
