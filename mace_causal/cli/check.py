@@ -33,7 +33,7 @@ def check(
     if graph and keys.outcome is None:
         raise RecourseError(f"--graph draws the causes of an outcome. Add [outcome] to {problem_file}.")
     problem = load_problem(problem_file, allow_pickle=allow_pickle)
-    print(understanding(problem, keys.features))
+    print(understanding(problem, keys))
     if keys.outcome:
         stability = problem.stability()
         print(f"\n{stability}")

@@ -51,6 +51,9 @@ def init(
     print(f"Wrote {out}. Open it and confirm these guesses:")
     for guess in draft.guesses:
         print(f"  {guess}")
+    for codes in dict.fromkeys(map(tuple, draft.codes.values())):
+        names = [name for name, found in draft.codes.items() if tuple(found) == codes]
+        print(f"  {', '.join(map(toml_key, names))}: codes = {list(codes)} (they look like labels)")
     for direction in ("increase", "decrease"):
         if names := [name for name, proposed in draft.directions.items() if proposed == direction]:
             print(f'  {", ".join(map(toml_key, names))}: direction = "{direction}" (the model favours that)')

@@ -3,13 +3,17 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 
+from mace_causal.files.problems.schema import ProblemKeys
+from mace_causal.files.tables import read_table
 from mace_causal.problem import Problem, compiled_of, data_of, default_robust, prepared
+from mace_causal.report.check_data import false_gaps, stretched_ranges, undeclared_codes
 from mace_causal.report.robust_words import cases_in_words
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.options import Options
@@ -19,7 +23,7 @@ from mace_causal.spec.expressions.curves import Undefined
 from mace_causal.spec.expressions.evaluation import evaluate
 from mace_causal.spec.expressions.inversion import NotInvertible, with_noise_solved
 from mace_causal.spec.feature import Feature
-from mace_causal.spec.feature_inference import with_dummies_joined
+from mace_causal.spec.feature_inference import with_defaults, with_dummies_joined, without_codes
 from mace_causal.spec.numbers import show
 from mace_causal.spec.rows import read_value, show_value
 from mace_causal.spec.variable import State, Variable
@@ -28,18 +32,16 @@ from mace_causal.spec.world import World
 _MOST_CATEGORIES = 8
 _MOST_ROWS = 1000
 """Equations are evaluated in exact arithmetic, so a larger table is sampled evenly."""
-_STRETCH = 5
-"""Outliers set a range if it is this many times as wide as without the outer 1% of values at each end."""
-_FEWEST_FOR_OUTLIERS = 20
 
 
-def understanding(problem: Problem, declared: Mapping[str, Feature]) -> str:
-    """`declared` are the features as the user gave them, which tells a default from a choice."""
-    compiled, data = compiled_of(problem), data_of(problem)
+def understanding(problem: Problem, keys: ProblemKeys) -> str:
+    """`keys` are the problem file as the user wrote it, which tells a default from a choice."""
+    compiled, data, declared = compiled_of(problem), data_of(problem), keys.features
     world = compiled.world
-    joined = None if data is None else with_dummies_joined(data, declared)
+    joined = None if data is None else with_defaults(with_dummies_joined(data, declared), declared)
     sections: dict[str, Iterable[str]] = {
         "Model": _model(compiled),
+        "Policy": [f"accepted only when {condition.text}" for condition in world.policy],
         "Plausibility": [condition.describe() for condition in compiled.plausibility],
         "Data": [] if data is None else [f"{len(data):,} rows"],
         "Features": _features(world, declared, joined),
@@ -49,10 +51,33 @@ def understanding(problem: Problem, declared: Mapping[str, Feature]) -> str:
         "Robustness": _robustness(problem),
         "Causes": list(_causes(world, joined)) or ["None are given, so mint and mace give the same plans."],
         "Goal": [world.goal.text] if world.goal else [],
-        "Warnings": [*compiled.warnings, *_stretched_ranges(world, declared, joined)],
+        "Warnings": [
+            *compiled.warnings,
+            *false_gaps(compiled, keys.table.missing, _numbers_taken_for_gaps(world, keys, data)),
+            *undeclared_codes(world, joined),
+            *stretched_ranges(world, declared, joined),
+        ],
     }
     blocks = {title: "".join(f"\n  {line}" for line in lines) for title, lines in sections.items()}
     return "\n\n".join(title + block for title, block in blocks.items() if block)
+
+
+def _numbers_taken_for_gaps(
+    world: World, keys: ProblemKeys, data: pd.DataFrame | None
+) -> dict[str, list[float]]:
+    """By column. With no data to look at, any of the numbers under `missing` may be in any of them."""
+    markers = pd.Series(keys.table.missing, dtype=object)
+    numbers = pd.to_numeric(markers.str.replace(",", "."), errors="coerce")
+    if (is_number := np.isfinite(numbers.astype(float))).sum() == 0:
+        return {}
+    names = [name for name in world.inputs if not world.variables[name].has_categories]
+    if data is None or keys.data is None:
+        return dict.fromkeys(names, numbers[is_number].tolist())
+    names = [name for name in data.columns if name in names]
+    as_written = read_table(
+        keys.data, replace(keys.table, missing=tuple(markers[~is_number])), expected=names, numeric=names
+    )
+    return {name: as_written[name][data[name].isna()].dropna().unique().tolist() for name in names}
 
 
 def _model(compiled: CompiledProblem) -> Iterator[str]:
@@ -146,8 +171,20 @@ def _limits(world: World, name: str) -> Iterator[str]:
     for start, ends in variable.transitions.items():
         allowed = ", ".join(str(variable.categories[end]) for end in sorted(ends)) or "nothing else"
         yield f"from {variable.categories[start]} to {allowed}"
+    if variable.codes:
+        yield f"has the codes {', '.join(f'{float(code):.15g}' for code in variable.codes)}"
+    if variable.default is not None:
+        yield f"{show(variable.default)} where a table lacks the column"
+    if variable.label or variable.unit:
+        yield f"shown as {variable.label or name}" + (f", in {variable.unit}" if variable.unit else "")
     if variable.dummies:
         yield f"made of the columns {', '.join(column for column in variable.dummies if column)}"
+
+
+def _weights(variable: Variable) -> dict[str, Fraction]:
+    if variable.weight_down != variable.weight_up:
+        return {"weight to increase": variable.weight_up, "weight to decrease": variable.weight_down}
+    return {} if variable.weight_up == 1 else {"weight": variable.weight_up}
 
 
 def _can_be_pushed(world: World, name: str) -> bool:
@@ -163,42 +200,16 @@ def _strays(world: World, name: str, data: pd.DataFrame | None) -> Iterator[str]
     variable, seen = world.variables[name], data[name].dropna()
     if gaps := len(data) - len(seen):
         yield f"missing in {gaps:,} of the rows"
+    quantities = without_codes(seen, variable.codes).dropna()
+    if coded := len(seen) - len(quantities):
+        yield f"a code in {coded:,} of the rows"
     if variable.has_categories:
         if len(strange := seen[~seen.astype(object).isin(variable.categories)]):
             yield f"another category, such as {strange.iloc[0]}, in {len(strange):,} of the rows"
     elif variable.bounds:
         low, high = map(float, variable.bounds)
-        if outside := int((~seen.astype(float).between(low, high)).sum()):
+        if outside := int((~quantities.astype(float).between(low, high)).sum()):
             yield f"outside its bounds in {outside:,} of the rows"
-
-
-def _stretched_ranges(
-    world: World, declared: Mapping[str, Feature], data: pd.DataFrame | None
-) -> Iterator[str]:
-    """A change costs its share of the range, so one wild value makes a feature almost free to change."""
-    for name, variable in world.variables.items():
-        is_inferred = name not in declared or declared[name].bounds is None
-        is_priced = variable.role == "actionable" and not variable.has_categories
-        if data is None or name not in data or not (is_inferred and is_priced and variable.bounds):
-            continue
-        seen = np.sort(data[name].dropna().to_numpy(float))
-        if len(seen) < _FEWEST_FOR_OUTLIERS:
-            continue
-        outer = math.ceil(len(seen) / 100)
-        low, high = seen[outer], seen[-1 - outer]
-        if low == high:  # Nearly constant, as a rare count is: the other values are its whole point.
-            continue
-        margin = (high - low) / 10  # Values this near the rest are no outliers.
-        low, high = seen[(seen >= low - margin) & (seen <= high + margin)][[0, -1]]
-        stretch = (seen[-1] - seen[0]) / (high - low)
-        if stretch >= _STRETCH:
-            outside = int(np.sum((seen < low) | (seen > high)))
-            yield (
-                f"Outliers set the range of {name}, {_values(variable)}: all but {outside:,} of "
-                f"{len(seen):,} values lie within {low:,.12g} to {high:,.12g}. So changing it looks "
-                f"{stretch:,.0f} times cheaper than it would without them. Correct those values, or give "
-                f"the feature bounds = [{low:.12g}, {high:.12g}]."
-            )
 
 
 def _rules(world: World) -> Iterator[str]:
@@ -237,7 +248,7 @@ def _quality(world: World, child: str, data: pd.DataFrame) -> str:
     tree, names = equation.tree, [child, *sorted(equation.reads)]
     if absent := [name for name in names if name not in data]:
         return f"not compared with the data, which lack {absent[0]}"
-    whole = data[names].dropna()
+    whole = pd.DataFrame({n: without_codes(data[n], world.variables[n].codes) for n in names}).dropna()
     states = list(_states(world, whole.iloc[:: max(1, math.ceil(len(whole) / _MOST_ROWS))]))
     pairs = []
     for state in states:
@@ -271,9 +282,3 @@ def _states(world: World, rows: pd.DataFrame) -> Iterator[State]:
     for values in rows.itertuples(index=False, name=None):
         with suppress(RecourseError):
             yield {n: read_value(world.variables[n], v) for n, v in zip(rows.columns, values, strict=True)}
-
-
-def _weights(variable: Variable) -> dict[str, Fraction]:
-    if variable.weight_down != variable.weight_up:
-        return {"weight to increase": variable.weight_up, "weight to decrease": variable.weight_down}
-    return {} if variable.weight_up == 1 else {"weight": variable.weight_up}

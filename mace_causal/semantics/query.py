@@ -263,6 +263,8 @@ def _open_joint_actions(method: str, person: Person) -> dict[str, Joint]:
         name: joint
         for name, joint in person.world.joint_actions.items()
         if all(_is_open(method, person, feature) for feature in joint.effects)
+        # A person's preferences can make immutable what a joint action touches.
+        if all(person.world.variables[feature].role != "immutable" for feature in joint.effects)
     }
 
 

@@ -126,6 +126,10 @@ def violations_of(request: Request, person: Person, plan: Plan, new: State) -> I
         yield f"it takes {len(taken)} actions, and max_actions is {world.max_actions}"
     for name, action in plan.actions.items():
         yield from _against_action(world.variables[name], action, old[name] or Fraction(0))
+    for joint in plan.joint_actions:
+        for name in world.joint_actions[joint].effects:
+            if world.variables[name].role == "immutable":
+                yield f"{joint} touches {name}, which is immutable"
     for name, variable in world.variables.items():
         before, after = old[name], new[name]
         if before is not after and before is not None and after is not None:

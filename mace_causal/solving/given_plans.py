@@ -66,10 +66,12 @@ class GivenPlan:
 
 def _allowing_only(plan: Plan, row: State, world: World) -> World:
     """The world in which these are the only actions, and nothing but an overshoot's own limits is left."""
+    touched = {name for joint in plan.joint_actions for name in world.joint_actions[joint].effects}
 
     def allowing(variable: Variable) -> Variable:
         if (action := plan.actions.get(variable.name)) is None:
-            return replace(variable, role="mutable") if variable.role == "actionable" else variable
+            can_move = variable.role == "actionable" or variable.name in touched
+            return replace(variable, role="mutable") if can_move else variable
         change = Fraction(
             action.value - (row[variable.name] or 0) if isinstance(action, Set) else action.amount
         )

@@ -305,8 +305,11 @@ def action_of(node, action):
 
 
 def _feature(node):
-    numbers = ("step", "min_change", "max_change", "weight", "fixed_cost")
+    numbers = ("step", "min_change", "max_change", "weight", "fixed_cost", "scale")
     moves = {node.write(a): [node.write(b) for b in ends] for a, ends in (node.transitions or {}).items()}
+    given = {key: float(getattr(node, key)) for key in numbers if getattr(node, key) is not None}
+    if node.weight_down is not None:
+        given["weight"] = {"increase": float(node.weight), "decrease": float(node.weight_down)}
     return mc.Feature(
         kind=node.kind,
         bounds=node.bounds and tuple(map(node.write, node.bounds)),
@@ -316,7 +319,9 @@ def _feature(node):
         intervention="soft" if node.soft else "hard",
         when=node.when,
         transitions=moves or None,
-        **{key: float(getattr(node, key)) for key in numbers if getattr(node, key) is not None},
+        codes=[node.write(code) for code in node.codes],
+        default=node.write(node.default),
+        **given,
     )
 
 
@@ -330,6 +335,7 @@ def problem_of(case):
         data=case.data,
         features={node.name: _feature(node) for node in observed(case)},
         scm=scm_of(case),
+        policy=case.policy,
         rules=case.rules,
         joint_actions=[
             mc.JointAction(

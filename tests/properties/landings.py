@@ -89,8 +89,8 @@ def _span(robust, world, node, plan, new):
 
 
 def _values(robust, world, node, plan, new, points):
-    if world.old[node.name] is None:
-        return [None]
+    if world.stays(node.name):
+        return [world.old[node.name]]
     if node.kind == "categorical":
         falling = oracle.falling_on(node.name, *plan)
         return [falling[0][1] if falling else oracle.left_alone(world, node, new)]
@@ -146,7 +146,7 @@ def can_land_at(robust, plan, state):
     def fits(world, node, parents):
         value = state[node.name]
         try:
-            if node.kind != "real" or value is None:
+            if node.kind != "real" or world.stays(node.name):
                 return value in _values(robust, world, node, plan, parents, 2)
             low, high = _span(robust, world, node, plan, parents)
         except NoCounterfactual:

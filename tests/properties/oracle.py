@@ -75,6 +75,11 @@ class Node:
     max_change: Fraction | None = None
     when: str | None = None
     weight: Fraction = Fraction(1)
+    weight_down: Fraction | None = None
+    """If a decrease has a weight of its own."""
+    scale: Fraction | None = None
+    codes: tuple = ()
+    default: object = None
     fixed_cost: Fraction = Fraction(0)
     transitions: dict | None = None
     parents: tuple = ()
@@ -123,6 +128,7 @@ class Case:
     inputs: tuple = ()
     data: object = None
     cost: dict = field(default_factory=lambda: {"l1": Fraction(1)})
+    policy: tuple = ()
     rules: tuple = ()
     joints: tuple = ()
     max_actions: int | None = None
@@ -135,6 +141,14 @@ class Case:
         return pd.DataFrame({n: [math.nan if v is None else v for v in cells[n]] for n in columns})
 
     def accepts(self, states):
+        verdicts = zip(states, self.model_accepts(states), strict=True)
+        return [accepted and all(holds(text, state) for text in self.policy) for state, accepted in verdicts]
+
+    def stays(self, name):
+        """Whether the row holds no quantity there."""
+        return self.old[name] is None or self.old[name] in self.nodes[name].codes
+
+    def model_accepts(self, states):
         if isinstance(self.model, str):
             return [holds(self.model, state) for state in states]
         return list(self.model.predict(self.frame(states, self.inputs)) == 1) if states else []
@@ -162,7 +176,7 @@ def _output(case, node, state):
 def left_alone(case, node, new):
     old = case.old[node.name]
     if (
-        old is None
+        case.stays(node.name)
         or case.method == "mace"
         or all(new[parent] == case.old[parent] for parent in node.parents)
     ):
@@ -177,6 +191,8 @@ def left_alone(case, node, new):
 
 
 def _value(case, node, new, falling):
+    if falling and case.stays(node.name):
+        raise NoCounterfactual
     if any(verb == "set" for verb, _ in falling):
         if len(falling) > 1:
             raise NoCounterfactual
@@ -206,6 +222,15 @@ def change_of(case, name, action):
     return value if verb == "add" else node.position(value) - node.position(case.old[name])
 
 
+def weight_of(node, change):
+    return node.weight if change >= 0 or node.weight_down is None else node.weight_down
+
+
+def span_of(node):
+    """The change that has size 1."""
+    return node.scale or (len(node.labels) - 1 if node.labels else node.bounds[1] - node.bounds[0])
+
+
 def cost_of(case, plan):
     sizes, shifts = [], []
     for name, action in plan[0].items():
@@ -214,14 +239,14 @@ def cost_of(case, plan):
             sizes.append(node.weight * bool(change))
             shifts.append(sizes[-1])
             continue
-        span = len(node.labels) - 1 if node.labels else node.bounds[1] - node.bounds[0]
-        sizes.append(node.weight * abs(change) / span)
+        sizes.append(weight_of(node, change) * abs(change) / span_of(node))
         if "percentile" in case.cost:
             if "seen" not in node.outputs:
-                node.outputs["seen"] = [node.position(node.read(v)) for v in case.data[name].tolist()]
+                values = map(node.read, case.data[name].tolist())
+                node.outputs["seen"] = [node.position(value) for value in values if value not in node.codes]
             start, seen = node.position(case.old[name]), node.outputs["seen"]
             low, high = sorted((start, start + change))
-            shifts.append(node.weight * Fraction(sum(low < v <= high for v in seen), len(seen)))
+            shifts.append(weight_of(node, change) * Fraction(sum(low < v <= high for v in seen), len(seen)))
     norms = {
         "l0": len(sizes),
         "l1": sum(sizes),
@@ -244,8 +269,10 @@ def limits_of(case, node):
 
 
 def _may_end_at(case, node, value):
-    if node.kind == "categorical" or node.name == case.outcome or value is None:
+    if node.kind == "categorical" or node.name == case.outcome or case.stays(node.name):
         return True
+    if value in node.codes:
+        return False
     low, high = limits_of(case, node) if node.bounds or node.labels else (-math.inf, math.inf)
     place = node.position(value)
     return low <= place <= high and _goes_the_right_way(node, place - node.position(case.old[node.name]))
@@ -279,6 +306,7 @@ def _keeps_the_rules(case, plan, new):
     conditions = [*case.rules, *(case.nodes[name].when for name in actions), *(j.when for j in joints)]
     return (
         (case.max_actions is None or len(actions) + len(joints) <= case.max_actions)
+        and touched.isdisjoint(case.frozen())
         and (case.method != "ear" or touched <= case.ancestors(case.outcome))
         and (case.method != "mar" or holds(case.goal, new))
         and all(holds(text, words) for text in conditions if text)
@@ -308,7 +336,7 @@ def is_accepted_already(case):
 
 def actions_on(case, node, start, grid):
     """Each action that keeps the node in bounds. `start` is where an Add starts from."""
-    if node.role in ("mutable", "immutable") or case.old[node.name] is None:
+    if node.role in ("mutable", "immutable") or case.stays(node.name):
         return []
     low, high = limits_of(case, node)
     unit = node.step or ((high - low) / grid if node.kind == "real" else 1)

@@ -181,9 +181,9 @@ def robust_of(robust):
 
 def draw_plan(rng, case):
     """Any actions at all, whatever the roles, limits and rules."""
-    nodes = [node for node in cases.observed(case) if case.old[node.name] is not None]
+    nodes = [node for node in cases.observed(case) if not case.stays(node.name)]
     actions = {}
-    for node in rng.sample(nodes, rng.randint(1, len(nodes))):
+    for node in rng.sample(nodes, rng.randint(bool(nodes), len(nodes))):
         value = cases.draw_value(rng, node, margin=2)
         is_soft = node.kind != "categorical" and node.soft != (rng.random() < 0.2)
         change = oracle.change_of(case, node.name, ("set", value)) if is_soft else None

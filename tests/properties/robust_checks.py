@@ -21,7 +21,7 @@ import z3
 
 import mace_causal as mc
 from mace_causal.engines import FASTEST_FIRST
-from tests.properties import cases, landings, oracle, robust_cases
+from tests.properties import cases, decisions, landings, oracle, robust_cases
 from tests.properties.landings import NO_PLAN
 from tests.properties.test_brute_force import EPSILON, ROUNDING, noting, plan_of, solve
 
@@ -38,12 +38,18 @@ class Trial:
     engine: str
     points: int = 5
     time_limit: float = 60
+    is_decided: bool = False
+    """Whether the problem has the additions of `decisions`."""
 
     def __post_init__(self):
-        self.robust, self.problem, self.asked = _drawn(self.seed)
-        self.case, self.row = self.robust.case, cases.row_of(self.robust.case)
+        self.robust, decision, self.problem, self.asked = _drawn(self.seed, self.is_decided)
+        self.case, self.row = self.robust.case, decision.row()
         self.options = {"method": self.case.method, "engine": self.engine, "robust": self.asked}
-        self.options["time_limit"] = self.time_limit
+        self.options |= {"time_limit": self.time_limit, "preferences": decision.preferences}
+
+    @property
+    def working_plans(self):
+        return _working_plans(self.seed, self.is_decided)
 
     @cached_property
     def result(self):
@@ -88,14 +94,18 @@ class Trial:
 
 
 @lru_cache(maxsize=64)
-def _drawn(seed):
+def _drawn(seed, is_decided):
     robust = robust_cases.draw(seed)
-    return robust, cases.problem_of(robust.case), robust_cases.robust_of(robust)
+    decision = decisions.Decision(robust.case, robust.case, {})
+    if is_decided:
+        decision, rivals = decisions.decided(seed, robust.case, robust.rivals)
+        robust = replace(robust, case=decision.case, rivals=rivals, verdicts={})
+    return robust, decision, decision.problem(), robust_cases.robust_of(robust)
 
 
 @lru_cache(maxsize=64)
-def _working_plans(seed):
-    return oracle.working_plans(_drawn(seed)[0].case, _GRID)
+def _working_plans(seed, is_decided):
+    return oracle.working_plans(_drawn(seed, is_decided)[0].case, _GRID)
 
 
 def _or_none(value):
@@ -122,7 +132,7 @@ def optimum(trial):
         assert landings.is_allowed(robust, plan)
         assert landings.survives(robust, plan, trial.points)
         assert abs(result.cost - oracle.cost_of(case, plan)) <= ROUNDING
-    cheaper = (plan for cost, plan in _working_plans(trial.seed) if cost < result.lower_bound - ROUNDING)
+    cheaper = (plan for cost, plan in trial.working_plans if cost < result.lower_bound - ROUNDING)
     for plan in landings.robust_plans(robust, cheaper, trial.points):
         trial.assert_fails(plan)
     assert result.status in ("optimal", "infeasible")
@@ -136,7 +146,7 @@ def price(trial):
         least = (
             0
             if oracle.is_accepted_already(case)
-            else min((c for c, _ in _working_plans(trial.seed)), default=result.cost)
+            else min((c for c, _ in trial.working_plans), default=result.cost)
         )
         assert result.robust.price >= result.cost - least - EPSILON
         if all(node.kind != "real" or node.step for node in cases.observed(case)):
@@ -146,7 +156,7 @@ def price(trial):
 def _drawn_plans(trial):
     """Some that work as intended, and some that need not even be allowed."""
     rng, case = random.Random(trial.seed), trial.case
-    working = [plan for _, plan in _working_plans(trial.seed) if all(map(_is_short, plan[0].values()))]
+    working = [plan for _, plan in trial.working_plans if all(map(_is_short, plan[0].values()))]
     wild = [robust_cases.draw_plan(rng, case) for _ in range(_PLANS_SCORED // 2)]
     return [*rng.sample(working, min(len(working), _PLANS_SCORED // 2)), *wild]
 
@@ -245,6 +255,7 @@ def _assert_some_landing_fails(trial, wider, plan):
     from mace_causal.spec.rows import read_plan
 
     compiled, options = trial.problem._prepare(Options(trial.case.method, engine="smt", robust=trial.asked))
+    compiled = compiled.preferring(trial.options["preferences"])
     record, row = compiled.read(trial.row)
     read = read_plan(compiled.world, *trial.given(plan)[1:])
     given = GivenPlan(compiled, row, read, slips_of(compiled.world, options.robust), options)

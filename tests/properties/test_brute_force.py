@@ -70,7 +70,7 @@ def assert_nothing_can_shrink(case, plan):
         node, change = case.nodes[name], oracle.change_of(case, name, action)
         if node.kind == "categorical" or not change:
             continue
-        slack = 0 if node.kind != "real" else 2 * EPSILON * (node.bounds[1] - node.bounds[0]) / node.weight
+        slack = 0 if node.kind != "real" else 2 * EPSILON * oracle.span_of(node) / min(node.weight or 1, 1)
         for other in oracle.actions_on(case, node, case.old[name], grid=12):
             smaller = oracle.change_of(case, name, other)
             if smaller * change >= 0 and abs(smaller) < abs(change) - slack:

@@ -23,6 +23,7 @@ from mace_causal.predictors.forms import Point
 from mace_causal.predictors.reading import Reading, inspect_model, read_checked
 from mace_causal.solving.compiling import model_columns
 from mace_causal.solving.variables import infer_variables
+from mace_causal.spec.codes import likely_codes
 from mace_causal.spec.dummies import dummy_groups
 from mace_causal.spec.errors import RecourseError, listing, suggestion, unknown
 from mace_causal.spec.feature import Feature, as_label
@@ -37,6 +38,9 @@ _MOST_SHOWN = 6
 _TOP = """
 # The cost of a plan: l1, l0, l2, linf, percentile, or a mix such as { l0 = 0.1, l1 = 1.0 }.
 cost = "l1"
+
+# Knock-outs: whoever fails one is rejected, whatever the model says.
+# policy = ["x <= 35"]
 
 # Conditions that every plan must meet, over old.x, new.x and acts(x).
 # rules = ["new.x <= 1.2 * old.x"]
@@ -55,7 +59,8 @@ _FEATURES = """
 #   bounds = [0, 100]         the values that it may take; a change costs its share of this range
 #   kind = "ordinal"          with categories = [...] from lowest to highest
 #   weight = 2                a change costs twice as much
-# Also step, min_change, max_change, fixed_cost, when, intervention and transitions."""
+#   label = "Annual income"   with unit = "$", for letters
+# Also step, min_change, max_change, scale, fixed_cost, when, intervention, transitions, codes and default."""
 _TRENDS = """\
 #
 # A direction is proposed where the model clearly favours one, so that a quirk of the model does not become
@@ -77,6 +82,7 @@ class Draft:
     """What the user should confirm."""
     directions: dict[str, Direction] = field(default_factory=dict)
     """Those that come from the model's trends, and so hold only for the target that was guessed."""
+    codes: dict[str, list[int]] = field(default_factory=dict)
 
     @property
     def text(self) -> str:
@@ -119,8 +125,12 @@ def _draft(
     groups = {} if must_list else dummy_groups(data, read)
     data = with_dummies_joined(data, groups)
     variables = infer_variables(model, columns, data, groups, SCM({}), (), None)
+    numeric = [v.name for v in variables.values() if not v.has_categories and v.name not in inputs.categories]
+    if codes := likely_codes(data, numeric):
+        coded = {name: Feature(codes=found) for name, found in codes.items()}
+        variables = infer_variables(model, columns, data, groups | coded, SCM({}), (), None)
 
-    draft = Draft(["# A recourse problem. See how it is understood with `mace-causal check`."])
+    draft = Draft(["# A recourse problem. See how it is understood with `mace-causal check`."], codes=codes)
     draft.lines += [f"format = {FORMAT}", f"data = {_relative(data_file, folder)}", ""]
     reading = read_checked(model, columns, variables, data)
     rows = sampled_rows(reading, variables, data)
@@ -206,6 +216,11 @@ def _add_feature(draft: Draft, variable: Variable, group: Feature | None) -> Non
         draft.lines.append(
             f"# {variable.kind}, from {show(variable.bounds[0])} to {show(variable.bounds[1])}"
         )
+    if codes := draft.codes.get(variable.name):
+        draft.lines += [
+            "# Confirm: these look like labels, not quantities. Plans neither change nor end on them.",
+            f"codes = {toml_value(codes)}",
+        ]
     if proposed := proposal(variable):
         draft.guess(subject, *proposed)
     elif direction := draft.directions.get(variable.name):

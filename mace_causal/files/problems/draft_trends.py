@@ -44,11 +44,13 @@ def trends(
     """For the variables with a clear trend: the direction that leads to the target, a class or one bound."""
     if not rows:
         return {}
-    people, spread = rows[:_PEOPLE], float(np.std(_prospects(reading, target, rows)))
+    spread = float(np.std(_prospects(reading, target, rows)))
     found: dict[str, Direction] = {}
     for variable in variables:
         name = variable.name
-        values = _usual_values(np.array([row[name] for row in rows]))
+        codes = set(map(float, variable.codes))
+        uncoded = [row for row in rows if row[name] not in codes]
+        people, values = uncoded[:_PEOPLE], _usual_values(np.array([row[name] for row in uncoded]))
         if variable.kind == "categorical" or len(values) < 2:
             continue
         swept = _prospects(reading, target, [{**person, name: v} for person in people for v in values])
