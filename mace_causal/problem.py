@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from mace_causal.assurance.alternatives import alternatives
+from mace_causal.assurance.digests import RowsDigest, frame_digest, row_digest
+from mace_causal.assurance.evidence import Sources, now
 from mace_causal.assurance.named_cases import named_in, with_digests
 from mace_causal.assurance.scoring import Score, compared, judge_robustly
 from mace_causal.engines.protocol import Undecided
@@ -96,6 +98,7 @@ class Problem:
         self._challengers = Challengers(self._compiled, target, data)
         self._default_robust: Robust | None = None
         self._digests: tuple[str, ...] = ()
+        self._sources: Sources | None = None
 
     def __repr__(self) -> str:
         world, model = self._compiled.world, self._compiled.model
@@ -116,31 +119,36 @@ class Problem:
         compiled, options = self._prepare(
             Options(method, epsilon, time_limit, engine, robust, preferences=preferences)
         )
-        (answer,) = solve_rows(compiled, [self._named(row)], options)
+        row, began = self._named(row), now()
+        (answer,) = solve_rows(compiled, [row], options)
         if isinstance(answer, RecourseError):
             raise answer
-        return self._with_digests([answer], robust)[0]
+        return self._traced([answer], robust, row_digest(row), began)[0]
 
     def solve_many(self, rows: Any, *, n_jobs: int = 1, **options: Unpack[SolveOptions]) -> Results:
         """A result for each row of a DataFrame or a list, in order. A bad row gets status `error`."""
         compiled, checked = self._prepare(Options.of(options))
+        robust, began = options.get("robust"), now()
         if isinstance(rows, pd.DataFrame):
             records = (
                 dict(zip(rows.columns, row, strict=True)) for row in rows.itertuples(index=False, name=None)
             )
             results = solve_all(compiled, records, checked, n_jobs, watched=False)
-            return Results(self._with_digests(results, options.get("robust")), rows.index)
+            return Results(self._traced(results, robust, frame_digest(rows), began), rows.index)
         if isinstance(rows, np.ndarray):
             rows = [self._named(row) for row in (rows if rows.dtype.names else np.atleast_2d(rows))]
         if isinstance(rows, Mapping | pd.Series | str) or not isinstance(rows, Iterable):
             raise RecourseError("solve_many takes a DataFrame or a list of rows. For one row, use solve.")
-        results = solve_all(compiled, rows, checked, n_jobs, watched=False)
-        return Results(self._with_digests(results, options.get("robust")))
+        digest = RowsDigest()
+        solved = list(solve_all(compiled, map(digest.add, rows), checked, n_jobs, watched=False))
+        return Results(self._traced(solved, robust, str(digest), began))
 
     def alternatives(self, row: Any, k: int = 3, **options: Unpack[SolveOptions]) -> list[Result]:
         """Up to k plans, cheapest first, none acting on all the features that an earlier one acts on."""
         compiled, checked = self._prepare(Options.of(options))
-        return self._with_digests(alternatives(compiled, self._named(row), k, checked), options.get("robust"))
+        row, began = self._named(row), now()
+        plans = alternatives(compiled, row, k, checked)
+        return self._traced(plans, options.get("robust"), row_digest(row), began)
 
     def simulate(
         self, row: Any, actions: Mapping[str, Action], joint_actions: Iterable[str] = ()
@@ -224,9 +232,12 @@ class Problem:
         record = as_record(self._named(row))
         return compiled.for_row(record, preferences_in(record, options.preferences)), record, options
 
-    def _with_digests(self, results: Iterable[Result], given: Robust | None) -> list[Result]:
-        """Only the models and SCMs of the problem's file have digests, and a `given` Robust replaces them."""
-        return [result if given else with_digests(result, self._digests) for result in results]
+    def _traced(self, results: Iterable[Result], given: Robust | None, rows: str, began: str) -> list[Result]:
+        """With their evidence. `rows` is the digest of the input."""
+        evidence = sources_of(self).evidence(rows, began)
+        # Only the models and SCMs of the problem's file have digests, and a `given` Robust replaces them.
+        digests = () if given else self._digests
+        return [replace(with_digests(result, digests), evidence=evidence) for result in results]
 
     def _prepare(self, options: Options) -> tuple[CompiledProblem, Options]:
         return prepared(self, replace(options, robust=options.robust or self._default_robust))
@@ -267,6 +278,16 @@ def digests_of(problem: Problem) -> tuple[str, ...]:
     return problem._digests
 
 
+def sources_of(problem: Problem) -> Sources:
+    """The hashes of its files, or if it has none, of the problem as read."""
+    problem._sources = problem._sources or Sources.in_memory(problem._compiled)
+    return problem._sources
+
+
+def set_sources(problem: Problem, sources: Sources) -> None:
+    problem._sources = sources
+
+
 def set_default_robust(problem: Problem, robust: Robust, digests: tuple[str, ...] = ()) -> None:
     """For every query that brings no `robust` of its own. It is checked against the problem at once."""
     prepared(problem, Options(robust=robust))
@@ -297,6 +318,6 @@ def with_model(problem: Problem, model: Any) -> Problem:
     read = read_other_model(compiled, model, problem._target, problem._data)
     world = replace(compiled.world, inputs=frozenset(read.features))
     other = copy(problem)
-    other._compiled = replace(compiled, model=read, world=world)
+    other._compiled, other._sources = replace(compiled, model=read, world=world), None
     other._challengers = Challengers(other._compiled, problem._target, problem._data)
     return other

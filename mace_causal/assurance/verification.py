@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 from mace_causal.assurance.certificates import Proof, Verdict
 from mace_causal.assurance.landings import check_landings
+from mace_causal.assurance.saved_decision import decision_faults
 from mace_causal.assurance.scoring import judge
 from mace_causal.results.findings import Status
 from mace_causal.results.result import Result
@@ -42,11 +43,17 @@ def check_result(
     *,
     with_proof: bool,
     with_certificate: bool,
+    with_decision: bool = True,
 ) -> Checked:
-    """`rank` counts the results for the same row that came before this one."""
+    """`rank` counts the results for the same row that came before this one.
+
+    `with_decision` also checks `rejected_by` and `prediction`, which hold only for the result's own model.
+    """
     faults, doubts = faults_of(compiled, result), list[str]()
     if not faults and result.status in ("optimal", "feasible", "already_accepted"):
         faults, doubts = check_landings(compiled, result, seconds)
+    if with_decision and not faults and result.status != "error":
+        faults = decision_faults(compiled, result)
     if len(result.avoids) != rank:
         faults.append("it is not the alternative that its place in the file says")
     if not with_proof or result.status == "error" or not result.lower_bound > 0:

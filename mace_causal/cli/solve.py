@@ -75,9 +75,10 @@ def solve(
     with interruptible(resumable=out is not None), open_pool(jobs, scheduler) as pool:
         # Only now, so that the first worker does its own imports in the meantime.
         from mace_causal.files.checkpoint.output import Output
+        from mace_causal.files.evidence import evidence_for_file
         from mace_causal.files.problems import load_problem, problem_inputs, problem_table
         from mace_causal.files.problems.data import read_applicants
-        from mace_causal.files.results import format_of, writing
+        from mace_causal.files.results import continuing, format_of, writing
         from mace_causal.files.solve_file import Portfolio, fingerprint_of
         from mace_causal.problem import default_robust, digests_of, prepared
         from mace_causal.runtime.chunks import in_order
@@ -107,6 +108,7 @@ def solve(
             tally = _print(in_order(work, enumerate(people), pool), len(people))
         else:
             inputs, form = problem_inputs(problem), writing(out, work.columns)
+            evidence = evidence_for_file(loaded, rows)
             with (
                 Output(
                     out,
@@ -114,6 +116,7 @@ def solve(
                     inputs=[*inputs, rows],
                     resume=resume,
                     overwrite=overwrite,
+                    began=evidence.time,
                     header=form.header,
                     convert=form.convert,
                 ) as output,
@@ -121,8 +124,10 @@ def solve(
             ):
                 if output.done:
                     print(f"Resuming after {output.done:,} of {len(people):,} rows.", file=sys.stderr)
+                encode = continuing(out, work.columns).encode
+                shared = {"evidence": replace(evidence, time=output.began or evidence.time).to_dict()}
                 for records in in_order(work, islice(enumerate(people), output.done, None), pool):
-                    output.write(b"".join(map(form.encode, records)), records[0]["status"])
+                    output.write(b"".join(encode(saved | shared) for saved in records), records[0]["status"])
                     _report_error(records[0], output.tally)
                     advance()
                 output.finish()

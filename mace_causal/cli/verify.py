@@ -1,6 +1,8 @@
 """`mace-causal verify`: replay saved plans, and re-check their bounds."""
 
+import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -20,18 +22,26 @@ def verify(
     certificates: Annotated[
         Path | None, typer.Option(help="A new folder for each bound as SMT-LIB text. Implies --proofs.")
     ] = None,
+    rows: Annotated[
+        Path | None, typer.Option(help="The file of people: say whether the results were made from it.")
+    ] = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Also fail if the results' evidence differs, or they have none.")
+    ] = False,
     time_limit: flags.TimeLimit = 60,
     allow_pickle: flags.AllowPickle = False,
 ) -> None:
-    """Replay saved plans, and re-check their ranges, their robustness and their proofs."""
+    """Replay saved plans, and re-check their ranges, their robustness, their proofs and their evidence."""
     from rich.console import Console
     from rich.progress import track
 
+    from mace_causal.assurance.evidence import Comparison, cutoff_of
     from mace_causal.assurance.verification import check_result
+    from mace_causal.files.checkpoint.output import file_digest
     from mace_causal.files.models import model_files
     from mace_causal.files.problems import load_problem
     from mace_causal.files.results import missing_from, read_results
-    from mace_causal.problem import compiled_for, with_model
+    from mace_causal.problem import compiled_for, compiled_of, sources_of, with_model
     from mace_causal.solving.options import Options
 
     seconds = Options(time_limit=time_limit).seconds
@@ -40,8 +50,12 @@ def verify(
             "A bound is proved for the model that it was found with. Drop --model, or the proofs."
         )
     loaded = load_problem(problem, allow_pickle=allow_pickle)
+    sources = sources_of(loaded)
     with model_files(allow_pickle) as newer:
-        loaded = with_model(loaded, newer.load(model)) if model else loaded
+        if model:
+            loaded = with_model(loaded, newer.load(model))
+            sources = replace(sources, model=file_digest(model), cutoff=cutoff_of(compiled_of(loaded)))
+    evidence = Comparison(compiled_of(loaded), sources, file_digest(rows) if rows else None)
     for warning in newer.warnings:
         print(f"Warning: {warning}")
     if certificates and certificates.exists() and any(certificates.iterdir()):
@@ -53,6 +67,7 @@ def verify(
         read_results(results), "Verifying", console=console, transient=True, disable=not console.is_terminal
     )
     for row, identifier, result in saved:
+        evidence.add(result.evidence)
         checked = check_result(
             compiled_for(loaded, result),
             result,
@@ -60,6 +75,7 @@ def verify(
             seconds,
             with_proof=proofs or bool(certificates),
             with_certificate=bool(certificates),
+            with_decision=evidence.is_same_decision(result.evidence) if result.evidence else not model,
         )
         seen[row] += 1
         label = f"Row {row}" + (f" ({identifier})" if identifier else "")
@@ -78,6 +94,8 @@ def verify(
             (certificates / f"row-{row}-{seen[row]}.smt2").write_text(checked.certificate, encoding="ascii")
     if missing := missing_from(results):
         print(f"{results} is not the whole file that solve wrote: {'; '.join(missing)}.")
+    for line in evidence.lines():
+        print(line, file=sys.stderr)
     kinds = dict.fromkeys(["hold", "fail", "have no plan", *plans])
     print(f"Results: {', '.join(f'{plans[kind]} {kind}' for kind in kinds)}.")
     if proofs or certificates:
@@ -88,5 +106,6 @@ def verify(
             )
             + "."
         )
-    if missing or plans["fail"] or plans["not checked"] or bounds.total() > bounds["confirmed"]:
+    is_unproved = plans["fail"] or plans["not checked"] or bounds.total() > bounds["confirmed"]
+    if missing or is_unproved or (strict and not evidence.is_same):
         raise typer.Exit(1)

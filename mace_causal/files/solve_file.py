@@ -52,6 +52,8 @@ class Portfolio:
             ranked=bool(self.alternatives),
             robust=bool(self.options.robust),
             ranges=self.options.shows_ranges,
+            prediction=self.compiled.model.measure is not None,
+            preferences=bool(self.options.preferences),
         )
 
     def __call__(self, items: list[Numbered]) -> list[list[Saved]]:

@@ -44,6 +44,8 @@ class Log:
 
     def __init__(self, output: Path) -> None:
         self.path = checkpoint_of(output)
+        self.began: str | None = None
+        """When the run that was read or started began, if its checkpoint says."""
         self._file = FileIO(self.path, "a+")
         # The checkpoint itself is locked, so there is no lock file to leave behind.
         if not lock_descriptor(self._file.fileno(), blocking=False):
@@ -63,15 +65,19 @@ class Log:
                     f"{self.path} has format {first['format']!r}, and this version of mace-causal reads "
                     f"{FORMAT}. Resume with the version that wrote it, or start again with --overwrite."
                 )
+            self.began = first.get("began")
             return dict(first["fingerprint"]), [Mark(**json.loads(line)) for line in self._lines[1:]]
         except RecourseError:
             raise
         except (ValueError, KeyError, TypeError):
             raise RecourseError(f"{self.path} is damaged. Start again with --overwrite.") from None
 
-    def start(self, fingerprint: Mapping[str, str]) -> None:
+    def start(self, fingerprint: Mapping[str, str], began: str | None = None) -> None:
         self._file.truncate(0)
-        self._append({"format": FORMAT, "fingerprint": dict(fingerprint)})
+        self.began = began
+        self._append(
+            {"format": FORMAT, "fingerprint": dict(fingerprint)} | ({"began": began} if began else {})
+        )
 
     def keep(self, marks: int) -> None:
         """Drop all but the first so many of the marks that were read."""

@@ -42,6 +42,7 @@ class Output:
         inputs: Iterable[Path] = (),
         resume: bool = False,
         overwrite: bool = False,
+        began: str | None = None,
         header: bytes = b"",
         convert: Callable[[Path, Path], None] | None = None,
     ) -> None:
@@ -71,7 +72,7 @@ class Output:
                 if convert:
                     path.unlink(missing_ok=True)
                 self._growing.write_bytes(b"")
-                self._log.start({name: str(entry) for name, entry in fingerprint.items()})
+                self._log.start({name: str(entry) for name, entry in fingerprint.items()}, began)
             if not self._mark.finished:
                 self._file = files.enter_context(FileIO(self._growing, "a"))
                 self._file.truncate(self._mark.size)
@@ -79,6 +80,11 @@ class Output:
                     write_all(self._file, header)
                     self._mark = Mark(0, len(header), zlib.crc32(header))
             self._files = files.pop_all()
+
+    @property
+    def began(self) -> str | None:
+        """The time that was given when the run first started."""
+        return self._log.began
 
     @property
     def done(self) -> int:

@@ -5,6 +5,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from mace_causal.assurance.digests import model_digest
+from mace_causal.assurance.evidence import Sources, cutoff_of
+from mace_causal.files.checkpoint.output import file_digest
 from mace_causal.files.models import ModelFiles, model_files
 from mace_causal.files.problems.data import doubts_without_data, read_data
 from mace_causal.files.problems.robust import case_digests, read_robust
@@ -13,7 +16,7 @@ from mace_causal.files.problems.scm import fitted_scm, written_scm
 from mace_causal.files.problems.validation import errors_at
 from mace_causal.files.tables.options import TableOptions
 from mace_causal.predictors.reading import inspect_model, require_isolation_forest
-from mace_causal.problem import Problem, add_warnings, compiled_of, data_of, set_default_robust
+from mace_causal.problem import Problem, add_warnings, compiled_of, data_of, set_default_robust, set_sources
 from mace_causal.solving.compiling import policy_sources, rule_sources, when_sources
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.parser import Source
@@ -36,6 +39,7 @@ def load_problem(path: str | PathLike[str], *, allow_pickle: bool = False) -> Pr
             problem = _problem(file, keys, models)
             robust = read_robust(file, keys, models, data_of(problem))
         add_warnings(problem, *models.warnings)
+        set_sources(problem, _sources(file, keys, problem))
         if robust:
             with errors_at(file, "robust"):
                 set_default_robust(problem, robust, case_digests(keys))
@@ -57,8 +61,11 @@ def load_problem(path: str | PathLike[str], *, allow_pickle: bool = False) -> Pr
 
 def problem_inputs(path: str | PathLike[str]) -> list[Path]:
     """The problem file and every file that it refers to."""
-    keys = read_keys(Path(path))
-    named: list[object] = [Path(path), keys.data, keys.plausibility]
+    return _inputs(Path(path), read_keys(Path(path)))
+
+
+def _inputs(file: Path, keys: ProblemKeys) -> list[Path]:
+    named: list[object] = [file, keys.data, keys.plausibility]
     named += [model.path for model in (keys.model, *keys.robust.models)]
     for scm in (keys.scm, *keys.robust.scms):
         named += [scm.graph, *scm.equations.values()]
@@ -68,6 +75,19 @@ def problem_inputs(path: str | PathLike[str]) -> list[Path]:
 def problem_table(path: str | PathLike[str]) -> TableOptions:
     """What the file says under [table]."""
     return read_keys(Path(path)).table
+
+
+def _sources(file: Path, keys: ProblemKeys, problem: Problem) -> Sources:
+    """Hashed as they are loaded, since a file may change while the problem lives on."""
+    compiled, digests = compiled_of(problem), {path: file_digest(path) for path in _inputs(file, keys)}
+    own = digests.pop(file)
+    model = digests.pop(keys.model.path) if keys.model.path else model_digest(compiled)
+    others = {_from(file.parent, path): digest for path, digest in digests.items()}
+    return Sources(model, own, cutoff_of(compiled), others)
+
+
+def _from(folder: Path, path: Path) -> str:
+    return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
 def _problem(file: Path, keys: ProblemKeys, models: ModelFiles) -> Problem:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from mace_causal.files.checkpoint.log import checkpoint_of, is_unfinished
+from mace_causal.files.results.added_columns import ADDED
 from mace_causal.files.results.escaping import csv_cell
 from mace_causal.files.results.flat import Columns, flatten, from_text, unflatten
 from mace_causal.files.results.parquet import arrow, parquet_cells, write_parquet
@@ -47,6 +48,15 @@ def writing(path: Path, columns: Columns) -> Writing:
             lambda saved: _csv_line(flatten(saved, columns, _through_csv).values()), _csv_line(columns)
         )
     return Writing(json_line, convert=partial(write_parquet, columns) if suffix == ".parquet" else None)
+
+
+def continuing(path: Path, columns: Columns) -> Writing:
+    """For a file that is begun. A CSV file keeps its header, though an earlier version wrote less."""
+    if format_of(path) == ".csv":
+        with path.open(encoding="utf-8", newline="") as file:
+            header = next(csv.reader(file))
+        columns = {name: kind for name, kind in columns.items() if name in header or name not in ADDED}
+    return writing(path, columns)
 
 
 def json_line(value: object) -> bytes:

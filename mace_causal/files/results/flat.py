@@ -9,6 +9,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
+from mace_causal.files.results.added_columns import ADDED, added_cells, added_columns, added_fields
+from mace_causal.results.conflict import conflict_in_a_cell
 from mace_causal.results.result import Result
 from mace_causal.results.text import plan_in_words
 from mace_causal.spec.variable import Variable
@@ -51,6 +53,8 @@ def columns_for(
     ranked: bool = False,
     robust: bool = False,
     ranges: bool = False,
+    prediction: bool = False,
+    preferences: bool = False,
 ) -> dict[str, type]:
     """The layout follows from the problem and the options, whatever the rows turn out to be."""
     first = ["row", "id", *["alternative"] * ranked, "status", "cost", "lower_bound"]
@@ -60,7 +64,8 @@ def columns_for(
         # A name that is no variable's is a dummy column.
         kind = _type_of(variables[name]) if name in variables else int
         columns |= {f"old.{name}": kind, f"new.{name}": kind}
-    return columns | {name: _TYPES.get(name, str) for name in _LAST if ranges or name != "ranges"}
+    columns |= {name: _TYPES.get(name, str) for name in _LAST if ranges or name != "ranges"}
+    return columns | added_columns(prediction, preferences)
 
 
 def _type_of(variable: Variable) -> type:
@@ -75,10 +80,12 @@ def flatten(saved: Mapping[str, Any], columns: Columns, stored: Callable[[str, A
     result = Result.from_dict(saved)
     cells = dict.fromkeys(columns) | {name: saved[name] for name in _TYPES if name in columns}
     cells["lower_bound"] = result.lower_bound
+    cells |= {name: cell for name, cell in added_cells(saved).items() if name in columns}
+    implied = _USUAL | added_fields(cells)
     details = {
         key: value
         for key, value in saved.items()
-        if key not in (*_TYPES, *_SIDES, "actions") and (key not in _USUAL or value != _USUAL[key])
+        if key not in (*_TYPES, *_SIDES, "actions") and (key not in implied or value != implied[key])
     }
     for key, prefix in _SIDES.items():
         cells |= {prefix + n: v for n, v in (saved[key] or {}).items() if prefix + n in columns}
@@ -96,7 +103,7 @@ def flatten(saved: Mapping[str, Any], columns: Columns, stored: Callable[[str, A
         cells["ranges"] = json.dumps(details.pop("ranges"), ensure_ascii=False)
     return cells | {
         "plan": plan_in_words(result) or None,
-        "conflict": "; ".join(result.conflict or ()) or None,
+        "conflict": None if result.conflict is None else conflict_in_a_cell(result.conflict) or None,
         "outcome": result.outcome.verdict if result.outcome else None,
         "warnings": " ".join(result.warnings) or None,
         "actions": json.dumps(saved["actions"], ensure_ascii=False),
@@ -112,6 +119,7 @@ def unflatten(cells: Mapping[str, Any]) -> dict[str, Any]:
         saved["lower_bound"] = None
     if cells.get("ranges"):
         saved["ranges"] = json.loads(cells["ranges"])
+    saved |= added_fields(cells)
     return {**_USUAL, **saved, **_sides(cells), "actions": json.loads(cells["actions"]), **details}
 
 
@@ -131,7 +139,7 @@ def from_text(column: str, text: str) -> Any:
     if not text:
         return None
     if not column.startswith(tuple(_SIDES.values())):
-        return _TYPES.get(column, str)(text)
+        return (_TYPES.get(column) or ADDED.get(column, str))(text)
     if _DECIMAL.fullmatch(text):
         return int(text) if _WHOLE.fullmatch(text) else text if text.isdigit() else float(text)
     return {"True": True, "TRUE": True, "False": False, "FALSE": False}.get(text, text)
