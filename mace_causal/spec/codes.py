@@ -50,7 +50,7 @@ def _are_small_negatives(values: Floats) -> Bools:
 
 def _are_far_sentinels(values: Floats) -> Bools:
     """Numbers such as 999 or -99, further from the other values than those are from one another."""
-    is_spelled = np.array([bool(_SENTINEL.fullmatch(f"{abs(value):.15g}")) for value in values], bool)
+    is_spelled: Bools = np.array([bool(_SENTINEL.fullmatch(f"{abs(value):.15g}")) for value in values], bool)
     others = values[~is_spelled]
     if len(others) < _FEWEST_QUANTITIES:
         return np.zeros(len(values), bool)
