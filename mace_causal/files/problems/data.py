@@ -52,13 +52,25 @@ def read_data(
         for name, feature in features.items()
         if feature.bounds and all(isinstance(end, int | float) for end in feature.bounds)
     }
+    codes = {
+        name: tuple(map(float, features[name].codes))
+        for name in names
+        if name in features and features[name].codes
+    }
     unlisted_kinds = [name for name in names if kinds[name] == "categorical"]
 
     def read(fitted: Mapping[str, Sequence[Any]]) -> pd.DataFrame:
         known = _known_categories(fitted, features)
         categories = {name: known[name] for name in names if name in known and name not in numeric}
         table = partial(
-            read_table, path, options, expected=names, categories=categories, numeric=numeric, bounds=bounds
+            read_table,
+            path,
+            options,
+            expected=names,
+            categories=categories,
+            numeric=numeric,
+            bounds=bounds,
+            codes=codes,
         )
         unlisted = [name for name in unlisted_kinds if name not in categories]
         data = table(text=unlisted)

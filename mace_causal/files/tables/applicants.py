@@ -65,13 +65,14 @@ def read_rows(
     names = [*variables, *dummies]
     extras = [name for name in (id_column, preferences and preferences.name) if name]
     expected = names + extras
+    codes = {name: tuple(map(float, v.codes)) for name, v in variables.items() if v.codes}
     try:
-        table = open_table(Path(path), options, expected)
+        table = open_table(Path(path), options, expected, codes)
     except NoHeaderError as error:
         needed = [variable for name, variable in variables.items() if name not in optional]
         if extras or not (titles := deduce_columns(error.rows, needed)):
             raise
-        table = open_table(Path(path), replace(options, columns=titles), expected)
+        table = open_table(Path(path), replace(options, columns=titles), expected, codes)
         places = ", ".join(f"{title!r} as column {at}" for at, title in enumerate(titles, 1) if title)
         tell(
             f"{table.where} has no header, and is read with {places}: no other column fits. "
@@ -92,7 +93,12 @@ def read_rows(
     textual = {found[name] for name, v in columns.items() if v is not None and is_textual(v.categories)}
     textual |= carried
     # A first pass counts the rows and finds each column's decimal mark, which its last cell may decide.
-    evidence = {at: Evidence(options.thousands) for at in range(len(table.header)) if at not in textual}
+    coded = {found[name]: codes[name] for name in codes if name in found}
+    evidence = {
+        at: Evidence(options.thousands, coded.get(at, ()))
+        for at in range(len(table.header))
+        if at not in textual
+    }
     count = 0
     for record in table.records():
         count += 1
@@ -117,7 +123,8 @@ def read_rows(
             readers[name] = at, partial(_number, form, variable)
     if preferences and json_at is not None:
         readers[preferences.name] = json_at, json_cell
-    return Rows((_row(table, record, readers, id_at, preferences) for record in table.records()), count)
+    defaulted = {name for name, v in columns.items() if v is not None and v.default is not None}
+    return Rows(map(partial(_row, table, readers, id_at, preferences, defaulted), table.records()), count)
 
 
 def _place_of(table: Table, name: str, found: Mapping[str, int]) -> int:
@@ -178,10 +185,11 @@ def _number(form: NumberFormat, variable: Variable | None, cell: object) -> int 
 
 def _row(
     table: Table,
-    record: Record,
     readers: Mapping[str, tuple[int, Callable[[object], object]]],
     id_at: int | None,
     preferences: JsonColumn | None,
+    defaulted: Collection[str],
+    record: Record,
 ) -> Row:
     identifier = None
     if id_at is not None and id_at < len(record.cells):
@@ -190,6 +198,8 @@ def _row(
         return Row({}, identifier, record.line, f"{table.place(record.line)}: {record.fault}")
     values = {}
     for name, (at, read) in readers.items():
+        if name in defaulted and at in record.lacking:
+            continue
         try:
             values[name] = read(record.cells[at])
         except RecourseError as error:

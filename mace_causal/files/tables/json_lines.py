@@ -39,6 +39,8 @@ def open_json_lines(path: Path, encoding: str) -> Table:
             f'{path} holds a whole table in one object. {_MEND} In pandas, that is orient="records".'
         )
 
+    everywhere = frozenset(range(len(header)))
+
     def records() -> Iterator[Record]:
         for line, entry, fault in _objects(path, encoding):
             cells: list[object] = [None] * len(header)
@@ -46,7 +48,7 @@ def open_json_lines(path: Path, encoding: str) -> Table:
                 if cells[columns[key]] is not None:
                     fault = f"the key {key!r} appears in two spellings. Remove one."
                 cells[columns[key]] = plain_cell(value)
-            yield Record(line, cells, fault)
+            yield Record(line, cells, fault, lacking=everywhere.difference(map(columns.get, entry)))
 
     # Numbers that JSON holds as text follow the same custom as those of a comma-separated file.
     return Table(str(path), header, records, comma_separated=True)

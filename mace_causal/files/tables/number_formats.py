@@ -55,7 +55,7 @@ def number_format(
             )
     if sign == "%" and percent == "fraction" and not signs.typed_out:
         sign = ""  # Every cell is then read as it is stored, whatever its format.
-    return NumberFormat(decimal, options.thousands, sign, percent)
+    return NumberFormat(decimal, options.thousands, sign, percent, evidence[column].codes)
 
 
 def _given_scale(table: Table, column: int, options: TableOptions) -> str | None:

@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from dataclasses import dataclass, field
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 
 from mace_causal.files.tables.signs import Percentage, SignEvidence, shifted, split_sign
 
@@ -47,9 +47,13 @@ class NumberFormat:
     """The currency or percent sign that the column carries."""
     percent: str | None = None
     """How a percentage is read, as points or as a fraction. None admits none."""
+    codes: tuple[float, ...] = ()
+    """The feature's codes. They are labels, so they need not follow the column's sign or decimal mark."""
 
     def read(self, cell: object) -> int | float | None:
         """The finite number in a cell, or None if it holds something else."""
+        if self.codes and (code := code_in(cell, self.codes)) is not None:
+            return code
         number = self._plain(cell)
         if number is not None:
             # Among percentages, a plain 0.5 could be 0.5% or 50%.
@@ -103,6 +107,14 @@ def is_number(cell: object) -> bool:
     return any(form.read(cell) is not None for form in _EITHER)
 
 
+@lru_cache(maxsize=1 << 14, typed=True)
+def code_in(cell: object, codes: tuple[float, ...]) -> int | float | None:
+    """The code that a cell holds, if it holds one with no sign and can be read in no other way."""
+    bare = cell.stored if isinstance(cell, Percentage) else cell
+    numbers = {number for form in _EITHER if (number := form.read(bare)) is not None}
+    return numbers.pop() if len(numbers) == 1 and numbers.issubset(codes) else None
+
+
 def is_amount(cell: object) -> bool:
     """Whether a cell is a number, with or without a currency or percent sign."""
     return is_number(split_sign(cell)[0])
@@ -119,6 +131,7 @@ class Evidence:
     """What the cells of one column say about its decimal mark and its sign."""
 
     thousands: str | None
+    codes: tuple[float, ...] = ()
     votes: Counter[str] = field(default_factory=Counter)
     """Cells that are numbers with just one of the marks as the decimal one."""
     examples: dict[str, tuple[int, str]] = field(default_factory=dict)
@@ -130,13 +143,17 @@ class Evidence:
     signs: SignEvidence = field(default_factory=SignEvidence)
 
     def see(self, cell: object, line: int, times: int = 1) -> None:
+        if self.codes and code_in(cell, self.codes) is not None:
+            return
         bare, sign = split_sign(cell)
         if not sign:
             self.signs.counts[""] += times * (not means_missing(cell) and cell not in (0, "0"))
         elif numbers := [number for number in readings(cell) if number is not None]:
             self.signs.counts[sign] += times
             if sign == "%":
-                self.signs.see_percentage(cell, min(numbers, key=abs), line, times)
+                number = min(numbers, key=abs)
+                may_be_code = any(n in self.codes for n in (number, shifted(number, -2)))
+                self.signs.see_percentage(cell, number, line, 0 if may_be_code else times)
         if not isinstance(bare, str) or (bare.isascii() and "." not in bare and "," not in bare):
             return
         cell = str(cell)

@@ -2,7 +2,7 @@
 
 import gzip
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -22,6 +22,8 @@ class Record(NamedTuple):
     fault: str | None = None
     is_note: bool = False
     """Whether its fault is only that it is a heading or a subtotal between the rows."""
+    lacking: Collection[int] = ()
+    """The columns for which it has not even an empty cell, as a JSON object may not."""
 
     @property
     def width(self) -> int:

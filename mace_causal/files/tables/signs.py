@@ -70,7 +70,7 @@ class SignEvidence:
     def see_percentage(self, cell: object, number: float, line: int, times: int) -> None:
         if not self.first[1]:
             self.first = line, number
-        if number:
+        if number and times:
             self.sizes[float(f"{abs(number):.0e}")] += times
         self.typed_out |= isinstance(cell, str)
 

@@ -19,7 +19,7 @@ from mace_causal.files.tables.notes import tell_left_out
 from mace_causal.files.tables.number_formats import not_a_number, number_format
 from mace_causal.files.tables.numbers import Evidence, NumberFormat, is_amount, means_missing
 from mace_causal.files.tables.options import TableOptions
-from mace_causal.files.tables.read import open_table
+from mace_causal.files.tables.read import NO_CODES, Codes, open_table
 from mace_causal.files.tables.records import Table
 from mace_causal.files.tables.signs import Bounds
 from mace_causal.spec.errors import RecourseError
@@ -50,8 +50,8 @@ class _Column:
     def first_lines(self) -> dict[object, int]:
         return dict(zip(reversed(self.cells), reversed(self.lines), strict=True))
 
-    def evidence(self, options: TableOptions) -> Evidence:
-        evidence = Evidence(options.thousands)
+    def evidence(self, options: TableOptions, codes: tuple[float, ...]) -> Evidence:
+        evidence = Evidence(options.thousands, codes)
         for cell, times in self.counts.items():
             evidence.see(cell, self.first_lines[cell], times)
         return evidence
@@ -66,6 +66,7 @@ def read_table(
     numeric: Collection[str] = (),
     text: Collection[str] = (),
     bounds: Mapping[str, Bounds] = MappingProxyType({}),
+    codes: Codes = NO_CODES,
 ) -> pd.DataFrame:
     """Read a table, with its headers spelled as in `expected` and its cells as in `categories`.
 
@@ -76,12 +77,12 @@ def read_table(
     import pandas as pd
 
     names = list(dict.fromkeys([*expected, *categories, *numeric, *text]))
-    table = open_table(Path(path), options, names)
+    table = open_table(Path(path), options, names, codes)
     places = _places(table, names, extras_matter=not expected)
     typed = table.typed_columns()
     columns = _load(table, places)
     evidence = {
-        column.at: column.evidence(options)
+        column.at: column.evidence(options, codes.get(name, ()))
         for name, column in columns.items()
         if name not in text and not is_textual(categories.get(name, ()))
     }
