@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from mace_causal.files.problems import load_problem
     from mace_causal.predictors.reading import register_reader
     from mace_causal.problem import Problem
+    from mace_causal.report.audit import audit
     from mace_causal.results.result import Result
     from mace_causal.spec.actions import Add, JointAction, Set
     from mace_causal.spec.errors import RecourseError
@@ -30,6 +31,7 @@ __all__ = [
     "Robust",
     "Set",
     "Target",
+    "audit",
     "datasets",
     "load_problem",
     "read_graph",
@@ -50,6 +52,7 @@ _HOMES = {
     "Robust": "spec.robust",
     "Set": "spec.actions",
     "Target": "spec.goals",
+    "audit": "report.audit",
     "load_problem": "files.problems",
     "read_graph": "files.graphs",
     "register_reader": "predictors.reading",

@@ -3,11 +3,10 @@
 import json
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, nullcontext
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
@@ -17,6 +16,10 @@ from mace_causal.cli.progress import progress, summary
 from mace_causal.spec.errors import RecourseError
 
 By = Annotated[str | None, Option(metavar="COLUMN", help="The column whose groups are compared.")]
+Reference = Annotated[
+    str | None,
+    Option(metavar="GROUP", help="The group that the others are compared with. By default, the largest."),
+]
 Out = Annotated[Path, Option(help="A .html page, with its .json beside it; or a .json file alone.")]
 Twins = Annotated[bool, Option(help="Also solve each person's counterfactual twin in every other group.")]
 Lasting = Annotated[
@@ -29,6 +32,7 @@ def audit(
     problem: flags.ProblemFile,
     rows: flags.RowsFile,
     by: By = None,
+    reference: Reference = None,
     out: Out = Path("audit.html"),
     twins: Twins = True,
     lasting: Lasting = True,
@@ -57,13 +61,11 @@ def audit(
 ) -> None:
     """Report who has recourse, at what cost, and how groups differ, as one page and as JSON."""
     from mace_causal.files.problems import load_problem, problem_inputs, problem_table
-    from mace_causal.problem import default_robust, prepared
-    from mace_causal.report.applicants import read_roster, solve_roster, with_fates
-    from mace_causal.report.audit import audit_figures
-    from mace_causal.report.overshoot import Overshooting
-    from mace_causal.report.page import audit_page, lasting_lines
-    from mace_causal.report.robust_words import cases_in_words
-    from mace_causal.runtime.pool import Processes, count_jobs
+    from mace_causal.problem import default_robust
+    from mace_causal.report.audit import run_audit
+    from mace_causal.report.roster import read_roster
+    from mace_causal.report.text import error_lines, finding_lines
+    from mace_causal.runtime.pool import count_jobs
     from mace_causal.solving.options import Options
 
     if out.suffix.lower() not in (".html", ".htm", ".json"):
@@ -79,53 +81,30 @@ def audit(
     )
     loaded = load_problem(problem, allow_pickle=allow_pickle)
     robust = flags.robust_over(default_robust(loaded), overshoot, drift, radius, plain)
-    options = replace(options, robust=robust)
-    overshooting = Overshooting(*prepared(loaded, options))
-    world = overshooting.compiled.world
-    roster = read_roster(rows, loaded, flags.over(problem_table(problem), given), by, id_column)
-    pairs = roster.twins() if twins else []
-    steps = len(roster.rows) * (2 if lasting else 1) + len(pairs)
-    with closing(Processes(jobs)) if jobs > 1 else nullcontext() as pool, progress(steps) as advance:
-        applicants = solve_roster(loaded, roster, pairs, options, pool, advance)
-        if lasting:
-            applicants = with_fates(overshooting, roster, applicants, pool, advance)
-
-    tested = overshooting.overshoot if lasting else None
-    figures = audit_figures(world, roster, applicants, options, tested, seed)
+    found = run_audit(
+        loaded,
+        read_roster(rows, loaded, flags.over(problem_table(problem), given), by, id_column),
+        replace(options, robust=robust),
+        reference=reference,
+        twins=twins,
+        lasting=lasting,
+        seed=seed,
+        jobs=jobs,
+        progress=progress,
+    )
+    figures = found.to_dict()
     for path in outputs:
         is_json = path.suffix.lower() == ".json"
-        text = (
-            json.dumps(figures, indent=1, allow_nan=False) + "\n"
-            if is_json
-            else audit_page(figures, world, robust)
-        )
+        text = json.dumps(figures, indent=1, allow_nan=False) + "\n" if is_json else found.to_html()
         # Again, since a long run leaves time for a file to appear.
         _require_free(path, inputs, overwrite)
         _write(path, text)
 
-    faults = list(_faults(figures["people"]))
-    for place, message in faults[:3]:
-        print(f"Error in {place}: {message}", file=sys.stderr)
+    errors = error_lines(figures)
     tally = {status: count for status, count in figures["overall"]["statuses"].items() if count}
-    print(f"{summary(tally)} The audit is in {' and '.join(map(str, reversed(outputs)))}.", file=sys.stderr)
-    if cases := list(cases_in_words(robust)) if robust else []:
-        print(f"A plan counts only if it holds under {'; '.join(cases)}.", file=sys.stderr)
-    for line in lasting_lines(figures):
-        print(line, file=sys.stderr)
-    raise typer.Exit(1 if faults else 0)
-
-
-def _faults(people: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, str]]:
-    """Where each error is, and its message. The rows' own come first."""
-    yield from ((f"row {p['row']}", p["message"]) for p in people if p["status"] == "error")
-    for person in people:
-        if person["status"] == "error":
-            continue
-        for twin in person["twins"]:
-            if twin["status"] == "error":
-                yield f"the twin of row {person['row']}", twin["message"]
-        if person["lasting"] and person["lasting"]["verdict"] == "error":
-            yield f"testing the plain plan of row {person['row']}", person["lasting"]["message"]
+    done = f"{summary(tally)} The audit is in {' and '.join(map(str, reversed(outputs)))}."
+    print(*errors, done, *finding_lines(figures, robust), sep="\n", file=sys.stderr)
+    raise typer.Exit(1 if errors else 0)
 
 
 def _require_free(path: Path, inputs: Sequence[Path], overwrite: bool) -> None:

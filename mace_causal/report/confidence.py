@@ -11,6 +11,8 @@ CONFIDENCE = 0.95
 RESAMPLES = 2000
 FEWEST = 5
 """With fewer values than this, a bootstrap would claim a precision that is not there."""
+SMALL_GROUP = 30
+"""A share of fewer people than this is marked, as its interval is only rough."""
 
 _CELLS = 1 << 21
 
@@ -40,6 +42,31 @@ def share_gap(first: tuple[int, int], second: tuple[int, int]) -> Estimate | Non
         "low": p - q - math.hypot(p - p_low, q_high - q),
         "high": p - q + math.hypot(p_high - p, q - q_low),
     }
+
+
+def share_ratio(first: tuple[int, int], second: tuple[int, int]) -> Estimate | None:
+    """One (count, total) over another, with the MOVER-R interval on Wilson's limits. None if that is x / 0.
+
+    SciPy's `relative_risk` has Katz's interval, which has no limit at a count of 0 and no width where both
+    shares are 100%. Shares with recourse are often there.
+    """
+    if not first[1] or not second[0]:
+        return None
+    return {
+        "value": first[0] * second[1] / (first[1] * second[0]),
+        "low": _least_ratio(first, second),
+        "high": 1 / _least_ratio(second, first),
+    }
+
+
+def _least_ratio(first: tuple[int, int], second: tuple[int, int]) -> float:
+    """The r at which Newcombe's lower limit for p - r q is 0. It is a root of a r^2 - 2 p q r + c."""
+    if not first[0]:
+        return 0.0
+    p, q = first[0] / first[1], second[0] / second[1]
+    p_low, q_high = _wilson(*first)[0], _wilson(*second)[1]
+    a, c = q_high * (2 * q - q_high), p_low * (2 * p - p_low)
+    return c / (p * q + math.sqrt((p * q) ** 2 - a * c))
 
 
 def _wilson(count: int, total: int) -> tuple[float, float]:

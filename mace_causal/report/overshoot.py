@@ -10,6 +10,7 @@ from mace_causal.results.result import Result
 from mace_causal.runtime.deadline import OutOfTime
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.options import Options
+from mace_causal.solving.preferences import preferences_in
 from mace_causal.solving.rows import solve_rows
 from mace_causal.spec.actions import Action
 from mace_causal.spec.errors import RecourseError
@@ -106,7 +107,8 @@ class Overshooting:
         return Fate("cured", plain.cost, lasting.cost, plain.status == lasting.status == "optimal")
 
     def _holds(self, row: Any, answer: Answer, robust: Robust) -> bool:
-        compiled = self.compiled.without_robustness.widened_for(row)
+        preferences = preferences_in(row, self.options.preferences)
+        compiled = self.compiled.without_robustness.for_row(row, preferences)
         plan = read_plan(compiled.world, answer.actions, answer.joint_actions)
         return judge_robustly(compiled, row, plan, replace(self.options, robust=robust)).works
 

@@ -4,9 +4,8 @@ import base64
 import hashlib
 import io
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
-from importlib.resources import files
 from typing import Any
 
 import jinja2
@@ -14,8 +13,11 @@ import matplotlib
 
 from mace_causal.outcomes.picture import plot_world
 from mace_causal.outcomes.stability import stability
-from mace_causal.report.confidence import FEWEST, RESAMPLES, Estimate
+from mace_causal.report import text
+from mace_causal.report.confidence import FEWEST, RESAMPLES, SMALL_GROUP, Estimate
 from mace_causal.report.robust_words import cases_in_words, overshoot_in_words
+from mace_causal.results.conflict import Conflict, conflict_in_a_cell
+from mace_causal.results.findings import THE_MODEL
 from mace_causal.spec.numbers import show
 from mace_causal.spec.robust import Robust
 from mace_causal.spec.world import World
@@ -47,31 +49,37 @@ search.addEventListener("input", () => { limit = 25; refresh(); });
 more.addEventListener("click", () => { limit *= 4; refresh(); });
 refresh();
 """
-_OTHER_FATES = {
-    "incurable": "  {:,} proved to have no lasting plan",
-    "cure_unknown": "  {:,} with no lasting plan found, and none ruled out",
-    "undecided": "Plain plans that could not be judged, and may break too: {:,}.",
-    "plain_unknown": "People left out, as no plain plan was found and none is ruled out: {:,}.",
-    "error": "People left out for an error in testing their plan: {:,}.",
-}
 
 
 def audit_page(figures: Mapping[str, Any], world: World, robust: Robust | None) -> str:
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.PackageLoader("mace_causal.report", ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters.update(
         whole=lambda count: f"{count:,}",
-        cost=_cost,
-        percent=_percent,
-        points=_points,
-        label=_label,
+        cost=text.show_cost,
+        percent=text.show_percent,
+        points=text.show_points,
+        ratio=text.show_ratio,
+        label=text.show_label,
+        change=text.show_change,
+        value=show,
+        one_sided=text.count_one_sided,
+        condition=lambda words: words if words == THE_MODEL else f"policy: {words}",
+        conflict=_conflict,
         reach=_reach,
+        on_axis=lambda ratio: round(100 * (min(ratio, 2.08) - 1), 1),
         overshoot=lambda saved: overshoot_in_words(float(saved)),
     )
-    template = environment.from_string(files(__package__).joinpath("audit.html").read_text("utf-8"))
-    return template.render(
+    by = figures["by"]
+    return environment.get_template("audit.html").render(
         **figures,
+        by_label=(figures["by_is_feature"] and world.variables[by].label) or by,
+        small_group=SMALL_GROUP,
         cases=list(cases_in_words(robust or Robust())),
         graph=_graph(world),
         script=_SCRIPT,
@@ -80,27 +88,6 @@ def audit_page(figures: Mapping[str, Any], world: World, robust: Robust | None) 
         resamples=RESAMPLES,
         version=version("mace-causal"),
     )
-
-
-def lasting_lines(figures: Mapping[str, Any]) -> Iterator[str]:
-    """The page's findings on overshoot, as plain text."""
-    if not (lasting := figures["overall"]["lasting"]):
-        return
-    counts = lasting["verdicts"]
-    if lasting["plain_plans"]:
-        yield (
-            f"An overshoot of {show(float(figures['lasting_overshoot']))} breaks "
-            f"{lasting['broken_plans']:,} of {lasting['plain_plans']:,} plain plans "
-            f"({_percent(lasting['broken']['value'])})."
-        )
-    if counts["cured"]:
-        price, plain = (_cost(lasting[key]["value"]) for key in ("median_price", "median_plain_cost"))
-        unproved = lasting["not_proved_cheapest"]
-        yield (
-            f"  {counts['cured']:,} with a lasting plan instead, at a median price of {price} on top of a "
-            f"median cost of {plain}" + (f" ({unproved:,} not proved cheapest)" if unproved else "")
-        )
-    yield from (words.format(counts[verdict]) for verdict, words in _OTHER_FATES.items() if counts[verdict])
 
 
 def _graph(world: World) -> str:
@@ -113,22 +100,9 @@ def _graph(world: World) -> str:
     return base64.b64encode(buffer.getvalue()).decode()
 
 
-def _cost(value: float, signed: bool = False) -> str:
-    return ("+" if signed and value > 0 else "") + show(round(value, 6) + 0.0, 3)
-
-
-def _percent(value: float, signed: bool = False) -> str:
-    """Only all is 100%, and only none is 0%."""
-    text = f"{100 * value:.1f}".removesuffix(".0")
-    return {"0": "<0.1%" if value else "0%", "100": ">99.9%" if value < 1 else "100%"}.get(text, f"{text}%")
-
-
-def _points(value: float, signed: bool = True) -> str:
-    return f"{100 * value:+.1f}"
-
-
-def _label(group: Any) -> str:
-    return "(missing)" if group is None else str(group)
+def _conflict(restrictions: Iterable[str], is_minimal: bool) -> str:
+    conflict = Conflict(restrictions, is_minimal)
+    return conflict_in_a_cell(conflict) if conflict else "no plan, even with every restriction lifted"
 
 
 def _reach(estimates: Iterable[Estimate | None]) -> float:

@@ -48,7 +48,7 @@ def test_the_figures_match_a_portfolio_worked_on_paper(audit):
     (gap,) = report["gaps"]
     assert (gap["group"], gap["reference"], gap["recourse"]["value"]) == ("m", "f", 0.5)
     assert gap["mean_cost"]["value"] == pytest.approx(0.15 - 0.10)
-    assert report["overall"]["actions"] == [{"action": "raise income", "count": 3}]
+    assert report["overall"]["actions"] == [{"action": "raise income", "label": "raise income", "count": 3}]
     assert sum(found["count"] for found in report["overall"]["conflicts"]) == 2
 
     to_men, to_women = report["twins"]

@@ -88,7 +88,7 @@ class Couriers:
 
 
 def test_workers_give_each_group_its_figures_in_the_page(audit, monkeypatch):
-    monkeypatch.setattr("mace_causal.runtime.pool.Processes", Couriers)
+    monkeypatch.setattr("mace_causal.report.audit.Processes", Couriers)
     _, report = audit("--by", "town", "--jobs", 2, "--out", "audit.html", table="[robust]\novershoot = inf\n")
     # With no limit to the overshoot, the plan from 9 breaks too, and its cure costs 0.21.
     ayr, rye = (group["lasting"] for group in report["groups"])
