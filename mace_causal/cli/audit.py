@@ -46,6 +46,8 @@ def audit(
     drift: flags.Drift = None,
     radius: flags.Radius = None,
     plain: flags.Plain = False,
+    no_reasons: flags.NoReasons = False,
+    preferences: flags.Preferences = None,
     jobs: flags.Jobs = 1,
     overwrite: flags.Overwrite = False,
     allow_pickle: flags.AllowPickle = False,
@@ -74,7 +76,9 @@ def audit(
     inputs = [*problem_inputs(problem), rows]
     for path in outputs:
         _require_free(path, inputs, overwrite)
-    options = Options(method=method, epsilon=epsilon, time_limit=time_limit, engine=engine)
+    options = Options(
+        method, epsilon, time_limit, engine, preferences=preferences, with_reasons=not no_reasons
+    )
     jobs = count_jobs(jobs, "--jobs")
     given = flags.table_options(
         separator, decimal, thousands, encoding, header_row, sheet, missing, percent, columns
@@ -83,7 +87,7 @@ def audit(
     robust = flags.robust_over(default_robust(loaded), overshoot, drift, radius, plain)
     found = run_audit(
         loaded,
-        read_roster(rows, loaded, flags.over(problem_table(problem), given), by, id_column),
+        read_roster(rows, loaded, flags.over(problem_table(problem), given), by, id_column, preferences),
         replace(options, robust=robust),
         reference=reference,
         twins=twins,

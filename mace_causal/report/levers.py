@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from mace_causal.results.result import Result
 from mace_causal.semantics.cost import Objective, Price
 from mace_causal.spec.actions import Add
 from mace_causal.spec.cost import NORMS
+from mace_causal.spec.feature import is_number
 from mace_causal.spec.numbers import exact
 from mace_causal.spec.rows import plain, read_value, show_value
 from mace_causal.spec.variable import Variable
@@ -79,7 +81,7 @@ class Move:
     @property
     def example(self) -> Fraction:
         """An allowed change of a round size, to quote a price for."""
-        wanted = self.variable.scale or _power_of_ten_below(self.room / 2)
+        wanted = self.variable.scale or _power_of_ten_below(self.room / 5)
         return min(max(math.ceil(wanted / self.grain), self.counts[0]), self.counts[-1]) * self.grain
 
     def made_in(self, result: Result) -> Fraction | None:
@@ -131,6 +133,7 @@ def price_list(world: World, moves: Sequence[Move]) -> dict[str, Any]:
                 "label": move.variable.label or move.variable.name,
                 "unit": move.variable.unit,
                 "kind": move.variable.kind,
+                "level_size": _level_size(move.variable),
                 "start": plain(show_value(move.variable, move.start)),
                 "fee": float(move.price.fee),
                 "example_change": float(move.example),
@@ -141,6 +144,14 @@ def price_list(world: World, moves: Sequence[Move]) -> dict[str, Any]:
         ],
         "joint_actions": [{"name": n, "cost": float(joint.cost)} for n, joint in world.joint_actions.items()],
     }
+
+
+def _level_size(variable: Variable) -> float | None:
+    """For an ordinal whose levels are numbers that rise evenly, such as terms of 36, 48 and 60 months."""
+    if variable.kind != "ordinal" or not all(map(is_number, variable.categories)):
+        return None
+    sizes = {exact(high) - exact(low) for low, high in pairwise(variable.categories)}
+    return float(min(sizes)) if len(sizes) == 1 and min(sizes) > 0 else None
 
 
 def in_own_units(moves: Sequence[Move], plans: Sequence[Result]) -> Iterator[dict[str, Any]]:

@@ -79,6 +79,8 @@ def audit_page(figures: Mapping[str, Any], world: World, robust: Robust | None) 
     return environment.get_template("audit.html").render(
         **figures,
         by_label=(figures["by_is_feature"] and world.variables[by].label) or by,
+        verbs=text.VERBS,
+        median_in_units=text.median_in_units(figures),
         small_group=SMALL_GROUP,
         cases=list(cases_in_words(robust or Robust())),
         graph=_graph(world),

@@ -67,10 +67,15 @@ class Roster:
 
 
 def read_roster(
-    path: Path, problem: Problem, table: TableOptions, by: str | None, id_column: str | None
+    path: Path,
+    problem: Problem,
+    table: TableOptions,
+    by: str | None,
+    id_column: str | None,
+    preferences: str | None,
 ) -> Roster:
     def read(carried: str | None) -> list[Row]:
-        return list(read_applicants(path, problem, table, carried))
+        return list(read_applicants(path, problem, table, carried, preferences))
 
     rows = read(id_column)
     if not rows:

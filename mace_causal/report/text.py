@@ -8,6 +8,7 @@ from mace_causal.report.robust_words import cases_in_words
 from mace_causal.spec.numbers import show
 from mace_causal.spec.robust import Robust
 
+VERBS = {"increase": "raise", "decrease": "lower", "change": "change"}
 _OTHER_FATES = {
     "incurable": "  {:,} proved to have no lasting plan",
     "cure_unknown": "  {:,} with no lasting plan found, and none ruled out",
@@ -25,12 +26,24 @@ def finding_lines(figures: Mapping[str, Any], robust: Robust | None) -> Iterator
     for gap in figures["gaps"]:
         accepted, recourse = (_ratio_in_words(gap[key]) for key in ("accepted_ratio", "recourse_ratio"))
         yield f"Ratio of {gap['group']} to {gap['reference']}: accepted {accepted}, recourse {recourse}."
+    if words := median_in_units(figures):
+        yield f"The median cost is {show_cost(figures['overall']['median_cost']['value'])}, {words}."
     if largest := figures["largest_twin_gap"]:
         size = show_cost(abs(largest["gap"]))
         yield f"The largest gap in cost between twins is {size}, in row {largest['row']}."
     if one_sided := count_one_sided(figures["twins"]):
         yield f"Pairs of twins in which only one has any way to be accepted: {one_sided:,}."
     yield from _lasting_lines(figures)
+
+
+def median_in_units(figures: Mapping[str, Any]) -> str:
+    """The median cost as an amount of the commonest lever that can take all of it. Empty if none can."""
+    levers = zip(figures["overall"]["levers"], figures["prices"]["levers"], strict=True)
+    for use, lever in sorted(levers, key=lambda pair: -pair[0]["plans"]):
+        if use["plans"] and 0 < use["median_cost_buys"] < lever["largest_change"]:
+            amount = show_change(use["median_cost_buys"], lever)
+            return f"enough to {VERBS[lever['direction']]} {lever['label']} by {amount}"
+    return ""
 
 
 def count_one_sided(twins: Sequence[Mapping[str, Any]]) -> int:
@@ -110,10 +123,9 @@ def show_change(change: float, lever: Mapping[str, Any]) -> str:
     """A change in a feature's own unit."""
     if lever["kind"] == "categorical":
         return "a change"
-    number = show(change, 3)
-    if lever["kind"] == "ordinal":
-        return f"{number} level{'' if change == 1 else 's'}"
-    return with_unit(number, lever["unit"])
+    if lever["kind"] == "ordinal" and not lever["level_size"]:
+        return f"{show(change)} level{'' if change == 1 else 's'}"
+    return with_unit(show(change * (lever["level_size"] or 1), 4), lever["unit"])
 
 
 def with_unit(number: str, unit: str | None) -> str:
