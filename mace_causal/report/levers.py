@@ -59,7 +59,7 @@ class Move:
     def grain(self) -> Fraction:
         if self.variable.step or self.variable.kind != "real":
             return self.variable.step or Fraction(1)
-        return _power_of_ten_below(self.room or Fraction(1)) / 10**_DIGITS
+        return _power_of_ten_below(self.room or Fraction(1)) / Fraction(10) ** _DIGITS
 
     @property
     def counts(self) -> range:

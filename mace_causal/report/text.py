@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
+from mace_causal.report.confidence import SMALL_GROUP
 from mace_causal.report.robust_words import cases_in_words
 from mace_causal.spec.numbers import show
 from mace_causal.spec.robust import Robust
@@ -23,9 +24,7 @@ def finding_lines(figures: Mapping[str, Any], robust: Robust | None) -> Iterator
         yield f"A plan counts only if it holds under {'; '.join(cases)}."
     if declined := figures["overall"]["rejected_by_policy_alone"]:
         yield f"Policy turns down {declined:,} whom the model accepts."
-    for gap in figures["gaps"]:
-        accepted, recourse = (_ratio_in_words(gap[key]) for key in ("accepted_ratio", "recourse_ratio"))
-        yield f"Ratio of {gap['group']} to {gap['reference']}: accepted {accepted}, recourse {recourse}."
+    yield from _ratio_lines(figures)
     if words := median_in_units(figures):
         yield f"The median cost is {show_cost(figures['overall']['median_cost']['value'])}, {words}."
     if largest := figures["largest_twin_gap"]:
@@ -51,10 +50,20 @@ def count_one_sided(twins: Sequence[Mapping[str, Any]]) -> int:
     return sum(each["pairs"]["only_person"] + each["pairs"]["only_twin"] for each in twins)
 
 
-def _ratio_in_words(found: Mapping[str, float] | None) -> str:
+def _ratio_lines(figures: Mapping[str, Any]) -> Iterator[str]:
+    groups = {group["group"]: group for group in figures["groups"]}
+    for gap in figures["gaps"]:
+        both = groups[gap["group"]], groups[gap["reference"]]
+        accepted = _ratio_in_words(gap["accepted_ratio"], min(group["judged"] for group in both))
+        recourse = _ratio_in_words(gap["recourse_ratio"], min(group["rejected"] for group in both))
+        yield f"Ratio of {gap['group']} to {gap['reference']}: accepted {accepted}, recourse {recourse}."
+
+
+def _ratio_in_words(found: Mapping[str, float] | None, fewest: int) -> str:
     if found is None:
         return "undefined"
-    return f"{show_ratio(found['value'])} ({show_ratio(found['low'])} to {show_ratio(found['high'])})"
+    value, low, high = (show_ratio(found[key]) for key in ("value", "low", "high"))
+    return f"{value} ({low} to {high}{f'; one share is of only {fewest}' if fewest < SMALL_GROUP else ''})"
 
 
 def _lasting_lines(figures: Mapping[str, Any]) -> Iterator[str]:
