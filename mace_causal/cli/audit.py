@@ -62,6 +62,7 @@ def audit(
     columns: flags.Columns = None,
 ) -> None:
     """Report who has recourse, at what cost, and how groups differ, as one page and as JSON."""
+    from mace_causal.files.evidence import evidence_for_file
     from mace_causal.files.problems import load_problem, problem_inputs, problem_table
     from mace_causal.problem import default_robust
     from mace_causal.report.audit import run_audit
@@ -89,6 +90,7 @@ def audit(
         loaded,
         read_roster(rows, loaded, flags.over(problem_table(problem), given), by, id_column, preferences),
         replace(options, robust=robust),
+        evidence_for_file(loaded, rows),
         reference=reference,
         twins=twins,
         lasting=lasting,

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias, Unpack
 
 import pandas as pd
 
+from mace_causal.files.evidence import evidence_for_frame
 from mace_causal.problem import Problem, compiled_of, default_robust, prepared
 from mace_causal.report.applicants import solve_roster, with_fates
 from mace_causal.report.figures import audit_figures
@@ -17,6 +18,7 @@ from mace_causal.report.overshoot import Overshooting
 from mace_causal.report.page import audit_page
 from mace_causal.report.roster import Roster, roster_of
 from mace_causal.report.text import error_lines, finding_lines
+from mace_causal.results.evidence import Evidence
 from mace_causal.runtime.pool import Processes, count_jobs
 from mace_causal.solving.options import Options, SolveOptions
 from mace_causal.spec.errors import RecourseError
@@ -99,6 +101,7 @@ def audit(
         problem,
         roster_of(rows, compiled_of(problem).world, by, column),
         checked,
+        evidence_for_frame(problem, rows),
         reference=reference,
         twins=twins,
         lasting=lasting,
@@ -112,6 +115,7 @@ def run_audit(
     problem: Problem,
     roster: Roster,
     options: Options,
+    evidence: Evidence,
     *,
     reference: Any,
     twins: bool,
@@ -130,4 +134,4 @@ def run_audit(
             applicants = with_fates(overshooting, roster, applicants, pool, advance)
     world, tested = overshooting.compiled.world, overshooting.overshoot if lasting else None
     figures = audit_figures(world, roster, reference, applicants, options, twins, tested, seed)
-    return Audit(figures, world, options.robust)
+    return Audit(figures | {"evidence": evidence.to_dict()}, world, options.robust)

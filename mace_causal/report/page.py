@@ -5,7 +5,6 @@ import hashlib
 import io
 import warnings
 from collections.abc import Iterable, Mapping
-from importlib.metadata import version
 from typing import Any
 
 import jinja2
@@ -88,7 +87,6 @@ def audit_page(figures: Mapping[str, Any], world: World, robust: Robust | None) 
         script_hash=base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode(),
         fewest=FEWEST,
         resamples=RESAMPLES,
-        version=version("mace-causal"),
     )
 
 

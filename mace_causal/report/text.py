@@ -1,12 +1,15 @@
 """An audit's numbers for people to read, and its main findings as plain text."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
+from decimal import ROUND_FLOOR, Context
+from fractions import Fraction
 from itertools import islice
 from typing import Any
 
 from mace_causal.report.confidence import SMALL_GROUP
 from mace_causal.report.robust_words import cases_in_words
-from mace_causal.spec.numbers import show
+from mace_causal.spec.numbers import exact, show
 from mace_causal.spec.robust import Robust
 
 VERBS = {"increase": "raise", "decrease": "lower", "change": "change"}
@@ -132,12 +135,15 @@ def show_change(change: float, lever: Mapping[str, Any]) -> str:
     """A change in a feature's own unit."""
     if lever["kind"] == "categorical":
         return "a change"
+    size = exact(change) * exact(lever["level_size"] or 1)
+    # Rounded down, so that a cost is still enough for it.
+    short = math.floor(size) if size >= 1000 else Context(4, ROUND_FLOOR).create_decimal(repr(float(size)))
     if lever["kind"] == "ordinal" and not lever["level_size"]:
-        return f"{show(change)} level{'' if change == 1 else 's'}"
-    return with_unit(show(change * (lever["level_size"] or 1), 4), lever["unit"])
+        return with_unit(exact(short), "levels")
+    return with_unit(exact(short), "percentage points" if lever["unit"] == "%" else lever["unit"])
 
 
-def with_unit(number: str, unit: str | None) -> str:
+def with_unit(size: Fraction, unit: str | None) -> str:
     if unit in ("$", "£", "€"):
-        return unit + number
-    return f"{number} {unit}" if unit else number
+        return unit + show(size)
+    return f"{show(size)} {unit}" if unit else show(size)

@@ -1,7 +1,10 @@
 """The audit of a lender's whole decision, from the command and from Python, worked on paper."""
 
 import json
+from datetime import UTC, datetime
+from hashlib import sha256
 from html import unescape
+from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
@@ -81,8 +84,10 @@ def test_python_gives_the_figures_and_the_page_of_the_command(audit):
     _, report = audit("--by=sex", "--preferences=wishes", "--id=name", "--seed=3", out="audit.html")
     rows = pd.read_csv("rows.csv", index_col="name")
     found = mc.audit(mc.load_problem("problem.toml"), rows, by="sex", preferences="wishes", seed=3)
-    assert found.to_dict() == report
-    assert found.to_html() == Path("audit.html").read_text("utf-8")
+    own, saved = found.to_dict()["evidence"], report["evidence"]
+    assert found.to_dict() == report | {"evidence": saved | {key: own[key] for key in ("input", "time")}}
+    page = found.to_html().replace(own["input"], saved["input"]).replace(own["time"], saved["time"])
+    assert page == Path("audit.html").read_text("utf-8")
     assert unescape(found._repr_html_().split('srcdoc="')[1].split('"')[0]) == found.to_html()
     frame = found.to_frame()
     assert frame.loc["m", ["people", "plans", "accepted_ratio"]].tolist() == [3, 1, 4]
@@ -94,7 +99,23 @@ def test_a_column_of_numbers_with_gaps_gives_python_the_groups_of_the_command(au
     problem, rows = mc.load_problem("problem.toml"), pd.read_csv("rows.csv")
     found = mc.audit(problem, rows, "band", reference=2, lasting=False, reasons=False).to_dict()
     assert [group["group"] for group in found["groups"]] == ["1", "2", None]
-    assert found == report
+    assert found | {"evidence": None} == report | {"evidence": None}
+
+
+def test_an_audit_records_what_it_was_made_from(audit):
+    began = datetime.now(UTC).replace(microsecond=0)
+    _, report = audit("--no-lasting", "--no-reasons", out="audit.html")
+    evidence = report["evidence"]
+    for key, name in (("input", "rows.csv"), ("problem", "problem.toml")):
+        assert evidence[key] == sha256(Path(name).read_bytes()).hexdigest()
+    assert began <= datetime.fromisoformat(evidence["time"]) <= datetime.now(UTC)
+    assert evidence["version"] == version("mace-causal")
+    page = Path("audit.html").read_text("utf-8")
+    assert all(evidence[key] in page for key in ("model", "problem", "input", "cutoff", "time"))
+
+    problem, rows = mc.load_problem("problem.toml"), pd.read_csv("rows.csv")[:1]
+    inputs = [mc.audit(problem, each).to_dict()["evidence"]["input"] for each in (rows, rows.assign(dti=1))]
+    assert problem.solve_many(rows)[0].evidence.input == inputs[0] != inputs[1]
 
 
 def test_a_reference_with_nobody_accepted_gives_no_ratio(audit):

@@ -1,5 +1,6 @@
 from collections import Counter
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -94,3 +95,25 @@ def test_a_ratio_leaves_out_1_just_when_the_gap_leaves_out_0():
     for ours, theirs in product(range(9), range(1, 13)):
         ratio, gap = share_ratio((ours, 8), (theirs, 12)), share_gap((ours, 8), (theirs, 12))
         assert (ratio["low"] > 1, ratio["high"] < 1) == (gap["low"] > 0, gap["high"] < 0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sizes", [(3, 100), (10, 200), (30, 40), (50, 200)])
+def test_the_exact_coverage_of_ratios_is_as_the_docs_say(sizes):
+    def mover(ours, theirs):
+        found = share_ratio((ours, sizes[0]), (theirs, sizes[1]))
+        return (found["low"], found["high"]) if found else (np.nan, np.nan)
+
+    def katz(ours, theirs):
+        return relative_risk(ours, sizes[0], theirs, sizes[1]).confidence_interval()
+
+    counts = np.array(list(product(range(sizes[0] + 1), range(sizes[1] + 1))))
+    line = f"| {sizes[0]} and {sizes[1]} |"
+    for interval in (mover, katz):
+        low, high = np.array([interval(*pair) for pair in counts.tolist()]).T
+        chances = [
+            stats.binom.pmf(counts, sizes, (p, q)).prod(axis=1)[~((low > p / q) | (high < p / q))].sum()
+            for p, q in product((0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98), repeat=2)
+        ]
+        line += f" {np.mean(chances):.1%} | {min(chances):.1%} |"
+    assert line in (Path(__file__).parents[2] / "docs/audit.md").read_text("utf-8").splitlines()

@@ -6,7 +6,7 @@ import pytest
 import mace_causal as mc
 from mace_causal.problem import compiled_of
 from mace_causal.report.levers import moves_of
-from mace_causal.report.text import show_ratio
+from mace_causal.report.text import show_change, show_ratio
 
 FEATURES = {
     "income": mc.Feature(
@@ -89,6 +89,15 @@ def test_a_median_that_no_float_holds_still_buys_its_own_plan():
     problem = mc.Problem("wait >= 1", features={"wait": FEATURES["wait"]})
     (lever,) = mc.audit(problem, pd.DataFrame({"wait": [0]})).to_dict()["overall"]["levers"]
     assert lever["median_cost_buys"] == lever["median_change"] == 1
+
+
+def test_a_change_is_rounded_down_and_has_no_exponent():
+    lever = {"kind": "real", "unit": "$", "level_size": None}
+    assert [show_change(size, lever) for size in (9999.99, 1.5e7, 12.349)] == [
+        "$9,999",
+        "$15,000,000",
+        "$12.34",
+    ]
 
 
 def test_a_ratio_is_never_rounded_onto_a_line_that_it_misses():
