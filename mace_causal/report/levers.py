@@ -1,7 +1,7 @@
 """An audit's cost in the features' own units: what a change to each lever costs, and what a cost buys."""
 
 import math
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -74,9 +74,13 @@ class Move:
 
     def bought_by(self, cost: float) -> Fraction:
         """The largest allowed change that costs no more than this, or 0 if there is none."""
-        counts, budget = self.counts, exact(cost) * (1 + _FLOAT_ERROR)
-        affordable = bisect_right(counts, budget, key=lambda count: self.cost(count * self.grain))
-        return counts[affordable - 1] * self.grain if affordable else Fraction(0)
+        budget, grain = exact(cost) * (1 + _FLOAT_ERROR), self.grain
+        # By hand, since a fine step over wide bounds has more counts than `bisect` can index.
+        low, high = self.counts.start - 1, self.counts.stop
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (middle, high) if self.cost(middle * grain) <= budget else (low, middle)
+        return low * grain if low in self.counts else Fraction(0)
 
     @property
     def example(self) -> Fraction:
@@ -120,7 +124,7 @@ def moves_of(world: World, method: str) -> list[Move]:
         for name, variable in world.variables.items()
         if variable.role == "actionable" and (method != "ear" or name in world.causes)
         for move in open_to(variable)
-        if move.counts
+        if move.counts and len(variable.categories) != 1
     ]
 
 
