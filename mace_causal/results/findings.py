@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from mace_causal.results.background import PendingBackground
 from mace_causal.results.conflict import Conflict, Reason
 from mace_causal.results.evidence import Evidence
 from mace_causal.spec.actions import Action
@@ -150,6 +151,7 @@ class Findings:
     _prediction: PendingPrediction | None = field(default=None, repr=False, compare=False)
     _reason: Reason | None = field(default=None, repr=False, compare=False)
     _ranges: PendingRanges | None = field(default=None, repr=False, compare=False)
+    _background: PendingBackground | None = field(default=None, repr=False, compare=False)
     _edges: tuple[tuple[str, str], ...] = field(default=(), repr=False, compare=False)
 
     @property

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import asdict, dataclass
+from os import PathLike
 from typing import Any, overload
 
 import pandas as pd
@@ -42,6 +43,22 @@ class Result(Findings):
         from mace_causal.results.pictures.plan import plot_result
 
         return plot_result(self, self._edges)
+
+    def letter(
+        self,
+        *,
+        html: bool = False,
+        template: str | PathLike[str] | None = None,
+        alternatives: Iterable["Result"] = (),
+    ) -> str:
+        """The plan, or why there is none, in words for the applicant. See docs/letters.md.
+
+        `template` is the path of a Jinja file, and `alternatives` are further results for the same row.
+        """
+        from mace_causal.results.letters.content import compose
+        from mace_causal.results.letters.templates import load_template
+
+        return load_template(template, html).render(compose(self, alternatives))
 
     def _repr_html_(self) -> str:
         return result_html(self)

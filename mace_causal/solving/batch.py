@@ -9,6 +9,7 @@ from typing import Any
 from mace_causal.results.result import Result
 from mace_causal.runtime.chunks import attempt, in_order
 from mace_causal.runtime.pool import Processes, count_jobs
+from mace_causal.solving.background import with_background
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.options import Options
 from mace_causal.solving.ranges import with_ranges
@@ -46,8 +47,9 @@ def solve_all(
     work, width = Solving(compiled, options), count_jobs(n_jobs, "n_jobs")
     if width > 1:
         with closing(Processes(width)) as pool:
-            # Ranges that nobody has asked for yet stay behind in the worker.
-            for result in in_order(work, rows, pool):
+            # The problem stays behind in the worker, and so do ranges that nobody has asked for yet.
+            for sent in in_order(work, rows, pool):
+                result = with_background(sent, compiled)
                 yield result if options.shows_ranges else with_ranges(result, compiled, options)
     elif watched:
         yield from in_order(work, rows)

@@ -23,6 +23,7 @@ from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed, meets_goal
 from mace_causal.semantics.request import Slip, avoiding
 from mace_causal.solving import doubts
+from mace_causal.solving.background import pending_background
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.conflicts import find_conflict
 from mace_causal.solving.inferred_bounds import in_the_way, may_bind
@@ -248,6 +249,7 @@ def _result(row: _Row, options: Options, avoids: Avoided, predictions: Predictio
         rejected_by=row.rejected_by,
         preferences=row.preferences,
         _prediction=predictions.add(row.state, row.state if needs_no_plan else row.latest),
+        _background=pending_background(compiled),
         _edges=() if options.method == "mace" else world.edges,
     )
     if needs_no_plan:

@@ -1,0 +1,1 @@
+"""A result as a letter to the applicant. See docs/letters.md."""
