@@ -17,7 +17,10 @@ from mace_causal.spec.errors import RecourseError
 def fit_to_send(compiled: CompiledProblem, saved: Sequence[Result], seconds: float) -> list[Result]:
     """A result and its alternatives, joined to their problem again. An error says which claim fails."""
     for rank, result in enumerate(saved):
-        checked = check_result(compiled, result, rank, seconds, with_proof=False, with_certificate=False)
+        # A letter shows no prediction, and gives the reasons that this problem has.
+        checked = check_result(
+            compiled, result, rank, seconds, with_proof=False, with_certificate=False, with_decision=False
+        )
         if findings := [*checked.faults, *checked.doubts]:
             raise RecourseError(f"{f'plan {rank + 1}: ' if len(saved) > 1 else ''}{'; '.join(findings)}.")
     first = saved[0]

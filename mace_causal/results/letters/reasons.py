@@ -18,6 +18,7 @@ _ROLES = {
     "actionable": "can be changed",
 }
 _DIRECTIONS = {"increase": "can only go up", "decrease": "can only go down", "any": "can go up or down"}
+_MOST_GAPS_NAMED = 4
 _SIZES = {"step": "in steps of", "min_change": "by at least", "max_change": "by at most"}
 
 
@@ -87,13 +88,16 @@ def _obstacle(world: World, key: str, subject: str, words: Vocabulary) -> str | 
 
 
 def gaps(background: Background, words: Vocabulary) -> Iterator[str]:
-    """For a person with no plan: the levers that a missing value put out of reach."""
+    """For a person with no plan: the levers that a missing value or a code put out of reach."""
     if (world := background.world) is None:
         return
     levers = (n for n, v in world.variables.items() if v.role == "actionable" and n not in world.latent)
-    if missing := [words.label(name) for name in levers if words.row.get(name) is None]:
-        them = "it" if len(missing) == 1 else "them"
-        yield f"We have no record of {listed(missing)}, so we could not consider changing {them}."
+    stuck = [name for name in levers if words.row[name] is None or words.code(name, words.row[name])]
+    if len(stuck) > _MOST_GAPS_NAMED:
+        yield f"Our records hold no figure for {len(stuck)} of the details that you might otherwise change."
+    elif stuck:
+        labels, them = listed([words.label(name) for name in stuck], "or"), "them" if stuck[1:] else "it"
+        yield f"Our records hold nothing to go on for {labels}, so we could not consider changing {them}."
 
 
 def narrower_search(result: Findings) -> Iterator[str]:
