@@ -84,7 +84,7 @@ def letters(
         raise RecourseError(f"{results} holds no results. Write some with mace-causal solve --out.")
     loaded = load_problem(problem, allow_pickle=allow_pickle)
     inputs = [*problem_inputs(problem), results, *filter(None, [template])]
-    kinds, named = Counter[str](), Counter[str]()
+    kinds, named, warned = Counter[str](), Counter[str](), list[str]()
     with (
         letter_folder(out, ".html" if layout.is_html else ".txt", inputs, overwrite) as folder,
         progress(total) as advance,
@@ -99,6 +99,9 @@ def letters(
                 kind, text = letter.kind, layout.render(letter, identifier)
                 note = saved[0].message or " ".join(saved[0].warnings)
                 named.update(letter.named)
+                # These letters promise acceptance, which a warning may put in doubt.
+                if saved[0].warnings and (letter.plans or kind == "accepted"):
+                    warned.append(f"row {row}: {saved[0].warnings[0]}")
             folder.add(row, identifier, kind, note, text)
             kinds[kind] += 1
             if kind in ("withheld", "error") and kinds[kind] <= _MOST_REPORTED:
@@ -108,6 +111,9 @@ def letters(
 
     for doubt in _doubts(compiled_of(loaded).world, named):
         print(f"Warning: {doubt}", file=sys.stderr)
+    if warned:
+        advice = f"Before you send {_letters(len(warned))}, read the warnings in the index"
+        print(f"Warning: {advice}. The first is for {warned[0]}", file=sys.stderr)
     if missing := missing_from(results):
         print(f"Warning: {results} is not all that solve wrote: {'; '.join(missing)}.", file=sys.stderr)
     counts = ", ".join(f"{kinds[kind]:,} {words}" for kind, words in _KINDS.items() if kinds[kind])

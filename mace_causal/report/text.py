@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import ROUND_FLOOR, Context
-from fractions import Fraction
 from itertools import islice
 from typing import Any
 
 from mace_causal.report.confidence import SMALL_GROUP
 from mace_causal.report.robust_words import cases_in_words
+from mace_causal.results.letters.vocabulary import with_unit
 from mace_causal.spec.numbers import exact, show
 from mace_causal.spec.robust import Robust
 
@@ -141,9 +141,3 @@ def show_change(change: float, lever: Mapping[str, Any]) -> str:
     if lever["kind"] == "ordinal" and not lever["level_size"]:
         return with_unit(exact(short), "levels")
     return with_unit(exact(short), "percentage points" if lever["unit"] == "%" else lever["unit"])
-
-
-def with_unit(size: Fraction, unit: str | None) -> str:
-    if unit in ("$", "£", "€"):
-        return unit + show(size)
-    return f"{show(size)} {unit}" if unit else show(size)

@@ -161,3 +161,11 @@ def test_the_results_of_the_release_get_letters(cli, tmp_path, monkeypatch, resu
     kinds = [entry["kind"] for entry in index()]
     assert ("withheld" in kinds, "plan" in kinds) == (False, True), run.err
     assert "We are sorry" in Path("out", index()[kinds.index("plan")]["file"]).read_text()
+
+
+def test_the_command_warns_of_an_accepted_row_that_breaks_a_rule(cli, solve):
+    Path("problem.toml").write_text(PROBLEM.replace('policy = ["dti', 'rules = ["new.dti'))
+    solve(people=[(80_000, 0, 10), (80_000, 0, 50)])
+    run = letters(cli)
+    assert "Before you send 1 letter, read the warnings in the index. The first is for row 1: " in run.err
+    assert ["breaks the rule" in entry["note"] for entry in index()] == [False, True]

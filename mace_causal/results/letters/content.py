@@ -79,8 +79,9 @@ def _assumptions(
     if letter.plans:
         yield from reasons.drift_covered(background.drift, words)
     elif letter.kind == "no_plan":
-        yield "We took as given whatever you cannot change, or cannot change directly."
-        yield from reasons.narrower_search(result)
+        yield "We considered only changes that you can make yourself, and what follows from them."
+        if not reasons.has_no_lever(background, words):
+            yield from reasons.narrower_search(result)
     yield from reasons.preferences_followed(result, words)
     if letter.kind != "not_found":
         yield "Our requirements, and the way that we assess applications, stay as they are today."

@@ -91,13 +91,25 @@ def gaps(background: Background, words: Vocabulary) -> Iterator[str]:
     """For a person with no plan: the levers that a missing value or a code put out of reach."""
     if (world := background.world) is None:
         return
-    levers = (n for n, v in world.variables.items() if v.role == "actionable" and n not in world.latent)
-    stuck = [name for name in levers if words.row[name] is None or words.code(name, words.row[name])]
+    levers = _levers(world)
+    if not (stuck := [name for name in levers if words.is_gap(name)]):
+        return
     if len(stuck) > _MOST_GAPS_NAMED:
-        yield f"Our records hold no figure for {len(stuck)} of the details that you might otherwise change."
-    elif stuck:
+        which = f"{'any' if stuck == levers else len(stuck)} of the details that you might otherwise change"
+        yield f"Our records hold nothing to go on for {which}."
+    else:
         labels, them = listed([words.label(name) for name in stuck], "or"), "them" if stuck[1:] else "it"
         yield f"Our records hold nothing to go on for {labels}, so we could not consider changing {them}."
+
+
+def has_no_lever(background: Background, words: Vocabulary) -> bool:
+    """Whether there is nothing at all that the person could be asked to do."""
+    world = background.world
+    return world is not None and not world.joint_actions and all(map(words.is_gap, _levers(world)))
+
+
+def _levers(world: World) -> list[str]:
+    return [n for n, v in world.variables.items() if v.role == "actionable" and n not in world.latent]
 
 
 def narrower_search(result: Findings) -> Iterator[str]:

@@ -126,9 +126,10 @@ class _Writer:
         if not (words.variables[name].has_categories or name in self.ranges.in_levels):
             ends = (self._end(name, old, end, old) for end in (lowest, highest))
             lowest, highest = (old if end is None else end for end in ends)
-        now, low, high = words.rounded(name, old), words.value(name, lowest), words.value(name, highest)
+        # The present value is the target here, and rounded it could lie outside the range.
+        now, low, high = (words.value(name, value) for value in (old, lowest, highest))
         what = f"keep it as it is now ({now}), whatever else changes"
-        return self._step("hold", name, what, _anything(low, high), now, words.value(name, old), low, high)
+        return self._step("hold", name, what, _anything(low, high), now, now, low, high)
 
     def _switching(self, name: str, old: Any, value: Any) -> Step:
         words, levels = self.words, self.words.variables[name].categories

@@ -14,6 +14,7 @@ from mace_causal.spec.variable import Variable
 from mace_causal.spec.world import World
 
 _PLURAL = re.compile(r"^(minute|hour|day|week|month|year|point|percentage point|level)s\b")
+_YEAR = re.compile(r"(?<![a-z])year(?![a-z])", re.IGNORECASE)
 _AGE = re.compile(r"(?<![A-Za-z])(age|AGE)(?![a-z])|Age(?![a-z])")
 
 
@@ -33,10 +34,14 @@ class Vocabulary:
         """Whether only time can raise it, going by its name or its label."""
         return bool(_AGE.search(f"{name} {self.variables[name].label or ''}"))
 
+    def is_gap(self, name: str) -> bool:
+        """Whether the row holds no quantity for it, but a missing value or a code."""
+        return self.row[name] is None or self.code(name, self.row[name]) is not None
+
     def value(self, name: str, value: Any) -> str:
         """To the last digit."""
         if is_number(value):
-            return with_unit(exact(value), self.variables[name].unit)
+            return self._amount(name, exact(value))
         label = as_label(value)
         return ("yes" if label else "no") if isinstance(label, bool) else f'"{label}"'
 
@@ -61,7 +66,7 @@ class Vocabulary:
         if variable.has_categories or not is_number(value):
             return self.value(name, value)
         short = _shortened(exact(value), [exact(mark) for mark in marks if is_number(mark)])
-        return ("" if short == exact(value) else hedge) + with_unit(short, variable.unit)
+        return ("" if short == exact(value) else hedge) + self._amount(name, short)
 
     def change(self, name: str, size: Any) -> str:
         """The size of a change."""
@@ -70,6 +75,13 @@ class Vocabulary:
         if variable.has_categories:
             unit = "levels"
         return with_unit(abs(exact(size)), unit)
+
+    def _amount(self, name: str, number: Fraction) -> str:
+        variable = self.variables[name]
+        is_year = number.denominator == 1 and 1900 <= number <= 2100 and not variable.unit
+        if is_year and _YEAR.search(variable.label or name):
+            return str(number)
+        return with_unit(number, variable.unit)
 
 
 def with_unit(number: Fraction, unit: str | None) -> str:

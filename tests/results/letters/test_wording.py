@@ -287,3 +287,33 @@ def test_results_from_other_processes_give_the_same_letters(monkeypatch, lasting
     letters = [result.letter() for result in problem.solve_many(rows, n_jobs=2)]
     assert letters == [problem.solve(row).letter() for row in rows]
     assert all("Annual income" in letter for letter in letters[1:3])
+
+
+def test_someone_with_only_codes_is_not_told_that_other_changes_might_do():
+    features = {name: mc.Feature(bounds=(0, 9), codes=[-9]) for name in "abcdef"}
+    problem, robust = mc.Problem("a + b + c + d + e + f >= 5", features=features), mc.Robust(overshoot=1)
+    letter = said(problem.solve(dict.fromkeys(features, -9), robust=robust))
+    assert "What stands in the way - Our records hold nothing to go on for any of the details" in letter
+    assert "might be enough" not in letter
+    letter = said(problem.solve(dict.fromkeys(features, -9) | {"a": 0}, robust=robust))
+    assert "nothing to go on for 5 of the details" in letter
+    assert "might be enough" in letter
+
+
+def test_a_held_value_is_not_rounded_out_of_its_range():
+    features = {"pay": mc.Feature(bounds=(0, 200_000)), "rent": mc.Feature(bounds=(0, 60_000))}
+    problem = mc.Problem("pay >= 5 * rent", features=features, scm=mc.SCM({"rent": "0.3 * pay"}))
+    result = problem.solve(
+        {"pay": 75_000, "rent": 25_123.456}, preferences={"rent": {"direction": "increase"}}
+    )
+    assert "keep it as it is now (25,123.456)" in said(result)
+
+
+@pytest.mark.parametrize(
+    ("label", "words"), [("Year of car", "2015 to 2021"), ("Yearly trips", "2,015 to 2,021")]
+)
+def test_a_calendar_year_has_no_comma(label, words):
+    problem = mc.Problem(
+        "x >= 2021", features={"x": mc.Feature(kind="integer", bounds=(1990, 2021), label=label)}
+    )
+    assert f"raise it from {words}." in said(problem.solve({"x": 2015}))
