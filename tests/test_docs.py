@@ -18,11 +18,16 @@ IN_A_SHELL = "batches.md"
 
 
 def steps(page):
-    """A page's blocks as (language, file name, text). Blocks marked `text` are for reading only."""
+    """A page's blocks as (language, file name, text).
+
+    Blocks marked `text` are for reading only. One with shows="FILE" is what that file must hold by then.
+    """
     for language, title, text in BLOCK.findall(page.read_text(encoding="utf-8")):
         assert language in ("python", "sh", "toml", "csv", "text"), f"{page.name}: mark each block's language"
         named = re.search(r'title="(.+)"', title) or re.match(r"# (\S+\.toml)\n", text)
-        if named or language in ("python", "sh"):
+        if shown := re.search(r'shows="(.+)"', title):
+            yield "output", shown[1], text
+        elif named or language in ("python", "sh"):
             yield language, named and named[1], text
 
 
@@ -32,7 +37,9 @@ def test_the_examples_run(page, tmp_path, monkeypatch, cli):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     names = {"__name__": "__main__"}
     for language, name, text in steps(page):
-        if name:
+        if language == "output":
+            assert Path(name).read_text(encoding="utf-8") == text
+        elif name:
             Path(name).write_text(text, encoding="utf-8")
         elif language == "python":
             exec(compile(text, page.name, "exec"), names)
@@ -43,6 +50,11 @@ def test_the_examples_run(page, tmp_path, monkeypatch, cli):
         else:
             done = subprocess.run(["bash", "-e", "-c", text], capture_output=True, text=True)
             assert done.returncode == 0, f"{text}\n{done.stdout}\n{done.stderr}"
+
+
+def test_the_letter_in_the_readme_is_the_one_that_the_docs_write():
+    (letter,) = (text for language, _, text in steps(ROOT / "docs/letters.md") if language == "output")
+    assert letter in PAGES[0].read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
