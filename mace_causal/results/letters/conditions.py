@@ -109,6 +109,8 @@ class _Speaker:
         match node.form, node.value:
             case "name", (prefix, name):
                 return self._name(prefix, name)
+            case "sum", ("-",) if change := self._change(*node.parts):
+                return change
             case "sum", operators:
                 like = node if self._measured_as(node) else like
                 terms = [self._term(part, like, nested=part.form == "sum") for part in node.parts]
@@ -128,10 +130,19 @@ class _Speaker:
         if name not in self.words.variables:
             raise _NoWords
         if prefix == "old":
-            return "what it is now" if name == self.subject else f"{self.words.label(name)} now"
+            return "what it is now" if name == self.subject else f"your current {self.words.label(name)}"
         is_repeated = self.is_about_one and name in self.named
         self.named.add(name)
         return "it" if is_repeated else self.words.label(name)
+
+    def _change(self, first: Syntax, second: Syntax) -> str | None:
+        """For old.debt - new.debt: the fall in Debt."""
+        if not (first.form == second.form == "name" and first.value[1] == second.value[1]):
+            return None
+        (prefix, name), other = first.value, second.value[0]
+        if {prefix, other} != {"old", "new"} or name not in self.words.variables:
+            return None
+        return f"the {'fall' if prefix == 'old' else 'rise'} in {self.words.label(name)}"
 
     def _share(self, product: Syntax) -> str | None:
         """For 0.45 * income: 45% of Income."""

@@ -19,7 +19,7 @@ _ROLES = {
 }
 _DIRECTIONS = {"increase": "can only go up", "decrease": "can only go down", "any": "can go up or down"}
 _MOST_GAPS_NAMED = 4
-_SIZES = {"step": "in steps of", "min_change": "by at least", "max_change": "by at most"}
+_SIZES = {"step": "in steps of", "min_change": "by no less than", "max_change": "by no more than"}
 
 
 def reasons(rejected_by: tuple[str, ...], words: Vocabulary) -> Iterator[str]:
@@ -84,7 +84,13 @@ def _obstacle(world: World, key: str, subject: str, words: Vocabulary) -> str | 
         return f"We considered {words.label(subject)} only {'up' if key == 'upper' else 'down'} to {limit}"
     if key == "transitions":
         return f"We considered only certain changes in {words.label(subject)}"
-    return f"We took it that {_limit(subject, key, getattr(variable, key), words)}"
+    if key == "direction":
+        verb = "raising" if variable.direction == "increase" else "lowering"
+        return f"We considered only {verb} {words.label(subject)}"
+    if key in _SIZES:
+        size = f"{'only ' * (key == 'step')}{_SIZES[key]} {words.change(subject, getattr(variable, key))}"
+        return f"We considered changing {words.label(subject)} {size}"
+    return None
 
 
 def gaps(background: Background, words: Vocabulary) -> Iterator[str]:

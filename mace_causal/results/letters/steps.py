@@ -102,7 +102,7 @@ class _Writer:
         elif old == variable.default == 0:
             what = f"aim for {target}"
         else:
-            what = f"{kind} it from {now} to {target}"
+            what = f"{kind} from {now} to {target}"
         end = self._end(name, value, self.ranges[name][rises], old) if name in self.ranges else None
         far = target if end is None else words.value(name, end)
         low, high = (target, far) if rises else (far, target)
@@ -111,9 +111,9 @@ class _Writer:
     def _adding(self, name: str, amount: Any) -> Step:
         words, rises = self.words, amount > 0
         size = most = words.change(name, amount)
-        what, leeway = f"{'raise' if rises else 'lower'} it by {size}", ""
+        what, leeway = f"{'raise' if rises else 'lower'} by {size}", ""
         if self._is_moved_by_others(name, amount):
-            what += ", on top of what the other steps do to it"
+            what += ", on top of the effect of the other steps"
         end = self._end(name, amount, self.ranges[name][rises], 0) if name in self.ranges else None
         if end is not None and (proviso := self._proviso(name, rises)) is not None:
             most = words.change(name, end)
@@ -128,7 +128,7 @@ class _Writer:
             lowest, highest = (old if end is None else end for end in ends)
         # The present value is the target here, and rounded it could lie outside the range.
         now, low, high = (words.value(name, value) for value in (old, lowest, highest))
-        what = f"keep it as it is now ({now}), whatever else changes"
+        what = f"keep at {now}, whatever else changes"
         return self._step("hold", name, what, _anything(low, high), now, now, low, high)
 
     def _switching(self, name: str, old: Any, value: Any) -> Step:
@@ -145,9 +145,10 @@ class _Writer:
         elif name in self.ranges:
             low, high = (words.value(name, end) for end in self.ranges[name])
             leeway = _anything(low, high)
-        return self._step("change", name, f"change it from {now} to {target}", leeway, now, target, low, high)
+        return self._step("change", name, f"change from {now} to {target}", leeway, now, target, low, high)
 
     def _step(self, kind: str, name: str, what: str, *details: str) -> Step:
+        """`what` has no pronoun for the label, which may be singular or plural."""
         label = self.words.label(name)
         return Step(kind, name, label, f"{label}: {what}.", *details)
 

@@ -14,7 +14,7 @@ import mace_causal as mc
 
 NUMBER = r"\$?(\d[\d,]*(?:\.\d+)?)"
 STEP = re.compile(
-    rf"\d\. (\w+): (raise|lower) it (?:from (?:about )?{NUMBER} to|by) {NUMBER}[^.]*\."
+    rf"\d\. (\w+): (raise|lower) (?:from (?:about )?{NUMBER} to|by) {NUMBER}[^.]*\."
     rf"(?: Anything from {NUMBER} to {NUMBER} is fine| A larger change is fine too, up to {NUMBER})?"
 )
 NAMES = {"Income": "income", "Debt": "debt", "Savings": "savings", "Cards": "cards"}

@@ -71,8 +71,8 @@ def test_the_page_shows_what_the_text_says_and_prints_on_one_sheet(result, tmp_p
     with browse(tmp_path / "profile") as page:
         page.open(path)
         shown = " ".join(page.value("document.body.innerText").split())
-        assert "<b>& {{ 7 * 7 }}: raise it from 1 <i> to 5 <i>." in shown
-        assert 'change it from "<b>&" to "<img src=x>".' in shown
+        assert "<b>& {{ 7 * 7 }}: raise from 1 <i> to 5 <i>." in shown
+        assert 'change from "<b>&" to "<img src=x>".' in shown
         assert shown == " ".join(re.sub(r"(?m)^  (-|\d\.) ", "", result.letter()).split())
         assert page.value("document.querySelectorAll('img, i, b b, script').length") == 0
         assert (page.requests, page.complaints) == ([path.as_uri()], [])

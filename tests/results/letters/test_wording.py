@@ -56,7 +56,7 @@ Why
 
 What you can do
 Your application would meet our requirements if you did this:
-  1. Annual income: raise it from $40,000 to $50,300.
+  1. Annual income: raise from $40,000 to $50,300.
      Anything from $50,300 to $90,000 is fine.
 
 What we expect to follow (rounded)
@@ -126,15 +126,15 @@ def test_policy_is_given_in_the_applicants_words(policy, words):
 
 def test_each_kind_of_action_has_its_words():
     letter = said(lender("home == 'own' and grade >= 'B' and insured and late >= 6").solve(ROW))
-    assert 'Housing: change it from "rent" to "own". ' in letter
-    assert 'Grade: change it from "C" to "B". "A" or "AA" is fine too.' in letter
-    assert "Insurance: change it from no to yes." in letter
-    assert "raise it from 1 month to 6 months. Anything from 6 months to 80 months is fine." in letter
+    assert 'Housing: change from "rent" to "own". ' in letter
+    assert 'Grade: change from "C" to "B". "A" or "AA" is fine too.' in letter
+    assert "Insurance: change from no to yes." in letter
+    assert "raise from 1 month to 6 months. Anything from 6 months to 80 months is fine." in letter
 
     soft = {name: replace(FEATURES[name], intervention="soft") for name in ("dti", "grade")}
     letter = said(lender("20 <= dti <= 35 and grade == 'B'", soft).solve(ROW))
-    assert "lower it by 6.5 percentage points. A larger change is fine too, up to 21.5 percentage" in letter
-    assert "Grade: raise it by 1 level." in letter
+    assert "lower by 6.5 percentage points. A larger change is fine too, up to 21.5 percentage" in letter
+    assert "Grade: raise by 1 level." in letter
     assert 'Grade: from "C" to "B".' in letter
 
 
@@ -142,7 +142,7 @@ def test_holds_joint_actions_waiting_and_age():
     features = {"x": mc.Feature(bounds=(0, 10)), "y": mc.Feature(bounds=(0, 10))}
     problem = mc.Problem("x >= 5 and 1 <= y <= 3", features=features, scm=mc.SCM({"y": "x"}), cost="l1")
     letter = said(problem.solve({"x": 0, "y": 2}))
-    assert "y: keep it as it is now (2), whatever else changes. Anything from 1 to 3 is fine." in letter
+    assert "y: keep at 2, whatever else changes. Anything from 1 to 3 is fine." in letter
 
     job = mc.JointAction("take a second job", {"income": mc.Add(12_000)}, cost=0.01)
     letter = said(lender(joint_actions=[job]).solve(ROW))
@@ -158,7 +158,7 @@ def test_holds_joint_actions_waiting_and_age():
     letter = said(problem.solve({"age": 19, "wage": 1}))
     assert "wait: aim for 3 months." in letter
     assert "age: wait until it has gone from 19 to 21." in letter
-    assert "wage: raise it from 1 to 9." in letter
+    assert "wage: raise from 1 to 9." in letter
 
 
 def test_a_soft_action_says_that_it_comes_on_top_and_where_it_must_stop():
@@ -168,7 +168,7 @@ def test_a_soft_action_says_that_it_comes_on_top_and_where_it_must_stop():
     }
     problem = mc.Problem("x >= 4 and y >= 7", features=features, scm=mc.SCM({"y": "x"}))
     letter = said(problem.solve({"x": 0, "y": 0}))
-    assert "y: raise it by 3, on top of what the other steps do to it." in letter
+    assert "y: raise by 3, on top of the effect of the other steps." in letter
     assert "as long as it ends no higher than 20." in letter
 
 
@@ -207,6 +207,30 @@ def test_with_no_plan_only_what_a_person_could_change_is_named():
     assert "nothing to go on for Cards" in letter
     for each in (letter, said(mc.Result.from_dict(result.to_dict()))):
         assert not re.search(r"\b(sex|age)\b", each)
+
+
+@pytest.mark.parametrize(
+    ("limits", "rule", "words"),
+    [
+        ({"direction": "increase"}, "1 > 0", "We considered only raising Debts."),
+        ({"max_change": 500}, "1 > 0", "We considered changing Debts by no more than $500."),
+        ({"step": 5000}, "1 > 0", "We considered changing Debts only in steps of $5,000."),
+        ({}, "old.debt - new.debt <= 500", "after which the fall in Debts is at most $500."),
+        ({}, "new.debt - old.debt >= 0", "after which the rise in Debts is at least $0."),
+        (
+            {},
+            "old.debt - new.debt <= 0.1 * old.income",
+            "the fall in Debts is at most 10% of your current Annual income.",
+        ),
+    ],
+)
+def test_a_limit_that_stands_in_the_way_reads_as_what_we_considered(limits, rule, words):
+    features = {
+        "income": FEATURES["income"],
+        "debt": mc.Feature(bounds=(0, 9000), label="Debts", unit="$", **limits),
+    }
+    problem = mc.Problem("1000 <= debt <= 2000", features=features, rules=[rule])
+    assert words in said(problem.solve({"income": 30_000, "debt": 8000}))
 
 
 def test_a_conflict_that_is_missing_or_not_minimal_blames_nothing():
@@ -277,7 +301,7 @@ def test_a_result_without_its_problem_gives_names_and_the_exact_number():
     for parted in (mc.Result.from_dict(result.to_dict()), pickle.loads(sent)):
         letter = said(parted)
         assert "dti must be at most 35. In your application it is 41.5." in letter
-        assert f"income: raise it from 40,000 to {result.actions['income'].value:,g}." in letter
+        assert f"income: raise from 40,000 to {result.actions['income'].value:,g}." in letter
 
 
 def test_results_from_other_processes_give_the_same_letters(monkeypatch, lasting_processes):
@@ -306,7 +330,7 @@ def test_a_held_value_is_not_rounded_out_of_its_range():
     result = problem.solve(
         {"pay": 75_000, "rent": 25_123.456}, preferences={"rent": {"direction": "increase"}}
     )
-    assert "keep it as it is now (25,123.456)" in said(result)
+    assert "keep at 25,123.456," in said(result)
 
 
 @pytest.mark.parametrize(
@@ -316,4 +340,4 @@ def test_a_calendar_year_has_no_comma(label, words):
     problem = mc.Problem(
         "x >= 2021", features={"x": mc.Feature(kind="integer", bounds=(1990, 2021), label=label)}
     )
-    assert f"raise it from {words}." in said(problem.solve({"x": 2015}))
+    assert f"raise from {words}." in said(problem.solve({"x": 2015}))
