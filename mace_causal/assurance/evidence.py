@@ -73,15 +73,24 @@ class Comparison:
     def is_same_decision(self, saved: Evidence) -> bool:
         return self._is_same_model(saved) and saved.cutoff == self._given.cutoff
 
+    def audit_lines(self) -> Iterator[str]:
+        """For the one record that an audit holds."""
+        if self._without:
+            yield "The audit holds no evidence, so what it was made from cannot be compared."
+        yield from self._difference_lines()
+
     def lines(self) -> Iterator[str]:
         if self._without:
             some = "The results hold" if self._without == self._total else f"{self._of(self._without)} hold"
             yield f"{some} no evidence, so what they were made from cannot be compared."
+        yield from self._difference_lines()
+        if self._counts.keys() & {"The model", "The cut-off"}:
+            yield "The saved prediction and rejected_by are those of another decision, and are not checked."
+
+    def _difference_lines(self) -> Iterator[str]:
         for what, words in self._first.items():
             count = self._counts[what]
             yield f"{what} differs{'' if count == self._total else f' for {self._of(count)}'}: {words}."
-        if self._counts.keys() & {"The model", "The cut-off"}:
-            yield "The saved prediction and rejected_by are those of another decision, and are not checked."
         if self._total > self._without and not self._counts:
             rows = "" if self._input is None else "the input, "
             yield f"The model, the problem, {rows}the cut-off and the version are as recorded."

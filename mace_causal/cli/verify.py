@@ -14,7 +14,9 @@ from mace_causal.spec.errors import RecourseError
 
 def verify(
     problem: flags.ProblemFile,
-    results: Annotated[Path, typer.Argument(metavar="RESULTS", help="A file written by solve --out.")],
+    results: Annotated[
+        Path, typer.Argument(metavar="RESULTS", help="A file written by solve --out, or an audit's .json.")
+    ],
     proofs: Annotated[bool, typer.Option("--proofs", help="Have Z3 re-check each lower bound.")] = False,
     model: Annotated[
         Path | None, typer.Option(help="A newer model: list the plans that it turns down.")
@@ -38,6 +40,7 @@ def verify(
     from mace_causal.assurance.evidence import Comparison, cutoff_of
     from mace_causal.assurance.verification import check_result
     from mace_causal.files.checkpoint.output import file_digest
+    from mace_causal.files.evidence import evidence_in_audit
     from mace_causal.files.models import model_files
     from mace_causal.files.problems import load_problem
     from mace_causal.files.results import missing_from, read_results
@@ -49,6 +52,11 @@ def verify(
         raise RecourseError(
             "A bound is proved for the model that it was found with. Drop --model, or the proofs."
         )
+    is_audit = results.suffix.lower() == ".json"
+    if results.suffix.lower() in (".html", ".htm"):
+        raise RecourseError(f"For an audit, give the {results.with_suffix('.json').name} beside its page.")
+    if is_audit and (proofs or certificates):
+        raise RecourseError("An audit holds no bounds to prove. Drop the proofs, or give a results file.")
     loaded = load_problem(problem, allow_pickle=allow_pickle)
     sources = sources_of(loaded)
     with model_files(allow_pickle) as newer:
@@ -58,6 +66,11 @@ def verify(
     evidence = Comparison(compiled_of(loaded), sources, file_digest(rows) if rows else None)
     for warning in newer.warnings:
         print(f"Warning: {warning}")
+    if is_audit:
+        evidence.add(evidence_in_audit(results))
+        print(*evidence.audit_lines(), sep="\n", file=sys.stderr)
+        print("Only the audit's evidence was compared. Its figures were not worked out again.")
+        raise typer.Exit(1 if strict and not evidence.is_same else 0)
     if certificates and certificates.exists() and any(certificates.iterdir()):
         raise RecourseError(f"{certificates} is not empty. Give --certificates a new folder.")
 

@@ -128,6 +128,45 @@ def test_verify_says_once_what_differs_and_fails_only_if_strict(cli, name, old, 
     assert cli("verify", "p.toml", "o.jsonl", "--rows", "rows.csv", "--strict").status == 1
 
 
+AUDIT = ("audit", "p.toml", "rows.csv", "--engine", "smt", "--no-lasting", "--no-reasons")
+
+
+def test_verify_compares_the_evidence_of_an_audit(cli):
+    cli(*AUDIT)
+    verify = ("verify", "p.toml", "audit.json", "--rows", "rows.csv")
+    run = cli(*verify, "--strict")
+    assert (run.status, "the input, the cut-off and the version are as recorded" in run.err) == (0, True)
+    assert "not worked out again" in run.out
+
+    fitted(40).booster_.save_model("model.txt")
+    replace_in("p.toml", "0.6", "0.61")
+    replace_in("rows.csv", "oops", "1")
+    run = cli(*verify)
+    differing = [line.partition(" differs")[0] for line in run.err.splitlines()]
+    assert (run.status, differing) == (0, ["The model", "The problem", "The input", "The cut-off"])
+    assert cli(*verify, "--strict").status == 1
+
+    replace_in("audit.json", '"evidence"', '"other"')
+    run = cli(*verify, "--strict")
+    assert (run.status, "The audit holds no evidence" in run.err) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "flags", "words"),
+    [
+        ("a.html", "<html>", [], "give the a.json beside"),
+        ("a.json", '{"overall": {}}', ["--proofs"], "no bounds to prove"),
+        ("a.json", '{"row": 0}\n{"row": 1}', [], "is not an audit"),
+        ("a.json", '["overall"]', [], "is not an audit"),
+        ("a.json", '{"overall": {}, "evidence": {}}', [], "is not an audit"),
+    ],
+)
+def test_verify_refuses_what_it_cannot_do_with_an_audit(cli, name, text, flags, words):
+    Path(name).write_text(text)
+    run = cli("verify", "p.toml", name, *flags)
+    assert (run.status, words in run.err) == (2, True), run.err
+
+
 def test_plans_that_another_model_accepts_still_hold_though_its_figures_differ(cli):
     cli(*SOLVE, "o.jsonl")
     fitted(40).booster_.save_model("newer.txt")
