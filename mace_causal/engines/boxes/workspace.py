@@ -24,29 +24,8 @@ class Workspace:
         self, program: Program, sides: int, form: Trees, forest: Forest, status: Records | None = None
     ) -> None:
         self.program, self.forest, registers = program, forest, len(program.root)
-        trees, outputs, depth = len(forest.roots), len(forest.needed), _depth(form)
-        if status is None:
-            status = np.zeros(1, arrays.STATUS)
-            status["best"] = math.inf
-        self.scratch = Scratch(
-            status=status,
-            point=np.zeros(registers),
-            best=np.zeros(registers),
-            demands=np.zeros(registers),
-            box_paid=np.zeros(len(self.program.variables), arrays.PAID),
-            point_paid=np.zeros(len(self.program.variables), arrays.PAID),
-            move_costs=np.zeros(sides, arrays.MOVE_COST),
-            sums=np.zeros((3, outputs)),
-            point_scores=np.zeros((trees, outputs)),
-            tree_gains=np.zeros((sides, PARTS)),
-            gains=np.zeros((sides, PARTS)),
-            combined=np.zeros((sides + 2, PARTS)),
-            gaining_sides=np.zeros(sides, np.int64),
-            last_tree=np.zeros(sides, np.int64),
-            path=np.zeros(sides),
-            trail=np.empty(2 * depth + sides, arrays.TRAIL),
-            pending=np.empty(depth + 2, arrays.PENDING),
-        )
+        trees, outputs = len(forest.roots), len(forest.needed)
+        self.scratch = new_scratch(program, sides, form, forest, status)
         self.status = self.scratch.status[0]
         self.stack = Stack(
             np.empty((_FIRST_DEPTH, registers)),
@@ -93,6 +72,34 @@ class Workspace:
             unmet=np.empty(count, np.int64),
             credits=np.empty(room, arrays.CREDIT),
         )
+
+
+def new_scratch(
+    program: Program, sides: int, form: Trees, forest: Forest, status: Records | None = None
+) -> Scratch:
+    registers, trees, outputs, depth = len(program.root), len(forest.roots), len(forest.needed), _depth(form)
+    if status is None:
+        status = np.zeros(1, arrays.STATUS)
+        status["best"] = math.inf
+    return Scratch(
+        status=status,
+        point=np.zeros(registers),
+        best=np.zeros(registers),
+        demands=np.zeros(registers),
+        box_paid=np.zeros(len(program.variables), arrays.PAID),
+        point_paid=np.zeros(len(program.variables), arrays.PAID),
+        move_costs=np.zeros(sides, arrays.MOVE_COST),
+        sums=np.zeros((3, outputs)),
+        point_scores=np.zeros((trees, outputs)),
+        tree_gains=np.zeros((sides, PARTS)),
+        gains=np.zeros((sides, PARTS)),
+        combined=np.zeros((sides + 2, PARTS)),
+        gaining_sides=np.zeros(sides, np.int64),
+        last_tree=np.zeros(sides, np.int64),
+        path=np.zeros(sides),
+        trail=np.empty(2 * depth + sides, arrays.TRAIL),
+        pending=np.empty(depth + 2, arrays.PENDING),
+    )
 
 
 def _depth(trees: Trees) -> int:

@@ -29,6 +29,12 @@ def inlined(function: F) -> F:
     return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
 
 
+def vectorised(function: F) -> F:
+    """For a short loop over floats, none of which is NaN. Knowing that lets it take several at a time."""
+    options = {"fastmath": {"nnan", "nsz"}, **_OPTIONS}
+    return cast(F, numba.njit(no_cpython_wrapper=True, forceinline=True, **options)(function))
+
+
 def phase(function: F) -> F:
     """For a named part of its one caller. Compiled apart, it would have all that it calls optimised again."""
     return cast(F, numba.njit(inline="always", **_OPTIONS)(function))

@@ -1,0 +1,91 @@
+"""Ranges carried backward through products and ratios. With no budget, nothing else ties a ratio to its parts."""
+
+import math
+
+from .arrays import INVERSE, PAD, TIMES, Floats, Program, Records
+from .box import ends, may_act, narrow
+from .cell_arrays import Work
+from .intervals import narrow_whole
+from .jit import compiled, inlined
+from .propagation import propagate
+
+_TINY = 1e-150
+"""Nearer to 0 than this, a float may have lost the precision that the padding assumes."""
+_ROUNDS = 3
+
+
+@inlined
+def _least_factor(low: float, start: float, end: float) -> float:
+    """The least x whose product with something from `start` to `end`, which is not negative, reaches `low`."""
+    if low > _TINY and end > _TINY:
+        return low / end * (1 - 4 * PAD) - _TINY
+    if start > _TINY:
+        return min(low, 0.0) / start * (1 + 4 * PAD) - _TINY
+    return -math.inf
+
+
+@compiled
+def _divide(program: Program, box: Floats, factor: int, other: int, low: float, high: float) -> bool:
+    """Cut a factor down to what the other factor and the range of their product allow."""
+    start, end = ends(box, other)
+    if start < 0 < end:
+        return True
+    if start < 0:
+        start, end, low, high = -end, -start, -high, -low
+    least, most = _least_factor(low, start, end), -_least_factor(-high, start, end)
+    return narrow_whole(program, box, factor, least, most)
+
+
+@inlined
+def _back_through_inverse(program: Program, box: Floats, work: Work, index: int) -> bool:
+    step = program.steps[index]
+    divisor = program.args[step.first]
+    low, high = ends(box, divisor)
+    if low > 0 or high < 0:
+        keeps_sign = narrow(box, step.out, 0.0 if low > 0 else -math.inf, math.inf if low > 0 else 0.0)
+        return keeps_sign and _divide(program, box, divisor, step.out, 1.0, 1.0)
+    for owner in range(program.owners if low == high else 0):
+        variable = program.variables[owner]
+        if work.divisors[owner, index] and (variable.soft or not may_act(box, variable)):
+            return False
+    return True
+
+
+@compiled
+def propagate_with_ratios(program: Program, box: Floats, paid: Records, work: Work) -> bool:
+    """Narrow the box to its plans, at any cost. False if it has none."""
+    for _ in range(_ROUNDS):
+        work.progress[0].props += 1
+        work.progress[0].effort += len(program.steps)
+        if propagate(program, box, paid, math.inf)[0] == math.inf:
+            return False
+        is_narrower = False
+        for index in range(len(program.steps) - 1, -1, -1):
+            step = program.steps[index]
+            if step.code not in (TIMES, INVERSE):
+                continue
+            left, right = program.args[step.first], program.args[step.last - 1]
+            before = ends(box, left), ends(box, right), ends(box, step.out)
+            low, high = before[2]
+            if step.code == INVERSE:
+                possible = _back_through_inverse(program, box, work, index)
+            else:
+                possible = _divide(program, box, left, right, low, high)
+                possible = possible and _divide(program, box, right, left, low, high)
+            if not possible:
+                return False
+            is_narrower |= before != (ends(box, left), ends(box, right), ends(box, step.out))
+        if not is_narrower:
+            break
+    return True
+
+
+@compiled
+def divisor_around_0(program: Program, box: Floats) -> int:
+    """A register that is divided by, and that may or may not be 0; or -1."""
+    for step in program.steps:
+        if step.code == INVERSE:
+            low, high = ends(box, program.args[step.first])
+            if low <= 0 <= high and low < high:
+                return int(program.args[step.first])
+    return -1
