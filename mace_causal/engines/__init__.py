@@ -1,11 +1,12 @@
 """The engines, and the choice between them. Each loads its solver on first use."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from mace_causal.engines import boxes, milp, smt
 from mace_causal.engines.adversary import ScenarioAdversary
-from mace_causal.engines.protocol import Engine, SlipSearch
+from mace_causal.engines.protocol import Answer, Engine, SlipSearch
 from mace_causal.engines.relaxations import Relaxations
 from mace_causal.predictors.conditions import Condition
 from mace_causal.runtime.deadline import Deadline
@@ -53,6 +54,19 @@ def start(name: str, query: Query, deadline: Deadline, proved: Bound = 0) -> Eng
     if entry.start_robust:
         return entry.start_robust(query, deadline, proved)
     return Relaxations(entry.start, query, deadline)
+
+
+def any_plan(query: Query, wanted: str, deadline: Deadline) -> Answer:
+    """A plan at any cost, a proof that there is none, or neither. What an engine leaves open goes to Z3."""
+    for name in dict.fromkeys([choose(query, wanted), "smt"]):
+        ready = with_adversary(name, query)
+        answer = boxes.seek(ready, deadline) if name == "boxes" else Answer()
+        if not answer.is_decisive:
+            print("FALLBACK", name)
+            answer = start(name, ready, deadline).probe(math.inf)
+        if answer.is_decisive:
+            break
+    return answer
 
 
 def with_adversary(name: str, query: Query) -> Query:

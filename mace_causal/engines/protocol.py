@@ -1,5 +1,6 @@
 """The one question that every engine answers."""
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Protocol
@@ -25,6 +26,11 @@ class Answer:
     lower_bound: Bound = Fraction(0)
     """Proved: no plan costs less. It is infinite if there is no plan at all."""
     proof: ProofKind = "exact"
+
+    @property
+    def is_decisive(self) -> bool:
+        """Whether it tells if there is any plan at all."""
+        return self.found is not None or self.lower_bound == math.inf
 
 
 class Engine(Protocol):

@@ -166,7 +166,7 @@ class _WhatIf:
             plausibility = compiled.plausibility if world.plausibility_inputs else ()
             changed = replace(compiled, world=world, rivals=tuple(rivals), plausibility=plausibility)
             query = pose_row(changed, self.state, options.method, exact(options.epsilon), slips)
-            answer = engines.start("smt", engines.with_adversary("smt", query), deadline).probe(math.inf)
+            answer = engines.any_plan(query, options.engine, deadline)
             return Bracket(answer.lower_bound, answer.found)
         except (OutOfTime, RecourseError):
             # Freeing a variable can call for an equation or a value that this row does not have.

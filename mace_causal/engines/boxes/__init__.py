@@ -1,7 +1,7 @@
 """Branch and bound over boxes of feature space, for tree ensembles. See docs/box-search.md."""
 
 from mace_causal.engines import milp, smt
-from mace_causal.engines.protocol import Engine, SlipSearch
+from mace_causal.engines.protocol import Answer, Engine, SlipSearch
 from mace_causal.engines.relaxations import Relaxations
 from mace_causal.predictors.conditions import Condition, Predictor
 from mace_causal.runtime.deadline import CLOCK, Deadline
@@ -30,6 +30,18 @@ def start(query: Query, deadline: Deadline) -> Engine:
     with CLOCK.stopped():
         search.warm_up()
     return search
+
+
+def seek(query: Query, deadline: Deadline) -> Answer:
+    """A search that heeds the score alone, for the queries that it can take."""
+    with CLOCK.stopped():
+        from mace_causal.engines.boxes.any_plan import seek_any_plan
+        from mace_causal.engines.boxes.grid import has_grid
+
+    model = _by_trees(query.conditions[0])
+    if model and query.adversary is None and has_grid(model.decision):
+        return seek_any_plan(query, model.decision, deadline)
+    return Answer()
 
 
 def start_robust(query: Query, deadline: Deadline, proved: Bound) -> Engine:
