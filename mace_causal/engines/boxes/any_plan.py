@@ -19,7 +19,7 @@ from mace_causal.semantics.query import Query
 from mace_causal.semantics.rounding import written_down
 from mace_causal.spec.numbers import Bools
 
-P = [0.1, 1, 1, 1]
+P = [0.25, 1, 1, 1, 1]
 _FIRST_DEPTH = 16
 _MOST_UNDECIDED = 20
 _READS_EVERY_ARGUMENT = (arrays.SUM, arrays.TIMES, arrays.INVERSE, arrays.FLOOR)
@@ -33,6 +33,8 @@ def seek_any_plan(query: Query, decision: Decision, deadline: Deadline, effort: 
     scratch = new_scratch(program, layout.sides, decision.form, forest)
     frames, work = _frames(program, grid), _work(program, grid)
     progress, undecided = work.progress[0], 0
+    most = query.world.max_actions
+    progress["max_actions"] = program.owners if most is None else most
     global LAST; LAST = progress
     for k, v in enumerate(P): progress[f"p{k}"] = v
     if not seek.signatures:  # type: ignore[attr-defined]
@@ -79,6 +81,9 @@ def _work(program: Program, grid: Grid) -> Work:
         highs=np.zeros(axes, np.int64),
         peaks=np.zeros(axes),
         chosen=np.zeros(axes, np.int64),
+        gains=np.zeros(axes),
+        first_free=np.zeros(axes, np.int64),
+        last_free=np.zeros(axes, np.int64),
         others=np.empty(segments),
         best=np.empty(segments),
         values=np.empty(len(grid.scores)),

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from . import arrays
+from .action_fee import charge_actions, refund_actions
 from .additive_bound import covers, share_anew
 from .any_point import above, cell_of, choose_actions, choose_cells, copy
 from .arrays import Floats, Forest, Program, Record, Scratch
@@ -40,6 +41,7 @@ def seek(
             return arrays.STACK_FULL
         box, totals = frames.boxes[depth], frames.totals[depth]
         progress.nodes += 1
+        progress.fee = 0.0
         excess = _bound(program, forest, grid, frames, scratch, work)
         if not excess >= 0:
             progress.depth -= 1
@@ -54,6 +56,12 @@ def seek(
         side, edge = -1, 0.0
         if failed >= 0 or violated >= 0:
             side, edge = _split_at_0(program, box)
+        if side < 0 and progress.p4 and (progress.fee > 0 or failed >= 0) and progress.max_actions < program.owners:
+            for owner in range(program.owners):
+                variable = program.variables[owner]
+                if variable.coupled and may_act(box, variable) and not must_act(box, variable) and (progress.p4 == 1 or not variable.driven):
+                    side, edge = low_side(variable.acts), 1.0
+                    break
         if side < 0:
             side, edge = _split_by_blame(program, grid, work, box, totals, failed, excess)
         if side < 0:
@@ -61,6 +69,7 @@ def seek(
             side, edge = _split_for_a_point(program, grid, scratch, work, box, violated)
             if side < 0 or progress.stalls > _MOST_STALLS:
                 return arrays.STALLED
+        refund_actions(grid, work, totals)
         _split(program, frames, depth, side, edge)
         progress.depth += 1
     return arrays.FINISHED
@@ -151,12 +160,15 @@ def _bound(program: Program, forest: Forest, grid: Grid, frames: Frames, scratch
     box, totals = frames.boxes[depth], frames.totals[depth]
     excess, is_stale, is_falling = 0.0, True, True
     while is_stale or is_falling:
-        if is_stale:
-            if not propagate_with_ratios(program, box, scratch.box_paid, work):
+        if is_stale or work.progress[0].max_actions < program.owners:
+            refund_actions(grid, work, totals)
+            if is_stale and not propagate_with_ratios(program, box, scratch.box_paid, work):
                 return -math.inf
             excess = _fit_cells(program, grid, work, box, totals) - forest.needed[0]
             for tree in range(len(forest.roots)):
                 excess += frames.rests[depth, tree]
+            if excess >= 0:
+                excess += charge_actions(program, grid, work, box, totals)
         if not is_falling:
             break
         before = excess

@@ -16,7 +16,7 @@ TREE = _record(leaves=int, links=int, spans=int, width=int)
 # The segments of one link that lead to one leaf: those from `first` to `last` whose bit is set.
 SPAN = _record(first=int, last=int, bits=int, takes_missing=bool)
 
-PROGRESS = _record(depth=int, effort=int, stalls=int, nodes=int, sweeps=int, props=int, p0=float, p1=float, p2=float, p3=float, started=bool)
+PROGRESS = _record(depth=int, effort=int, stalls=int, nodes=int, sweeps=int, props=int, p0=float, p1=float, p2=float, p3=float, p4=float, started=bool, max_actions=int, fee=float)
 
 
 class Grid(NamedTuple):
@@ -65,6 +65,11 @@ class Work(NamedTuple):
     """By axis: its greatest total."""
     chosen: Ints
     """By axis: the cell of the box's own point."""
+    gains: Floats
+    """By axis: what a further action adds to its peak."""
+    first_free: Ints
+    """By axis: the first cell that needs no further action."""
+    last_free: Ints
     others: Floats
     """By segment: the greatest total in it, less its own share."""
     best: Floats

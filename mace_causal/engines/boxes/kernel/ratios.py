@@ -2,12 +2,12 @@
 
 import math
 
-from .arrays import INVERSE, PAD, TIMES, Floats, Program, Records
-from .box import ends, may_act, narrow
+from .arrays import INVERSE, PAD, SUM, TIMES, Floats, Program, Record, Records
+from .box import ends, may_act, narrow, width, low_side, high_side
 from .cell_arrays import Work
 from .intervals import narrow_whole
 from .jit import compiled, inlined
-from .propagation import propagate
+from .propagation import _add as add_ranges, propagate
 
 _TINY = 1e-150
 """Nearer to 0 than this, a float may have lost the precision that the padding assumes."""
@@ -52,6 +52,32 @@ def _back_through_inverse(program: Program, box: Floats, work: Work, index: int)
 
 
 @compiled
+def _back_through_open_sum(program: Program, box: Floats, step: Record) -> bool:
+    """Cut each term that has no end down to what the sum and the other terms allow."""
+    for at in range(step.first, step.last):
+        if width(box, program.args[at]) < math.inf:
+            continue
+        low, high = ends(box, step.out)
+        low, high = add_ranges(low, high, -step.constant, -step.constant)
+        for other in range(step.first, step.last):
+            if other != at:
+                start, end = ends(box, program.args[other])
+                start, end = _scaled(start, end, -program.weights[other])
+                low, high = add_ranges(low, high, start, end)
+        low, high = _scaled(low, high, 1 / program.weights[at])
+        if not narrow_whole(program, box, program.args[at], low, high):
+            return False
+    return True
+
+
+@inlined
+def _scaled(low: float, high: float, factor: float) -> tuple[float, float]:
+    """A range times a factor that is not 0, rounded outward."""
+    low, high = (low * factor, high * factor) if factor > 0 else (high * factor, low * factor)
+    return low - 2 * PAD * abs(low), high + 2 * PAD * abs(high)
+
+
+@compiled
 def propagate_with_ratios(program: Program, box: Floats, paid: Records, work: Work) -> bool:
     """Narrow the box to its plans, at any cost. False if it has none."""
     for _ in range(_ROUNDS):
@@ -62,6 +88,15 @@ def propagate_with_ratios(program: Program, box: Floats, paid: Records, work: Wo
         is_narrower = False
         for index in range(len(program.steps) - 1, -1, -1):
             step = program.steps[index]
+            if step.code == SUM:
+                is_open = width(box, step.out) == math.inf or True
+                before_sum = 0.0
+                for at in range(step.first, step.last):
+                    before_sum += math.isinf(box[low_side(program.args[at])]) + math.isinf(box[high_side(program.args[at])])
+                if before_sum:
+                    if not _back_through_open_sum(program, box, step):
+                        return False
+                    is_narrower = True
             if step.code not in (TIMES, INVERSE):
                 continue
             left, right = program.args[step.first], program.args[step.last - 1]
