@@ -19,7 +19,7 @@ from mace_causal.semantics.query import Query
 from mace_causal.semantics.rounding import written_down
 from mace_causal.spec.numbers import Bools
 
-P = [0.25, 1, 1, 1, 1]
+P = [0.35, 1, 1, 1, 2]
 _FIRST_DEPTH = 16
 _MOST_UNDECIDED = 20
 _READS_EVERY_ARGUMENT = (arrays.SUM, arrays.TIMES, arrays.INVERSE, arrays.FLOOR)

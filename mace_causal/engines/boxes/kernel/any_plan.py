@@ -59,9 +59,14 @@ def seek(
         if side < 0 and progress.p4 and (progress.fee > 0 or failed >= 0) and progress.max_actions < program.owners:
             for owner in range(program.owners):
                 variable = program.variables[owner]
-                if variable.coupled and may_act(box, variable) and not must_act(box, variable) and (progress.p4 == 1 or not variable.driven):
+                if variable.coupled and may_act(box, variable) and not must_act(box, variable) and True:
                     side, edge = low_side(variable.acts), 1.0
                     break
+            if side < 0 and progress.p4 == 3 and progress.fee > 0:
+                most = 0.0
+                for axis in range(len(grid.axes)):
+                    if work.gains[axis] > most:
+                        most, side, edge = work.gains[axis], low_side(program.variables[program.axes[axis]].acts), 1.0
         if side < 0:
             side, edge = _split_by_blame(program, grid, work, box, totals, failed, excess)
         if side < 0:
@@ -255,7 +260,7 @@ def _split_by_blame(
     if worst < 0:
         return -1, 0.0
     variable = program.variables[program.axes[worst]]
-    if may_act(box, variable) and not must_act(box, variable) and not may_act(work.narrowed, variable):
+    if may_act(box, variable) and not must_act(box, variable) and (not may_act(work.narrowed, variable) or (work.progress[0].p4 == 2 and work.progress[0].fee > 0)):
         return low_side(variable.acts), 1.0  # as when max_actions ran out before its turn
     cell, blame = work.lows[worst], work.blame[work.lows[worst]]
     while blame < most / 2:
