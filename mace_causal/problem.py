@@ -25,7 +25,7 @@ from mace_causal.solving.batch import solve_all
 from mace_causal.solving.challengers import Challengers, read_other_model
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.compiling import compile_problem
-from mace_causal.solving.conflicts import Loosening, find_loosening
+from mace_causal.solving.loosening import Loosening, find_loosening
 from mace_causal.solving.options import Options, SolveOptions
 from mace_causal.solving.preferences import Preferences, preferences_in
 from mace_causal.solving.ranges import find_ranges

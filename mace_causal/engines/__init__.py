@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from mace_causal.engines import boxes, milp, smt
 from mace_causal.engines.adversary import ScenarioAdversary
-from mace_causal.engines.protocol import Answer, Engine, SlipSearch
+from mace_causal.engines.protocol import Answer, Engine, SlipSearch, TooHard
 from mace_causal.engines.relaxations import Relaxations
 from mace_causal.predictors.conditions import Condition
 from mace_causal.runtime.deadline import Deadline
@@ -56,14 +56,20 @@ def start(name: str, query: Query, deadline: Deadline, proved: Bound = 0) -> Eng
     return Relaxations(entry.start, query, deadline)
 
 
-def any_plan(query: Query, wanted: str, deadline: Deadline) -> Answer:
-    """A plan at any cost, a proof that there is none, or neither. What an engine leaves open goes to Z3."""
-    for name in dict.fromkeys([choose(query, wanted), "smt"]):
-        ready = with_adversary(name, query)
-        answer = boxes.seek(ready, deadline) if name == "boxes" else Answer()
-        if not answer.is_decisive:
-            print("FALLBACK", name)
-            answer = start(name, ready, deadline).probe(math.inf)
+def any_plan(query: Query, wanted: str, deadline: Deadline, effort: float = math.inf) -> Answer:
+    """A plan at any cost, a proof that there is none, or neither. What an engine leaves open goes to Z3.
+
+    Only the search by score counts its effort. If that is limited, it raises `TooHard` rather than pass on.
+    """
+    chosen = choose(query, wanted)
+    if chosen == "boxes" and boxes.searches_by_score(query):
+        answer = boxes.search_by_score(with_adversary(chosen, query), deadline, effort)
+        if answer.is_decisive:
+            return answer
+        if effort < math.inf:
+            raise TooHard
+    for name in dict.fromkeys([chosen, "smt"]):
+        answer = start(name, with_adversary(name, query), deadline).probe(math.inf)
         if answer.is_decisive:
             break
     return answer

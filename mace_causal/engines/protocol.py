@@ -17,6 +17,10 @@ class Undecided(Exception):
     """The solver answered "unknown", or rounding leaves the question open. That proves nothing."""
 
 
+class TooHard(Exception):
+    """The effort that was allowed has run out. That proves nothing, and more may."""
+
+
 @dataclass(frozen=True)
 class Answer:
     """Either part may be absent, and if both are, the engine could not tell."""

@@ -14,7 +14,7 @@ from mace_causal.files.tables import Row
 from mace_causal.results.result import Result
 from mace_causal.solving.batch import Solving
 from mace_causal.solving.compiled import CompiledProblem
-from mace_causal.solving.conflicts import find_loosening
+from mace_causal.solving.loosening import find_loosening
 from mace_causal.solving.options import Options
 from mace_causal.solving.preferences import preferences_in
 from mace_causal.solving.rows import as_result

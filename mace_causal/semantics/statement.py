@@ -131,5 +131,10 @@ def not_taken(name: str) -> Constraint:
     return Constraint(f"no action on {name}", Predicate(f"not {name}", Expr("not", (_takes(name),))))
 
 
+def one_of(choices: Collection[str]) -> Constraint:
+    taken = weighted_sum([(1, indicator(_takes(name))) for name in choices] + [(-1, number(1))])
+    return Constraint("one of these actions", Predicate(" or ".join(choices), Expr("at_least_0", (taken,))))
+
+
 def _takes(name: str) -> Expr:
     return Expr("takes", value=name)

@@ -8,9 +8,9 @@ from typing import Any
 import networkx as nx
 
 from mace_causal.spec.cost import Cost
-from mace_causal.spec.numbers import show
+from mace_causal.spec.numbers import is_quantity, show
 from mace_causal.spec.rows import show_value
-from mace_causal.spec.variable import State, Variable
+from mace_causal.spec.variable import Role, State, Variable
 from mace_causal.spec.world import World
 
 _LIFTED: dict[str, Any] = {
@@ -86,22 +86,33 @@ def _limits(variable: Variable) -> Iterator[Restriction]:
             yield Restriction(key, variable.name, f"{variable.name} {words[key]}")
 
 
+def cannot_matter(restriction: Restriction, world: World, row: State) -> bool:
+    """Whether it limits a value that stays as it is, for as long as the roles are kept."""
+    if restriction.key not in ("lower", "upper", *_LIFTED):
+        return False
+    name = restriction.subject
+    return world.variables[name].role == "immutable" or (name not in world.latent and not is_quantity(row[name]))
+
+
+def roles_under(world: World, kept: Collection[Restriction]) -> dict[str, Role]:
+    """Each variable's role, when those that are not kept are lifted."""
+    held = {r.subject: world.declared_roles[r.subject] for r in kept if r.key == "role"}
+    frozen = {name for name, role in held.items() if role == "immutable"}
+    frozen = frozen.union(*(nx.ancestors(world.graph, name) for name in frozen if world.parents[name]))
+    return {
+        name: "immutable" if name in frozen else "mutable" if name in held or name in world.latent else "actionable"
+        for name in world.variables
+    }
+
+
 def keeping(world: World, kept: Collection[Restriction], room: Fraction | float, row: State) -> World:
     """The world with every other restriction lifted. A lifted bound moves out by `room` times the range."""
     held = {(restriction.key, restriction.subject) for restriction in kept}
-    roles = {name: role for name, role in world.declared_roles.items() if ("role", name) in held}
-    frozen = {name for name, role in roles.items() if role == "immutable"}
-    frozen = frozen.union(*(nx.ancestors(world.graph, name) for name in frozen))
+    roles = roles_under(world, kept)
     variables = {}
     for name, variable in world.variables.items():
         changes: dict[str, Any] = {key: lifted for key, lifted in _LIFTED.items() if (key, name) not in held}
-        changes["role"] = (
-            "immutable"
-            if name in frozen
-            else "mutable"
-            if name in roles or name in world.latent
-            else "actionable"
-        )
+        changes["role"] = roles[name]
         if variable.kind != "categorical" and (variable.bounds or changes["role"] == "actionable"):
             size = 1000 * max(abs(row[name] or Fraction(0)), Fraction(1))
             low, high = variable.bounds or (Fraction(0), Fraction(0))

@@ -8,6 +8,8 @@ from mace_causal.runtime.deadline import CLOCK, Deadline
 from mace_causal.semantics.query import Query
 from mace_causal.spec.numbers import Bound
 
+MANY_NODES = 1000
+
 
 def objection(query: Query) -> str | None:
     """Why the engine cannot take the query."""
@@ -32,16 +34,23 @@ def start(query: Query, deadline: Deadline) -> Engine:
     return search
 
 
-def seek(query: Query, deadline: Deadline) -> Answer:
-    """A search that heeds the score alone, for the queries that it can take."""
+def searches_by_score(query: Query) -> bool:
+    """Whether `search_by_score` takes the query, and the model is large enough to be worth its compilation."""
     with CLOCK.stopped():
-        from mace_causal.engines.boxes.any_plan import seek_any_plan
         from mace_causal.engines.boxes.grid import has_grid
 
     model = _by_trees(query.conditions[0])
-    if model and query.adversary is None and has_grid(model.decision):
-        return seek_any_plan(query, model.decision, deadline)
-    return Answer()
+    return model is not None and model.decision.form.tree_nodes >= MANY_NODES and has_grid(model.decision)
+
+
+def search_by_score(query: Query, deadline: Deadline, effort: float) -> Answer:
+    """For whether there is a plan at any cost."""
+    with CLOCK.stopped():
+        from mace_causal.engines.boxes.any_plan import seek_any_plan
+
+    model = _by_trees(query.conditions[0])
+    assert model is not None
+    return seek_any_plan(query, model.decision, deadline, effort)
 
 
 def start_robust(query: Query, deadline: Deadline, proved: Bound) -> Engine:
