@@ -57,22 +57,20 @@ def start(name: str, query: Query, deadline: Deadline, proved: Bound = 0) -> Eng
 
 
 def any_plan(query: Query, wanted: str, deadline: Deadline, effort: float = math.inf) -> Answer:
-    """A plan at any cost, a proof that there is none, or neither. What an engine leaves open goes to Z3.
+    """A plan at any cost, a proof that there is none, or neither.
 
-    Only the search by score counts its effort. If that is limited, it raises `TooHard` rather than pass on.
+    Only box search counts its effort. While that is limited, it raises `TooHard` for all that it leaves open.
+    Otherwise that goes to Z3.
     """
-    chosen = choose(query, wanted)
-    if chosen == "boxes" and boxes.searches_by_score(query):
-        answer = boxes.search_by_score(with_adversary(chosen, query), deadline, effort)
+    name = choose(query, wanted)
+    if name == "boxes":
+        answer = boxes.any_plan(with_adversary(name, query), deadline, effort)
         if answer.is_decisive:
             return answer
         if effort < math.inf:
             raise TooHard
-    for name in dict.fromkeys([chosen, "smt"]):
-        answer = start(name, with_adversary(name, query), deadline).probe(math.inf)
-        if answer.is_decisive:
-            break
-    return answer
+        name = "smt"
+    return start(name, with_adversary(name, query), deadline).probe(math.inf)
 
 
 def with_adversary(name: str, query: Query) -> Query:

@@ -24,6 +24,10 @@ class Conflict(tuple[str, ...]):
         conflict.is_minimal = is_minimal
         return conflict
 
+    def __repr__(self) -> str:
+        words = super().__repr__()
+        return words if self.is_minimal else f"Conflict({words}, is_minimal=False)"
+
 
 class Reason:
     """A conflict that is worked out on first use, or when it is sent to another process."""

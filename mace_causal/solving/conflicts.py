@@ -3,7 +3,9 @@
 import math
 from collections.abc import Collection
 from itertools import takewhile
+from typing import Self
 
+from mace_causal.engines.boxes import is_large
 from mace_causal.engines.protocol import Answer, TooHard
 from mace_causal.results.conflict import Conflict
 from mace_causal.solving.compiled import CompiledProblem
@@ -19,22 +21,42 @@ _SELDOM_NEEDED = ("lower", "upper", "direction", "step", "min_change", "max_chan
 
 
 def find_conflict(compiled: CompiledProblem, row: State, options: Options) -> Conflict:
-    search = _Search(WhatIf.of(compiled, row, options))
-    # A cap on the number of actions makes every proof harder, so it goes first if it can.
-    pending = sorted(search.kept, key=lambda restriction: restriction.key != "max_actions")
-    for effort in _EFFORTS:
-        pending = search.lift(pending, effort)
+    what_if, world = WhatIf.of(compiled, row, options), compiled.world
+    candidates = [r for r in restrictions(world) if not cannot_matter(r, world, row)]
+    if _is_best_asked_plainly(what_if):
+        search = _Search(what_if, _Search(what_if.plain, candidates).lift_all().kept).lift_while_easy()
+    else:
+        search = _Search(what_if, candidates).lift_all()
     return Conflict((restriction.words for restriction in reversed(search.kept)), search.is_minimal)
 
 
+def _is_best_asked_plainly(what_if: WhatIf) -> bool:
+    """Robust questions about a large ensemble can take minutes. What rules out plain plans will do instead."""
+    if not (what_if.options.robust and any(map(is_large, what_if.compiled.model.forms))):
+        return False
+    return what_if.plain.any_plan(lambda world: world).lower_bound == math.inf
+
+
 class _Search:
-    def __init__(self, what_if: WhatIf) -> None:
+    def __init__(self, what_if: WhatIf, kept: list[Restriction]) -> None:
         self.what_if, self.world = what_if, what_if.compiled.world
-        self.kept = [r for r in restrictions(self.world) if not cannot_matter(r, self.world, what_if.row)]
+        self.kept = kept
         """At all times, these rule recourse out."""
         self.is_minimal = True
 
-    def lift(self, pending: list[Restriction], effort: float) -> list[Restriction]:
+    def lift_all(self) -> Self:
+        # A cap on the number of actions makes every proof harder, so it goes first if it can.
+        pending = sorted(self.kept, key=lambda restriction: restriction.key != "max_actions")
+        for effort in _EFFORTS:
+            pending = self._lift(pending, effort)
+        return self
+
+    def lift_while_easy(self) -> Self:
+        if any(self._lift([restriction], _EFFORTS[1]) for restriction in self.kept):
+            self.is_minimal = False
+        return self
+
+    def _lift(self, pending: list[Restriction], effort: float) -> list[Restriction]:
         """Lift each that can be, in order, and return those for which the effort was too little.
 
         A group doubles while that works, and is halved when it does not.

@@ -87,9 +87,7 @@ def _loosened(
                 return None
         while enough - too_little > 1:
             middle = (enough + too_little) // 2
-            too_little, enough = (
-                (middle, enough) if needs(moved_to(middle)) is None else (too_little, middle)
-            )
+            too_little, enough = (middle, enough) if needs(moved_to(middle)) is None else (too_little, middle)
         return enough
 
     enough = math.floor(bounds[side] * outward / grid)
@@ -98,10 +96,7 @@ def _loosened(
             return None
         # An overshoot runs on to the moved bound. If that breaks every plan, the bound must move on.
         enough, stops = least, moved_to(least)(what_if.stops)
-        if (
-            not (options.robust and options.robust.overshoot)
-            or needs(moved_to(least)) is not None
-        ):
+        if not (options.robust and options.robust.overshoot) or needs(moved_to(least)) is not None:
             break
     else:
         raise RecourseError(
@@ -110,4 +105,3 @@ def _loosened(
     new = enough * outward * grid
     shown = (shown_bound(variable, end) for end in (bounds[side], new))
     return abs(new - bounds[side]) / span, Loosening(variable.name, bound.key, *shown)
-

@@ -91,7 +91,9 @@ def cannot_matter(restriction: Restriction, world: World, row: State) -> bool:
     if restriction.key not in ("lower", "upper", *_LIFTED):
         return False
     name = restriction.subject
-    return world.variables[name].role == "immutable" or (name not in world.latent and not is_quantity(row[name]))
+    return world.variables[name].role == "immutable" or (
+        name not in world.latent and not is_quantity(row[name])
+    )
 
 
 def roles_under(world: World, kept: Collection[Restriction]) -> dict[str, Role]:
@@ -100,7 +102,11 @@ def roles_under(world: World, kept: Collection[Restriction]) -> dict[str, Role]:
     frozen = {name for name, role in held.items() if role == "immutable"}
     frozen = frozen.union(*(nx.ancestors(world.graph, name) for name in frozen if world.parents[name]))
     return {
-        name: "immutable" if name in frozen else "mutable" if name in held or name in world.latent else "actionable"
+        name: "immutable"
+        if name in frozen
+        else "mutable"
+        if name in held or name in world.latent
+        else "actionable"
         for name in world.variables
     }
 
@@ -122,6 +128,8 @@ def keeping(world: World, kept: Collection[Restriction], room: Fraction | float,
                 if variable.categories
                 else (low - reach, high + reach)
             )
+            # Costs decide nothing here, but box search steers by them.
+            changes["scale"] = (high - low) or max(abs(row[name] or Fraction(0)), Fraction(1))
             changes["bounds"] = (
                 low if ("lower", name) in held else wide[0],
                 high if ("upper", name) in held else wide[1],

@@ -53,6 +53,13 @@ class WhatIf:
     def of(cls, compiled: CompiledProblem, row: State, options: Options) -> "WhatIf":
         return cls(compiled, row, options, SharedTime(options.seconds), compiled.world)
 
+    @property
+    def plain(self) -> "WhatIf":
+        """With no robustness asked, and within the same time."""
+        return replace(
+            self, compiled=self.compiled.without_robustness, options=replace(self.options, robust=None)
+        )
+
     def keeping(self, kept: Collection[Restriction]) -> Callable[[World], World]:
         """The change that lifts every other restriction."""
         conditions = (*self.compiled.acceptance, *self.compiled.challengers)

@@ -1,14 +1,17 @@
 """Branch and bound over boxes of feature space, for tree ensembles. See docs/box-search.md."""
 
+import math
+
 from mace_causal.engines import milp, smt
 from mace_causal.engines.protocol import Answer, Engine, SlipSearch
 from mace_causal.engines.relaxations import Relaxations
 from mace_causal.predictors.conditions import Condition, Predictor
+from mace_causal.predictors.forms import Form
 from mace_causal.runtime.deadline import CLOCK, Deadline
 from mace_causal.semantics.query import Query
 from mace_causal.spec.numbers import Bound
 
-MANY_NODES = 1000
+_MANY_NODES = 1000
 
 
 def objection(query: Query) -> str | None:
@@ -19,6 +22,11 @@ def objection(query: Query) -> str | None:
 def is_suited(query: Query) -> bool:
     """Boxes fit splits badly that run across several features, and they cannot bound a network."""
     return all(form.is_axis_aligned or form.is_affine for form in query.forms)
+
+
+def is_large(form: Form) -> bool:
+    """A smaller model is not worth compiling the search by score."""
+    return form.tree_nodes >= _MANY_NODES
 
 
 def start(query: Query, deadline: Deadline) -> Engine:
@@ -34,23 +42,21 @@ def start(query: Query, deadline: Deadline) -> Engine:
     return search
 
 
-def searches_by_score(query: Query) -> bool:
-    """Whether `search_by_score` takes the query, and the model is large enough to be worth its compilation."""
+def any_plan(query: Query, deadline: Deadline, effort: float) -> Answer:
+    """A plan at any cost, a proof that there is none, or neither. Raises `TooHard` if the effort runs out."""
     with CLOCK.stopped():
+        from mace_causal.engines.boxes.by_score import search_by_score
+        from mace_causal.engines.boxes.cutoffs import GrowingCutoff
         from mace_causal.engines.boxes.grid import has_grid
 
     model = _by_trees(query.conditions[0])
-    return model is not None and model.decision.form.tree_nodes >= MANY_NODES and has_grid(model.decision)
-
-
-def search_by_score(query: Query, deadline: Deadline, effort: float) -> Answer:
-    """For whether there is a plan at any cost."""
-    with CLOCK.stopped():
-        from mace_causal.engines.boxes.any_plan import seek_any_plan
-
-    model = _by_trees(query.conditions[0])
     assert model is not None
-    return seek_any_plan(query, model.decision, deadline, effort)
+    if is_large(model.decision.form) and has_grid(model.decision):
+        answer = search_by_score(query, model.decision, deadline, effort)
+        if answer.is_decisive:
+            return answer
+    search = start(query, deadline) if query.adversary is None else start_robust(query, deadline, 0)
+    return search.first_plan(effort) if isinstance(search, GrowingCutoff) else search.probe(math.inf)
 
 
 def start_robust(query: Query, deadline: Deadline, proved: Bound) -> Engine:

@@ -1,6 +1,7 @@
 """The passes of a box search: its cost cutoff grows until a plan appears, and then falls with each."""
 
 import math
+import sys
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from fractions import Fraction
@@ -9,7 +10,7 @@ from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.kernel.branching import explore
 from mace_causal.engines.boxes.lowering import Layout
 from mace_causal.engines.boxes.workspace import SLICE, Workspace
-from mace_causal.engines.protocol import Answer, Engine
+from mace_causal.engines.protocol import Answer, Engine, TooHard
 from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed
@@ -17,6 +18,7 @@ from mace_causal.semantics.rounding import round_to_working_plan, written_down
 from mace_causal.spec.numbers import Bound, Floats
 
 _FIRST_CUTOFF = 1 / 200
+_FIRST_CUTOFF_FOR_ANY_PLAN = 1 / 2
 _EFFORT_GROWTH = 6
 _SHARE_OF_COST = 1 / 200
 
@@ -45,6 +47,7 @@ class GrowingCutoff(ABC):
         """The least bound of a box that no solve could close."""
         self._is_spent = False
         """Whether floats have found the optimum as nearly as they can."""
+        self._takes_any_plan = False
         self._failed: set[bytes] = set()
         self._reference: Engine | None = None
 
@@ -76,6 +79,7 @@ class GrowingCutoff(ABC):
         self.deadline.check()
         if (self._is_spent or self.proved >= self._undecided) and self.proved < threshold:
             return self._ask_reference(threshold)
+        before = self.proved
         try:
             self._optimise(float(threshold))
         except OutOfTime:
@@ -83,7 +87,26 @@ class GrowingCutoff(ABC):
                 self._confirm()
             if self.found is None and not self.proved:
                 raise
+        if self.found is None and self._undecided <= self.proved == before < threshold:
+            return self._ask_reference(threshold)
         return Answer(self.found, Fraction(self.proved) if self.proved < math.inf else math.inf)
+
+    def first_plan(self, effort: float) -> Answer:
+        """Any plan, a proof that there is none, or neither. Raises `TooHard` if the effort runs out."""
+        self._takes_any_plan = True
+        self.workspace.status["gap"] = self._gap()
+        cutoff = _FIRST_CUTOFF_FOR_ANY_PLAN
+        while True:
+            is_finished = self._search(cutoff, effort if cutoff == math.inf else min(effort, 40 * SLICE) / 4)
+            if not self._vouch():
+                continue
+            if self.found or self._gives_up():
+                return Answer(self.found)
+            if cutoff == math.inf and not is_finished:
+                raise TooHard
+            if cutoff == math.inf:
+                return Answer(lower_bound=math.inf) if self._undecided == math.inf else Answer()
+            cutoff = 2 * cutoff if cutoff < self.query.dearest else math.inf
 
     def _ask_reference(self, threshold: Bound) -> Answer:
         """What rounding left open, in some box or in the last digits of a large cost, is Z3's to decide."""
@@ -128,6 +151,8 @@ class GrowingCutoff(ABC):
 
     def _gap(self) -> float:
         """How much cheaper a plan must be to count. Small costs get a small gap, to spare a second search."""
+        if self._takes_any_plan:
+            return sys.float_info.max
         if self.workspace.status["verifying"]:
             gap = self.epsilon / 2
         else:

@@ -1,4 +1,4 @@
-"""A model by cells, for the search for any plan. This is done once for each model, whatever the rows."""
+"""A model by cells, for the search by score. This is done once for each model, whatever the rows."""
 
 import math
 from weakref import WeakKeyDictionary

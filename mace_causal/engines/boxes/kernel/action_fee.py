@@ -1,7 +1,8 @@
 """`max_actions` in the bound on the score, by Lagrangian relaxation.
 
-Every cell that only an action reaches pays one fee, and the bound gets a fee back for each action that is left.
-No plan within `max_actions` loses by that, whatever the fee. The best fee leaves just so many actions worthwhile.
+Every cell that only an action reaches pays one fee, and the bound gets a fee back for each action that is
+left. No plan within `max_actions` loses by that, whatever the fee. The best fee leaves just as many actions
+worthwhile as may be taken.
 """
 
 import math
@@ -45,7 +46,9 @@ def refund_actions(grid: Grid, work: Work, totals: Floats) -> None:
 
 
 @compiled
-def _gain_by_acting(program: Program, grid: Grid, work: Work, box: Floats, totals: Floats, axis: int) -> float:
+def _gain_by_acting(
+    program: Program, grid: Grid, work: Work, box: Floats, totals: Floats, axis: int
+) -> float:
     """How far the peak is above the cells that need no further action, which are noted."""
     work.first_free[axis], work.last_free[axis] = work.lows[axis], work.highs[axis]
     if program.axes[axis] < 0:
@@ -56,7 +59,9 @@ def _gain_by_acting(program: Program, grid: Grid, work: Work, box: Floats, total
     low, high = ends(box, variable.natural)
     work.first_free[axis], work.last_free[axis] = cell_of(grid, axis, low), cell_of(grid, axis, high)
     free = -math.inf
-    for cell in range(max(work.first_free[axis], work.lows[axis]), min(work.last_free[axis], work.highs[axis]) + 1):
+    for cell in range(
+        max(work.first_free[axis], work.lows[axis]), min(work.last_free[axis], work.highs[axis]) + 1
+    ):
         free = max(free, totals[cell])
     return float(work.peaks[axis] - free)
 

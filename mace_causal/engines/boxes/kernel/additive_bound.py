@@ -1,9 +1,9 @@
 """A bound on the score for when there is no budget: a sum of one step function for each axis.
 
 Each tree is bounded by shares, one step function for each axis that it tests. The shares of an axis are added
-up before their greatest value is taken, so that one tree's gain is set against another's loss. Trees take turns
-to choose their shares anew, which never raises the bound. This is max-product linear programming (Globerson and
-Jaakkola, 2007). Shares are whole numbers, rounded up, so every sum is exact.
+up before their greatest value is taken, so that one tree's gain is set against another's loss. Trees take
+turns to choose their shares anew, which never raises the bound. This is max-product linear programming
+(Globerson and Jaakkola, 2007). Shares are whole numbers, rounded up, so every sum is exact.
 """
 
 import math
@@ -49,7 +49,7 @@ def _withdraw(grid: Grid, work: Work, totals: Floats, shares: Floats, link: Reco
 
 @phase
 def _deposit(grid: Grid, work: Work, totals: Floats, shares: Floats, link: Record) -> float:
-    """Change the link's shares so that each segment's greatest total is its `best`. Returns the peak's rise."""
+    """Change the shares so that each segment's greatest total is its `best`. Returns the peak's rise."""
     low, high, peak = work.lows[link.axis], work.highs[link.axis], -math.inf
     for segment in range(link.first, link.last + 1):
         if work.others[segment] == -math.inf:
@@ -139,4 +139,4 @@ def share_anew(grid: Grid, frames: Frames, work: Work, depth: int, index: int, e
     rest = 0.0 if count else grid.scores[work.leaves[tree.leaves]]
     excess, frames.rests[depth, index] = excess + rest - frames.rests[depth, index], rest
     frames.live_links[depth, index] = count if count > 1 else 0
-    return excess
+    return float(excess)

@@ -53,7 +53,9 @@ def _try(program: Program, scratch: Scratch, work: Work, register: int, low: flo
 
 
 @compiled
-def choose_cells(program: Program, grid: Grid, scratch: Scratch, work: Work, box: Floats, totals: Floats) -> int:
+def choose_cells(
+    program: Program, grid: Grid, scratch: Scratch, work: Work, box: Floats, totals: Floats
+) -> int:
     """Give each axis the best cell that the earlier ones leave it. Returns an axis that has none, or -1."""
     copy(box, work.narrowed)
     failed = -1

@@ -1,4 +1,4 @@
-"""The arrays of the search for any plan. An axis's thresholds cut it into cells, which are numbered across axes."""
+"""The arrays of the search by score. An axis's thresholds cut it into cells, numbered across all axes."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,8 @@ TREE = _record(leaves=int, links=int, spans=int, width=int)
 # The segments of one link that lead to one leaf: those from `first` to `last` whose bit is set.
 SPAN = _record(first=int, last=int, bits=int, takes_missing=bool)
 
-PROGRESS = _record(depth=int, effort=int, stalls=int, nodes=int, sweeps=int, props=int, p0=float, p1=float, p2=float, p3=float, p4=float, started=bool, max_actions=int, fee=float)
+# `fee` is what the totals of the box in hand have paid for each action.
+PROGRESS = _record(depth=int, effort=int, stalls=int, started=bool, max_actions=int, fee=float)
 
 
 class Grid(NamedTuple):

@@ -53,7 +53,7 @@ def _step_error(unit: float, change: float) -> float:
 
 
 @inlined
-def _add(low: float, high: float, down: float, up: float) -> tuple[float, float]:
+def add_ranges(low: float, high: float, down: float, up: float) -> tuple[float, float]:
     """The sum of two ranges, rounded outward."""
     return low + down - PAD * (abs(low) + abs(down)), high + up + PAD * (abs(high) + abs(up))
 
@@ -84,7 +84,7 @@ def propagate_variable(program: Program, box: Floats, variable: Record) -> bool:
         return False
     down, up = ends(box, variable.change)
     if may_act(box, variable):
-        least, most = _add(low, high, -base_high, -base_low)
+        least, most = add_ranges(low, high, -base_high, -base_low)
         down, up = legal_changes(variable, max(down, least), min(up, most))
         if down <= up and (variable.can_hold or down < 0 or up > 0):
             narrow(box, variable.change, down, up)
@@ -94,7 +94,7 @@ def propagate_variable(program: Program, box: Floats, variable: Record) -> bool:
 
     # Forward, to the value.
     if may:
-        least, most = _add(base_low, base_high, down, up)
+        least, most = add_ranges(base_low, base_high, down, up)
         start, end = (least, most) if must else (min(start, least), max(end, most))
     if not narrow_whole(program, box, variable.value, start, end):
         return False
@@ -102,7 +102,7 @@ def propagate_variable(program: Program, box: Floats, variable: Record) -> bool:
     # Backward, to the natural value. A hard action cuts that link.
     if may and variable.soft:
         down, up = (down, up) if must else (min(down, 0.0), max(up, 0.0))
-        low, high = _add(low, high, -up, -down)
+        low, high = add_ranges(low, high, -up, -down)
         if not narrow_whole(program, box, variable.natural, low, high):
             return False
     elif not may and not narrow(box, variable.natural, low, high):

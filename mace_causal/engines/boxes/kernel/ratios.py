@@ -1,13 +1,13 @@
-"""Ranges carried backward through products and ratios. With no budget, nothing else ties a ratio to its parts."""
+"""Ranges carried backward through products, ratios and endless sums, which a budget would otherwise bound."""
 
 import math
 
 from .arrays import INVERSE, PAD, SUM, TIMES, Floats, Program, Record, Records
-from .box import ends, may_act, narrow, width, low_side, high_side
+from .box import ends, may_act, narrow, width
 from .cell_arrays import Work
 from .intervals import narrow_whole
 from .jit import compiled, inlined
-from .propagation import _add as add_ranges, propagate
+from .propagation import add_ranges, propagate
 
 _TINY = 1e-150
 """Nearer to 0 than this, a float may have lost the precision that the padding assumes."""
@@ -16,7 +16,7 @@ _ROUNDS = 3
 
 @inlined
 def _least_factor(low: float, start: float, end: float) -> float:
-    """The least x whose product with something from `start` to `end`, which is not negative, reaches `low`."""
+    """The least x whose product with something from `start` to `end`, both at least 0, reaches `low`."""
     if low > _TINY and end > _TINY:
         return low / end * (1 - 4 * PAD) - _TINY
     if start > _TINY:
@@ -51,6 +51,14 @@ def _back_through_inverse(program: Program, box: Floats, work: Work, index: int)
     return True
 
 
+@inlined
+def _has_open_term(program: Program, box: Floats, step: Record) -> bool:
+    widest = 0.0
+    for at in range(step.first, step.last):
+        widest = max(widest, width(box, program.args[at]))
+    return widest == math.inf
+
+
 @compiled
 def _back_through_open_sum(program: Program, box: Floats, step: Record) -> bool:
     """Cut each term that has no end down to what the sum and the other terms allow."""
@@ -81,22 +89,16 @@ def _scaled(low: float, high: float, factor: float) -> tuple[float, float]:
 def propagate_with_ratios(program: Program, box: Floats, paid: Records, work: Work) -> bool:
     """Narrow the box to its plans, at any cost. False if it has none."""
     for _ in range(_ROUNDS):
-        work.progress[0].props += 1
         work.progress[0].effort += len(program.steps)
         if propagate(program, box, paid, math.inf)[0] == math.inf:
             return False
         is_narrower = False
         for index in range(len(program.steps) - 1, -1, -1):
             step = program.steps[index]
-            if step.code == SUM:
-                is_open = width(box, step.out) == math.inf or True
-                before_sum = 0.0
-                for at in range(step.first, step.last):
-                    before_sum += math.isinf(box[low_side(program.args[at])]) + math.isinf(box[high_side(program.args[at])])
-                if before_sum:
-                    if not _back_through_open_sum(program, box, step):
-                        return False
-                    is_narrower = True
+            if step.code == SUM and _has_open_term(program, box, step):
+                if not _back_through_open_sum(program, box, step):
+                    return False
+                is_narrower = True
             if step.code not in (TIMES, INVERSE):
                 continue
             left, right = program.args[step.first], program.args[step.last - 1]

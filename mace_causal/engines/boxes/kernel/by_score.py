@@ -16,7 +16,7 @@ from .jit import compiled, entry, inlined, phase
 from .ratios import divisor_around_0, propagate_with_ratios
 from .splitting import branching_register, far_half
 
-_WORTHWHILE = 0.1
+_WORTHWHILE = 0.35
 """Trees go on choosing their shares while a round takes this much off the bound's excess."""
 _MOST_STALLS = 2_000
 
@@ -40,7 +40,6 @@ def seek(
         if depth + 1 == len(frames.boxes):
             return arrays.STACK_FULL
         box, totals = frames.boxes[depth], frames.totals[depth]
-        progress.nodes += 1
         progress.fee = 0.0
         excess = _bound(program, forest, grid, frames, scratch, work)
         if not excess >= 0:
@@ -56,17 +55,8 @@ def seek(
         side, edge = -1, 0.0
         if failed >= 0 or violated >= 0:
             side, edge = _split_at_0(program, box)
-        if side < 0 and progress.p4 and (progress.fee > 0 or failed >= 0) and progress.max_actions < program.owners:
-            for owner in range(program.owners):
-                variable = program.variables[owner]
-                if variable.coupled and may_act(box, variable) and not must_act(box, variable) and True:
-                    side, edge = low_side(variable.acts), 1.0
-                    break
-            if side < 0 and progress.p4 == 3 and progress.fee > 0:
-                most = 0.0
-                for axis in range(len(grid.axes)):
-                    if work.gains[axis] > most:
-                        most, side, edge = work.gains[axis], low_side(program.variables[program.axes[axis]].acts), 1.0
+        if side < 0 and progress.max_actions < program.owners and (progress.fee > 0 or failed >= 0):
+            side, edge = _split_on_a_cause(program, box)
         if side < 0:
             side, edge = _split_by_blame(program, grid, work, box, totals, failed, excess)
         if side < 0:
@@ -131,7 +121,9 @@ def _fit_cells(program: Program, grid: Grid, work: Work, box: Floats, totals: Fl
             if grid.axes[axis].by_category:
                 is_open = allows(box, variable, cell - grid.axes[axis].first)
             else:
-                is_open = not program.whole[variable.value] or np.ceil(above(grid, axis, cell)) <= grid.tops[cell]
+                is_open = (
+                    not program.whole[variable.value] or np.ceil(above(grid, axis, cell)) <= grid.tops[cell]
+                )
             totals[cell] = totals[cell] if is_open else -math.inf
             peak = max(peak, totals[cell])
         work.peaks[axis], together = peak, together + peak
@@ -159,7 +151,9 @@ def _trim(program: Program, grid: Grid, work: Work, box: Floats, totals: Floats,
 
 
 @phase
-def _bound(program: Program, forest: Forest, grid: Grid, frames: Frames, scratch: Scratch, work: Work) -> float:
+def _bound(
+    program: Program, forest: Forest, grid: Grid, frames: Frames, scratch: Scratch, work: Work
+) -> float:
     """By how much the bound on the score of the box in hand exceeds what is needed."""
     depth = work.progress[0].depth
     box, totals = frames.boxes[depth], frames.totals[depth]
@@ -177,14 +171,13 @@ def _bound(program: Program, forest: Forest, grid: Grid, frames: Frames, scratch
         if not is_falling:
             break
         before = excess
-        work.progress[0].sweeps += 1
         for tree in range(len(forest.roots)):
             if excess >= 0 and frames.live_links[depth, tree]:
                 excess = share_anew(grid, frames, work, depth, tree, excess)
         if not excess >= 0:
             break
         is_stale = _trim(program, grid, work, box, totals, excess)
-        is_falling = before - excess > work.progress[0].p0 * before
+        is_falling = before - excess > _WORTHWHILE * before
     return excess
 
 
@@ -205,7 +198,7 @@ def _score_at_point(program: Program, forest: Forest, grid: Grid, work: Work, tr
 
 @compiled
 def _blame_trees(program: Program, forest: Forest, grid: Grid, frames: Frames, work: Work) -> float:
-    """The score of the chosen cells. What a tree's shares overstate there is laid on its nearest thresholds."""
+    """The score of the chosen cells. What a tree's shares overstate is laid on its nearest thresholds."""
     depth, score = work.progress[0].depth, 0.0
     work.blame[:] = 0.0
     for index in range(len(forest.roots)):
@@ -240,7 +233,7 @@ def _split_by_blame(
     program: Program, grid: Grid, work: Work, box: Floats, totals: Floats, failed: int, excess: float
 ) -> tuple[int, float]:
     """The middle of the blame on the axis that has most. Its peak is blamed too, if the point misses that."""
-    worst, most, top = -1, 0.0, 0.0
+    worst, most = -1, 0.0
     for axis in range(len(grid.axes)):
         low, high, chosen = work.lows[axis], work.highs[axis], work.chosen[axis]
         if program.axes[axis] < 0 or low == high:
@@ -249,23 +242,32 @@ def _split_by_blame(
         while totals[peak] < work.peaks[axis]:
             peak += 1
         missed = excess + 1 if axis == failed else min(work.peaks[axis] - totals[chosen], excess)
-        work.blame[min((peak + chosen) // 2, high - 1)] += missed * work.progress[0].p1
+        work.blame[min((peak + chosen) // 2, high - 1)] += missed
         blame = 0.0
         for cell in range(low, high):
             blame += work.blame[cell]
-        variable = program.variables[program.axes[axis]]
-        weight = work.progress[0].p2 if variable.coupled else work.progress[0].p3 if variable.driven else 1.0
-        if blame * weight > top:
-            worst, most, top = axis, blame, blame * weight
+        if blame > most:
+            worst, most = axis, blame
     if worst < 0:
         return -1, 0.0
     variable = program.variables[program.axes[worst]]
-    if may_act(box, variable) and not must_act(box, variable) and (not may_act(work.narrowed, variable) or (work.progress[0].p4 == 2 and work.progress[0].fee > 0)):
-        return low_side(variable.acts), 1.0  # as when max_actions ran out before its turn
+    is_scarce = work.progress[0].fee > 0 or not may_act(work.narrowed, variable)
+    if is_scarce and may_act(box, variable) and not must_act(box, variable):
+        return low_side(variable.acts), 1.0
     cell, blame = work.lows[worst], work.blame[work.lows[worst]]
     while blame < most / 2:
         cell, blame = cell + 1, blame + work.blame[cell + 1]
     return _toward_point(program, grid, work, worst, cell)
+
+
+@phase
+def _split_on_a_cause(program: Program, box: Floats) -> tuple[int, float]:
+    """The fee misses what an action does to other variables, so such actions are settled first."""
+    for owner in range(program.owners):
+        variable = program.variables[owner]
+        if variable.coupled and may_act(box, variable) and not must_act(box, variable):
+            return low_side(variable.acts), 1.0
+    return -1, 0.0
 
 
 @phase

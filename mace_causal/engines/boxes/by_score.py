@@ -1,4 +1,4 @@
-"""Whether a query with one scenario has a plan at any cost, for a model that has a grid."""
+"""Whether a query has a plan at any cost, by a search that heeds the score alone."""
 
 import math
 
@@ -7,26 +7,28 @@ import numpy as np
 from mace_causal.engines.boxes.forest import forest_of
 from mace_causal.engines.boxes.grid import grid_of
 from mace_causal.engines.boxes.kernel import arrays, cell_arrays
-from mace_causal.engines.boxes.kernel.any_plan import seek
 from mace_causal.engines.boxes.kernel.arrays import Program
+from mace_causal.engines.boxes.kernel.by_score import seek
 from mace_causal.engines.boxes.kernel.cell_arrays import Frames, Grid, Work
 from mace_causal.engines.boxes.lowering import Layout
 from mace_causal.engines.boxes.workspace import SLICE, new_scratch
-from mace_causal.engines.protocol import Answer
+from mace_causal.engines.protocol import Answer, TooHard
 from mace_causal.predictors.forms import Decision, Trees
 from mace_causal.runtime.deadline import CLOCK, Deadline
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.rounding import written_down
 from mace_causal.spec.numbers import Bools
 
-P = [0.35, 1, 1, 1, 2]
 _FIRST_DEPTH = 16
 _MOST_UNDECIDED = 20
 _READS_EVERY_ARGUMENT = (arrays.SUM, arrays.TIMES, arrays.INVERSE, arrays.FLOOR)
 
 
-def seek_any_plan(query: Query, decision: Decision, deadline: Deadline, effort: float = math.inf) -> Answer:
-    """A plan, a proof that there is none, or neither, if floats leave some box open."""
+def search_by_score(query: Query, decision: Decision, deadline: Deadline, effort: float) -> Answer:
+    """A plan, a proof that there is none, or neither, if floats leave some box open.
+
+    It searches the first scenario alone, so its candidates may fail in another. May raise `TooHard`.
+    """
     assert isinstance(decision.form, Trees)
     layout, forest, grid = Layout(query, decision.form, deadline), forest_of(decision), grid_of(decision)
     program = layout.program
@@ -35,13 +37,13 @@ def seek_any_plan(query: Query, decision: Decision, deadline: Deadline, effort: 
     progress, undecided = work.progress[0], 0
     most = query.world.max_actions
     progress["max_actions"] = program.owners if most is None else most
-    global LAST; LAST = progress
-    for k, v in enumerate(P): progress[f"p{k}"] = v
     if not seek.signatures:  # type: ignore[attr-defined]
         with CLOCK.stopped():
             seek(program, forest, grid, frames, scratch, work, 0)
-    while undecided < _MOST_UNDECIDED and progress["effort"] < effort:
+    while undecided < (_MOST_UNDECIDED if query.adversary is None else 1):
         deadline.check()
+        if progress["effort"] >= effort:
+            raise TooHard
         until = int(min(progress["effort"] + SLICE, effort))
         stop = seek(program, forest, grid, frames, scratch, work, until)
         if stop == arrays.FINISHED:
@@ -95,7 +97,7 @@ def _work(program: Program, grid: Grid) -> Work:
 
 
 def _divisors(program: Program) -> Bools:
-    """By variable and step: whether the variable's equation has no value if that step's divisor is a float 0."""
+    """By variable and step: whether the equation has no value if that step's divisor is a float 0."""
     variables, steps = program.variables, program.steps.tolist()
     divisors = np.zeros((len(variables), len(steps)), bool)
     # A whole number, or one that only an action can set, is exactly 0 if it rounds to 0.
