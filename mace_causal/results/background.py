@@ -22,7 +22,9 @@ class Background:
     drift: Mapping[str, Fraction] = field(default_factory=dict)
     """How far each feature may land off, by radius and drift together."""
     obstacles: tuple[tuple[str, str], ...] = ()
-    """The key and the subject of each restriction in the conflict, if that is known to be minimal."""
+    """The key and the subject of each restriction in the conflict."""
+    has_spare_obstacles: bool = False
+    """Whether the conflict may not be minimal."""
 
 
 class PendingBackground:

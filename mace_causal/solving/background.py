@@ -5,6 +5,7 @@ from functools import partial
 
 from mace_causal.predictors.conditions import accepted
 from mace_causal.results.background import Background, PendingBackground
+from mace_causal.results.conflict import Conflict
 from mace_causal.results.findings import THE_MODEL
 from mace_causal.results.result import Result
 from mace_causal.runtime.deadline import LOCK
@@ -37,7 +38,7 @@ def _background(compiled: CompiledProblem, result: Result) -> Background:
     compiled = compiled.for_row(result.factual, result.preferences)
     world, (record, row) = compiled.world, compiled.read(result.factual)
     slips = slips_of(world, slips_in(result.robust) if result.robust else None)
-    conflict = result.conflict if result.conflict and result.conflict.is_minimal else ()
+    conflict = result.conflict or Conflict()
     background = Background(
         world,
         result.rejected_by,
@@ -45,6 +46,7 @@ def _background(compiled: CompiledProblem, result: Result) -> Background:
         result.counterfactual or {},
         drift={name: slip.radius for name, slip in slips.items() if slip.radius and is_quantity(row[name])},
         obstacles=tuple((r.key, r.subject) for r in restrictions(world) if r.words in conflict),
+        has_spare_obstacles=not conflict.is_minimal,
     )
     if not (ranges := result.ranges):
         return background

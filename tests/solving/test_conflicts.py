@@ -1,4 +1,5 @@
 import itertools
+import threading
 import warnings
 
 import numpy as np
@@ -8,6 +9,9 @@ from sklearn.neural_network import MLPClassifier
 
 import mace_causal as mc
 from mace_causal import SCM, Feature, Set
+from mace_causal.results.conflict import Conflict
+from mace_causal.runtime.deadline import CLOCK
+from mace_causal.solving import what_if
 from tests.examples import ROW, box, loan
 
 
@@ -61,6 +65,31 @@ def test_a_networks_unbounded_input_gains_no_bounds_from_the_search_for_a_confli
     problem, row = box(model, "x", bounds=(0, 5), features=features, scm=scm), {"x": 1, "z": 5e6}
     assert set(problem.solve(row).conflict) == {"x is at most 5", "z is mutable, but not actionable"}
     assert problem.loosening(row).new == pytest.approx(11, abs=1e-3)
+
+
+def test_another_thread_solves_while_a_conflict_is_sought_and_its_time_is_not_counted(monkeypatch):
+    result, others, lifting = box("x > 11", "x").solve({"x": 0}, time_limit=600), [], what_if.keeping
+
+    def solve_for_an_hour():
+        others.append(loan().solve(ROW).status)
+        monkeypatch.setattr(CLOCK, "_uncounted", CLOCK._uncounted - 3600)
+
+    def keeping(*arguments):
+        thread = threading.Thread(target=solve_for_an_hour, daemon=True)
+        thread.start()
+        thread.join(60)
+        assert not thread.is_alive()
+        return lifting(*arguments)
+
+    monkeypatch.setattr(what_if, "keeping", keeping)
+    assert result.conflict == ("x is at most 10",)
+    assert result.conflict.is_minimal
+    assert set(others) == {"optimal"}
+
+
+def test_a_conflict_that_is_not_minimal_says_so_in_its_repr():
+    assert repr(Conflict(["a"])) == "('a',)"
+    assert repr(Conflict(["a"], is_minimal=False)) == "Conflict(('a',), is_minimal=False)"
 
 
 def test_alternatives_come_in_order_and_none_contains_an_earlier_one():

@@ -51,9 +51,10 @@ def obstacles(background: Background, words: Vocabulary) -> Iterator[str]:
     """
     if (world := background.world) is None:
         return
-    for key, subject in background.obstacles:
-        if said := _obstacle(world, key, subject, words):
-            yield f"{_opening(said)}."
+    named = [said for key, subject in background.obstacles if (said := _obstacle(world, key, subject, words))]
+    yield from (f"{_opening(said)}." for said in named)
+    if named and background.has_spare_obstacles:
+        yield "Some of the above may make no difference in your case."
 
 
 def _obstacle(world: World, key: str, subject: str, words: Vocabulary) -> str | None:

@@ -233,12 +233,18 @@ def test_a_limit_that_stands_in_the_way_reads_as_what_we_considered(limits, rule
     assert words in said(problem.solve({"income": 30_000, "debt": 8000}))
 
 
-def test_a_conflict_that_is_missing_or_not_minimal_blames_nothing():
+def test_a_letter_with_no_conflict_blames_nothing():
+    letter = said(replace(hopeless(), _reason=None))
+    assert "none that we can recommend" in letter
+    assert "Annual income" not in letter
+
+
+@pytest.mark.parametrize("is_minimal", [True, False])
+def test_a_conflict_that_is_not_minimal_is_marked(is_minimal):
     result = hopeless()
-    for reason in (None, Reason(Conflict(result.conflict, is_minimal=False))):
-        letter = said(replace(result, _reason=reason))
-        assert "none that we can recommend" in letter
-        assert "Annual income" not in letter
+    letter = said(replace(result, _reason=Reason(Conflict(result.conflict, is_minimal))))
+    assert "Annual income" in letter
+    assert ("may make no difference in your case" in letter) != is_minimal
 
 
 def test_a_policy_that_rules_out_every_plan_is_named():
