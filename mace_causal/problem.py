@@ -98,7 +98,8 @@ class Problem:
         self._challengers = Challengers(self._compiled, target, data)
         self._default_robust: Robust | None = None
         self._digests: tuple[str, ...] = ()
-        self._sources: Sources | None = None
+        # On wide data this takes some tenths of a second, which no query's time limit should bear.
+        self._sources = Sources.in_memory(self._compiled)
 
     def __repr__(self) -> str:
         world, model = self._compiled.world, self._compiled.model
@@ -280,7 +281,6 @@ def digests_of(problem: Problem) -> tuple[str, ...]:
 
 def sources_of(problem: Problem) -> Sources:
     """The hashes of its files, or if it has none, of the problem as read."""
-    problem._sources = problem._sources or Sources.in_memory(problem._compiled)
     return problem._sources
 
 
@@ -318,6 +318,7 @@ def with_model(problem: Problem, model: Any) -> Problem:
     read = read_other_model(compiled, model, problem._target, problem._data)
     world = replace(compiled.world, inputs=frozenset(read.features))
     other = copy(problem)
-    other._compiled, other._sources = replace(compiled, model=read, world=world), None
+    other._compiled = replace(compiled, model=read, world=world)
+    other._sources = Sources.in_memory(other._compiled)
     other._challengers = Challengers(other._compiled, problem._target, problem._data)
     return other

@@ -83,7 +83,8 @@ def _spelled(value: Any) -> str:
     if value is None or isinstance(value, str | int | float | np.generic):
         return repr(_cell(value))
     if isinstance(value, tuple | list):
-        return _joined(map(_spelled, value))
+        are_numbers = set(map(type, value)) <= {int, float, Fraction}
+        return _joined(map(str if are_numbers else _spelled, value))
     if isinstance(value, frozenset | set):
         return _joined(sorted(map(_spelled, value)))
     if isinstance(value, Mapping):
