@@ -29,7 +29,7 @@ _ROWS_TRIED = 3
 _PLANS_TRIED = 15
 
 
-def _classifier(rng, family):
+def classifier(rng, family):
     if family == "xgboost":
         from xgboost import XGBClassifier
 
@@ -58,7 +58,7 @@ def _draw_model(rng, case, states, family, score, share):
     if family == "text":
         return rule
     labels = [int(evaluate(rule, state) != (rng.random() < 0.05)) for state in states]
-    return cases.fitted(case, states, read, _classifier(rng, family), [0, 1, *labels[2:]])
+    return cases.fitted(case, states, read, classifier(rng, family), [0, 1, *labels[2:]])
 
 
 def _draw_nodes(rng, numbers):
@@ -73,7 +73,7 @@ def _draw_nodes(rng, numbers):
     return nodes
 
 
-def _with_a_gap(rng, case, states):
+def with_a_gap(rng, case, states):
     """Add a feature that some of the states lack, as the row will."""
     node = case.nodes["gap"] = Node("gap", "real", (F(0), F(3)))
     if rng.random() < 0.5 and (parents := [n.name for n in case.nodes.values() if not n.labels][:1]):
@@ -107,7 +107,7 @@ def _draw_problem(rng, seed):
     case.inputs = tuple(node.name for node in read)
     score = cases.draw_sum(rng, read, rng.choice([(), (), (), cases.BENT]))
     if family in _TAKE_MISSING and rng.random() < 0.3:
-        states = _with_a_gap(rng, case, states)
+        states = with_a_gap(rng, case, states)
         case.data = case.frame(states, case.inputs)
         case.cost = {"l1": 1} if "percentile" in case.cost else case.cost
     case.model = _draw_model(rng, case, states, family, score, 0.7)

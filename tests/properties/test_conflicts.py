@@ -1,0 +1,226 @@
+"""Conflicts, and the searches for a plan at any cost, against brute force and Z3.
+
+To try many more seeds than the tests do:
+
+    python -m tests.properties.test_conflicts 0 500 --checks searches conflicts robust_conflicts
+"""
+
+import argparse
+import math
+import random
+import traceback
+from collections import Counter
+from contextlib import contextmanager
+from dataclasses import replace
+from unittest import mock
+
+import pytest
+
+from mace_causal import engines
+from mace_causal.engines import FASTEST_FIRST, boxes
+from mace_causal.engines.boxes.by_score import search_by_score
+from mace_causal.engines.boxes.grid import has_grid
+from mace_causal.engines.protocol import Answer, TooHard
+from mace_causal.runtime.deadline import Deadline
+from mace_causal.solving.options import Options
+from mace_causal.solving.restrictions import restrictions
+from mace_causal.solving.what_if import WhatIf
+from mace_causal.spec.actions import Set
+from tests.properties import cases, conflict_cases, landings, oracle, robust_cases
+from tests.properties.conflict_cases import keeping, plans_of
+from tests.properties.test_brute_force import noting, solve
+
+TIME_LIMIT = 10
+NEAR = 1
+"""How far brute force goes past a lifted bound."""
+FAR = 10**300
+_EFFORT = 5e6
+_QUESTIONS = 6
+
+
+def _as_the_oracle_has_it(case, plan):
+    def action_of(node, action):
+        if not isinstance(action, Set):
+            return "add", action.amount
+        return "set", node.values[int(action.value)] if node.labels else action.value
+
+    actions = {name: action_of(case.nodes[name], action) for name, action in plan.actions.items()}
+    return actions, tuple(joint for joint in case.joints if joint.name in plan.joint_actions)
+
+
+def _works(robust, words, plan):
+    """With only these restrictions. An overshoot still stops where it did."""
+    worlds = [keeping(world, words, FAR) for world in robust.worlds]
+    plan = _as_the_oracle_has_it(worlds[0], plan)
+    is_allowed = all(oracle.is_allowed(world, plan) for world in worlds)
+    return is_allowed and landings.survives(_judged_by(robust, worlds[0].policy), plan, 3)
+
+
+def _judged_by(robust, policy):
+    return replace(robust, case=replace(robust.case, policy=policy), verdicts={})
+
+
+def _plans_near(robust, words):
+    worlds = [keeping(world, words, NEAR) for world in robust.worlds]
+    return plans_of(_judged_by(robust, worlds[0].policy), worlds)
+
+
+def _query_keeping(what_if, kept):
+    with mock.patch.object(engines, "any_plan", return_value=Answer()) as asked:
+        what_if.any_plan(what_if.keeping(kept))
+    return asked.call_args and asked.call_args.args[0]
+
+
+def _by_score(query):
+    decision = query.conditions[0].decision
+    is_taken = has_grid(decision)
+    return search_by_score(query, decision, Deadline.after(TIME_LIMIT), _EFFORT) if is_taken else Answer()
+
+
+def _first_plan(query):
+    return boxes.start(query, Deadline.after(TIME_LIMIT)).first_plan(_EFFORT)
+
+
+def searches(seed):
+    """Each search says that there is no plan only if brute force and Z3 find none, whatever is lifted."""
+    robust, decision = conflict_cases.draw(seed, conflict_cases.TREES)
+    compiled, options = decision.problem()._prepare(Options(robust.case.method, time_limit=TIME_LIMIT))
+    compiled = compiled.preferring(decision.preferences)
+    what_if = WhatIf.of(compiled, compiled.read(decision.row())[1], options)
+    rng, counts = random.Random(seed), Counter()
+    kept = ruling_out = restrictions(compiled.world)
+    for _ in range(_QUESTIONS):
+        query, words = _query_keeping(what_if, kept), [restriction.words for restriction in kept]
+        if not query or boxes.objection(query):
+            break
+        with noting(f"searches({seed})", replace(robust.case, data=None), words):
+            answers = {}
+            for search in (_by_score, _first_plan):
+                try:
+                    answers[search.__name__] = search(query)
+                except TooHard:
+                    answers[search.__name__] = Answer()
+            for name, answer in answers.items():
+                assert not answer.found or _works(robust, words, answer.found.plan), (name, answer)
+                counts[name, "plan" if answer.found else "none" if answer.is_decisive else "open"] += 1
+            if proofs := [name for name, answer in answers.items() if answer.lower_bound == math.inf]:
+                assert not any(answer.found for answer in answers.values()), proofs
+                assert next(_plans_near(robust, words), None) is None, proofs
+                assert not engines.any_plan(query, "smt", Deadline.after(TIME_LIMIT)).found, proofs
+                ruling_out = kept
+        kept = [restriction for restriction in ruling_out if rng.random() < 0.75]
+    return counts
+
+
+@contextmanager
+def _plans_found():
+    """The plans that a conflict rests on, for the oracle to judge."""
+    plans, any_plan = [], engines.any_plan
+
+    def noted(*arguments):
+        answer = any_plan(*arguments)
+        plans.extend([answer.found.plan] if answer.found else [])
+        return answer
+
+    with mock.patch.object(engines, "any_plan", noted):
+        yield plans
+
+
+def _assert_rules_out(robust, decision, conflict, asked):
+    if asked is None:
+        assert next(_plans_near(robust, conflict), None) is None
+        return
+    # A grid of landings can miss the one that is turned down, which Z3 must then show.
+    case, policy = robust.case, keeping(robust.case, conflict, NEAR).policy
+    for plan in _plans_near(robust, conflict):
+        actions = {name: cases.action_of(case.nodes[name], action) for name, action in plan[0].items()}
+        problem = cases.problem_of(replace(case, policy=policy))
+        given = decision.row(), actions, [joint.name for joint in plan[1]]
+        assert not problem.score(*given, method=case.method, engine="smt", robust=asked).works, plan
+
+
+def conflicts(seed, is_robust=False):
+    """On each engine the conflict rules recourse out, and if it is minimal, none of it can be spared."""
+    robust, decision = conflict_cases.draw(seed, is_robust=is_robust)
+    problem, asked = decision.problem(), robust_cases.robust_of(robust) if is_robust else None
+    options = {"method": robust.case.method, "robust": asked, "preferences": decision.preferences}
+    counts, checked = Counter(), set()
+    for engine, many_nodes in (*((name, boxes._MANY_NODES) for name in FASTEST_FIRST), ("boxes", 0)):
+        name = engine if many_nodes else "by score"
+        result = solve(problem, decision.row(), engine=engine, time_limit=TIME_LIMIT, **options)
+        if result is None or result.status != "infeasible":
+            continue
+        with noting(f"conflicts({seed}, {is_robust}) on {name}", replace(robust.case, data=None)):
+            with mock.patch.object(boxes, "_MANY_NODES", many_nodes), _plans_found() as plans:
+                conflict = result.conflict
+            with noting(conflict):
+                if conflict not in checked:
+                    _assert_rules_out(robust, decision, conflict, asked)
+                    checked.add(conflict)
+                for spared in conflict if conflict.is_minimal else ():
+                    rest = [words for words in conflict if words != spared]
+                    assert any(_works(robust, rest, plan) for plan in reversed(plans)), spared
+        counts[name, "minimal" if conflict.is_minimal else "not minimal"] += 1
+    return counts
+
+
+def robust_conflicts(seed):
+    return conflicts(seed, is_robust=True)
+
+
+def _sweep(check, seeds):
+    return sum(map(check, seeds), Counter())
+
+
+def _seeds(quick, slow):
+    more = pytest.param(range(quick, slow), marks=pytest.mark.slow, id="more")
+    return pytest.mark.parametrize("seeds", [pytest.param(range(quick), id="few"), more])
+
+
+@_seeds(14, 300)
+def test_a_search_says_no_plan_only_if_there_is_none_and_mostly_decides(seeds):
+    counts = _sweep(searches, seeds)
+    for search in ("_by_score", "_first_plan"):
+        assert min(counts[search, "none"], counts[search, "plan"]) > 2 * counts[search, "open"], counts
+
+
+@_seeds(11, 200)
+def test_a_conflict_rules_recourse_out_and_needs_each_of_its_members(seeds):
+    counts = _sweep(conflicts, seeds)
+    for name in (*FASTEST_FIRST, "by score"):
+        assert counts[name, "minimal"] > len(seeds) / 3 + 10 * counts[name, "not minimal"], counts
+
+
+@_seeds(4, 80)
+def test_so_does_the_conflict_of_a_robust_query(seeds):
+    counts = _sweep(robust_conflicts, seeds)
+    for name in (*FASTEST_FIRST, "by score"):
+        assert counts[name, "minimal"] > 5 * counts[name, "not minimal"], counts
+
+
+CHECKS = {check.__name__: check for check in (searches, conflicts, robust_conflicts)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description="Set conflicts against brute force.")
+    parser.add_argument("first", type=int)
+    parser.add_argument("stop", type=int, help="the first seed that is left out")
+    parser.add_argument("--checks", nargs="+", default=list(CHECKS), choices=CHECKS)
+    parser.add_argument("--brief", action="store_true", help="one line for each failure")
+    given, counts = parser.parse_args(), Counter()
+    for seed in range(given.first, given.stop):
+        for name in given.checks:
+            try:
+                counts.update({(name, *what): count for what, count in CHECKS[name](seed).items()})
+            except Exception as error:
+                counts[name, "FAILED"] += 1
+                place = traceback.extract_tb(error.__traceback__)[-1]
+                print(f"{name}, seed {seed}: {error!r:.150} at {place.name}: {place.line}", flush=True)
+                if not given.brief:
+                    traceback.print_exception(error)
+    print(*(f"{' '.join(what)}: {count}" for what, count in sorted(counts.items())), sep="\n")
+    raise SystemExit(any("FAILED" in what for what in counts))
+
+
+if __name__ == "__main__":
+    main()
