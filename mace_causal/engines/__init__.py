@@ -60,7 +60,7 @@ def any_plan(query: Query, wanted: str, deadline: Deadline, effort: float = math
     """A plan at any cost, a proof that there is none, or neither.
 
     Only box search counts its effort. While that is limited, it raises `TooHard` for all that it leaves open.
-    Otherwise that goes to Z3.
+    Otherwise, what floats leave open goes to Z3.
     """
     name = choose(query, wanted)
     if name == "boxes":
@@ -69,7 +69,12 @@ def any_plan(query: Query, wanted: str, deadline: Deadline, effort: float = math
             return answer
         if effort < math.inf:
             raise TooHard
-        name = "smt"
+    if name == "milp" and (answer := _probe_at_any_cost(name, query, deadline)).is_decisive:
+        return answer
+    return _probe_at_any_cost("smt", query, deadline)
+
+
+def _probe_at_any_cost(name: str, query: Query, deadline: Deadline) -> Answer:
     return start(name, with_adversary(name, query), deadline).probe(math.inf)
 
 

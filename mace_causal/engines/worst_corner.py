@@ -64,7 +64,8 @@ def deepened(query: Query, scenario: Scenario, plan: Plan, deadline: Deadline) -
     """
     margin = _margin(scenario, plan)
     for name, slip in scenario.slips.items():
-        variable, aim = query.world.variables[name], slip.aim
+        # A what-if can make a bound infinite, but it leaves the limits that stop a slip as they were.
+        variable, aim = slip.stopped_by or query.world.variables[name], slip.aim
         if variable.kind != "real" or not isinstance(aim, Fraction) or not _has_room(slip, name, plan):
             continue
         span, has_moved = variable.bounds[1] - variable.bounds[0] if variable.bounds else abs(aim), False

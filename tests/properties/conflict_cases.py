@@ -164,7 +164,7 @@ def draw(seed, families=FAMILIES, *, is_robust=False):
         if (plan := next(plans_of(robust), None)) is None:
             break
         robust, decision = _restricted(rng, robust, decision, plan)
-    if is_unbounded:
+    if is_unbounded and families[seed % len(families)] != "relu":
         case = _without_some_bounds(robust.case)
         return RobustCase(case), decisions.Decision(case, case, {})
     return robust, decision
