@@ -69,8 +69,10 @@ def any_plan(query: Query, wanted: str, deadline: Deadline, effort: float = math
             return answer
         if effort < math.inf:
             raise TooHard
-    if name == "milp" and (answer := _probe_at_any_cost(name, query, deadline)).is_decisive:
-        return answer
+    if name == "milp" and milp.is_suited_to_any_plan(query):
+        answer = _probe_at_any_cost(name, query, deadline)
+        if answer.is_decisive:
+            return answer
     return _probe_at_any_cost("smt", query, deadline)
 
 

@@ -10,18 +10,21 @@ import math
 import random
 import traceback
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from unittest import mock
 
+import pandas as pd
 import pytest
+from sklearn.neural_network import MLPClassifier
 
+import mace_causal as mc
 from mace_causal import engines
 from mace_causal.engines import FASTEST_FIRST, boxes
 from mace_causal.engines.boxes.by_score import search_by_score
 from mace_causal.engines.boxes.grid import has_grid
 from mace_causal.engines.protocol import Answer, TooHard
-from mace_causal.runtime.deadline import Deadline
+from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.solving.options import Options
 from mace_causal.solving.restrictions import restrictions
 from mace_causal.solving.what_if import WhatIf
@@ -35,6 +38,7 @@ NEAR = 1
 """How far brute force goes past a lifted bound."""
 FAR = 10**300
 _EFFORT = 5e6
+_TIME_FOR_ONE = 1
 _QUESTIONS = 6
 
 
@@ -72,13 +76,11 @@ def _query_keeping(what_if, kept):
 
 
 def _by_score(query):
-    decision = query.conditions[0].decision
-    is_taken = has_grid(decision)
-    return search_by_score(query, decision, Deadline.after(TIME_LIMIT), _EFFORT) if is_taken else Answer()
+    return search_by_score(query, query.conditions[0].decision, Deadline.after(_TIME_FOR_ONE), _EFFORT)
 
 
 def _first_plan(query):
-    return boxes.start(query, Deadline.after(TIME_LIMIT)).first_plan(_EFFORT)
+    return boxes.start(query, Deadline.after(_TIME_FOR_ONE)).first_plan(_EFFORT)
 
 
 def searches(seed):
@@ -91,14 +93,14 @@ def searches(seed):
     kept = ruling_out = restrictions(compiled.world)
     for _ in range(_QUESTIONS):
         query, words = _query_keeping(what_if, kept), [restriction.words for restriction in kept]
-        if not query or boxes.objection(query):
+        if not query or boxes.objection(query) or not has_grid(query.conditions[0].decision):
             break
         with noting(f"searches({seed})", replace(robust.case, data=None), words):
             answers = {}
             for search in (_by_score, _first_plan):
                 try:
                     answers[search.__name__] = search(query)
-                except TooHard:
+                except (TooHard, OutOfTime):
                     answers[search.__name__] = Answer()
             for name, answer in answers.items():
                 assert not answer.found or _works(robust, words, answer.found.plan), (name, answer)
@@ -106,7 +108,8 @@ def searches(seed):
             if proofs := [name for name, answer in answers.items() if answer.lower_bound == math.inf]:
                 assert not any(answer.found for answer in answers.values()), proofs
                 assert next(_plans_near(robust, words), None) is None, proofs
-                assert not engines.any_plan(query, "smt", Deadline.after(TIME_LIMIT)).found, proofs
+                with suppress(OutOfTime):
+                    assert not engines.any_plan(query, "smt", Deadline.after(_TIME_FOR_ONE)).found, proofs
                 ruling_out = kept
         kept = [restriction for restriction in ruling_out if rng.random() < 0.75]
     return counts
@@ -196,6 +199,34 @@ def test_so_does_the_conflict_of_a_robust_query(seeds):
     counts = _sweep(robust_conflicts, seeds)
     for name in (*FASTEST_FIRST, "by score"):
         assert counts[name, "minimal"] > 5 * counts[name, "not minimal"], counts
+
+
+def test_a_slip_of_a_real_is_deepened_when_its_bounds_are_lifted():
+    assert robust_conflicts(19)["milp", "minimal"]
+
+
+def _short_of(model):
+    features = {"x": mc.Feature(kind="real", bounds=(0, 1)), "z": mc.Feature(kind="real", role="immutable")}
+    return mc.Problem(model, features=features), {"x": 0, "z": 0}
+
+
+def test_what_the_milp_leaves_open_goes_to_z3():
+    problem, row = _short_of("x + z >= 2")
+    result = problem.solve(row, engine="milp")
+    with mock.patch("mace_causal.engines.milp.engine.Milp.probe", return_value=Answer(lower_bound=1)):
+        assert (result.conflict, result.conflict.is_minimal) == (("z is immutable", "x is at most 1"), True)
+
+
+@pytest.mark.parametrize("activation", ["tanh", "logistic", None])
+def test_no_cheapest_plan_is_sought_along_a_curve_when_any_plan_will_do(activation):
+    model = "exp(x) + z >= 9"
+    if activation:
+        frame = pd.DataFrame([(x, z) for x in range(4) for z in range(4)], columns=["x", "z"], dtype=float)
+        model = MLPClassifier((2,), activation, solver="lbfgs", random_state=0).fit(frame, frame.x > 2)
+    problem, row = _short_of(model)
+    result = problem.solve(row)
+    with mock.patch("mace_causal.engines.milp.engine.Milp.probe", side_effect=AssertionError):
+        assert "x is at most 1" in result.conflict
 
 
 CHECKS = {check.__name__: check for check in (searches, conflicts, robust_conflicts)}

@@ -5,6 +5,7 @@ from fractions import Fraction
 from mace_causal.engines import smt
 from mace_causal.engines.protocol import Engine, SlipSearch
 from mace_causal.predictors.conditions import Condition
+from mace_causal.predictors.forms import Network
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.query import Query
 
@@ -16,6 +17,12 @@ def is_suited(query: Query) -> bool:
     has_trees = any(form.tree_nodes for form in query.forms)
     has_neurons = any(form.neurons for form in query.forms)
     return query.epsilon >= _FINEST_EPSILON and (has_neurons or not has_trees)
+
+
+def is_suited_to_any_plan(query: Query) -> bool:
+    """A cheapest point lies where a curve's enclosure is wrong, so Z3 comes on some plan far sooner."""
+    networks = (form for form in query.forms if isinstance(form, Network) and form.neurons)
+    return not query.is_curved and all(network.activation in ("relu", "identity") for network in networks)
 
 
 def start(query: Query, deadline: Deadline) -> Engine:
