@@ -31,7 +31,7 @@ def find_conflict(compiled: CompiledProblem, row: State, options: Options) -> Co
 
 
 def _is_best_asked_plainly(what_if: WhatIf) -> bool:
-    """Robust questions about a large ensemble can take minutes. What rules out plain plans will do instead."""
+    """Robust questions about a large ensemble can take minutes. What rules out plain plans will do."""
     if not (what_if.options.robust and any(map(is_large, what_if.compiled.model.forms))):
         return False
     return what_if.plain.any_plan(lambda world: world).lower_bound == math.inf
@@ -84,6 +84,6 @@ class _Search:
             return None
 
     def _freed(self, rest: Collection[Restriction]) -> list[str]:
-        """The variables whose roles change. Any plan acts on one of them, or it would have been one before."""
+        """The variables whose roles change. A plan that acts on none of them was ruled out already."""
         before, after = roles_under(self.world, self.kept), roles_under(self.world, rest)
         return [name for name in before if before[name] != after[name]]

@@ -76,8 +76,8 @@ class WhatIf:
     ) -> Answer:
         """A plan, a proof that there is none, or neither. Raises `TooHard` if more effort may tell.
 
-        With `rescaled`, a radius is a share of the changed ranges. `freed` are variables with new roles, if it
-        is known that there is no plan without those.
+        With `rescaled`, a radius is a share of the changed ranges. `freed` are variables with new roles,
+        if it is known that there is no plan without those.
         """
         if self.time.remaining <= 0:
             return Answer()
