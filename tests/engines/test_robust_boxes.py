@@ -51,6 +51,21 @@ def test_ear_leaves_out_what_only_a_rival_calls_a_cause(joints, slips):
     assert_optimum(result, 0.425 if "drift" in slips else 0.4)
 
 
+@pytest.mark.parametrize("rule", ["implies(acts(a), acts(b))", "acts(b) or new.a < 3", "acts(b)"])
+@pytest.mark.parametrize("effect", [mc.Add(5), mc.Set(0)])
+def test_a_rival_reads_a_rule_about_what_a_joint_action_acts_on(rule, effect):
+    """The rival needs a = 7, which costs 0.5, and only the course acts on b."""
+    problem = mc.Problem(
+        stump(),
+        features={"a": F(bounds=(0, 10)), "b": F(role="mutable"), "c": F(role="mutable")},
+        scm=mc.SCM({"c": "a"}),
+        rules=[rule],
+        joint_actions=[mc.JointAction("course", {"b": effect}, cost=0.01)],
+    )
+    robust = mc.Robust(scms=[mc.SCM({"c": "0.8 * a"})])
+    assert_optimum(problem.solve(ROW, engine="boxes", time_limit=5, robust=robust), 0.51)
+
+
 def following(equations):
     features = {"a": F(bounds=(0, 10)), "b": F(role="mutable"), "c": F(role="mutable")}
     return mc.Problem(stump(), features=features, scm=mc.SCM({"c": "a"} | equations))

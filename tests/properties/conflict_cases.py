@@ -110,7 +110,8 @@ def _restricted(rng, robust, decision, plan):
     touched = [*plan[0], *(name for joint in plan[1] for name in joint.effects)]
     node = case.nodes[rng.choice(touched or list(case.inputs))]
     own, whole = [{"role": "mutable"}], [{"rules": (*case.rules, f"not acts({node.name})")}]
-    if not case.joints and not robust.rivals:
+    is_freed = any("role" in wishes for wishes in decision.preferences.values())
+    if not (case.joints or robust.rivals or is_freed):
         own.append({"role": "immutable"})
     if node.kind != "categorical":
         own += [{"direction": rng.choice(["increase", "decrease"])}] * 2

@@ -75,8 +75,9 @@ def _draw_nodes(rng, numbers):
 
 def with_a_gap(rng, case, states):
     """Add a feature that some of the states lack, as the row will."""
+    parents = [n.name for n in case.nodes.values() if not n.labels][:1]
     node = case.nodes["gap"] = Node("gap", "real", (F(0), F(3)))
-    if rng.random() < 0.5 and (parents := [n.name for n in case.nodes.values() if not n.labels][:1]):
+    if rng.random() < 0.5 and parents:
         node.parents, node.equation = tuple(parents), f"0.5 * {parents[0]}"
     case.inputs += ("gap",)
     return [state | {"gap": cases.draw_value(rng, node) if rng.random() < 0.6 else None} for state in states]

@@ -27,7 +27,7 @@ class Layout:
     def __init__(self, query: Query, trees: Trees, deadline: Deadline, others: Collection[str] = ()) -> None:
         self.query, self.trees = query, trees
         self.statement, old = query.statement(query.scenarios[0]), query.old
-        self.tape = tape = Tape(old, self._acts, self._takes)
+        self.tape = tape = Tape(old, self._takes, query.intervening_on)
         self.rows: dict[str | int, Row] = {}
         """The fields of each variable: by name, or by index for an axis that mixes several."""
         self.joints: dict[str, Row] = {}
@@ -142,10 +142,6 @@ class Layout:
         if name in self.joints:
             return Sum.of(self.joints[name]["value"])
         return Sum.of(self.rows[name]["acts"]) if name in self.query.levers else Sum()
-
-    def _acts(self, name: str) -> Sum:
-        first, *others = map(self._takes, self.query.intervening_on(name))
-        return self.tape.greatest([first, *others]) if others else first
 
     def _program(self, mixes: bool, slipping: Collection[str]) -> Program:
         objective = self.query.objective

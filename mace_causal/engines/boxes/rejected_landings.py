@@ -49,7 +49,7 @@ class SlipProgram:
         self.query, self.scenario, self._decision, self._form = query, scenario, decision, decision.form
         wanted = {*query.statement(scenario).assignments, *decision.form.axes}
         self.names = in_causal_order(scenario, {name for name in wanted if isinstance(name, str)})
-        tape = Tape(scenario.person.old, lambda name: Sum(), self._takes)
+        tape = Tape(scenario.person.old, self._takes, query.intervening_on)
         self.joints = {name: tape.register(0.0, 0.0, whole=True) for name in query.joint_actions}
         self.owners = {name: self._owner(tape, name) for name in self.names}
         landings = Landings(tape, query, scenario, self.owners, 0)

@@ -59,8 +59,11 @@ def negation(truth: Sum) -> Sum:
 class Tape:
     """Where an expression has no value, its register may take any: that rules out no plan that works."""
 
-    def __init__(self, old: State, acts: Callable[[str], Sum], takes: Callable[[str], Sum]) -> None:
-        self.old, self.acts, self.takes = old, acts, takes
+    def __init__(
+        self, old: State, takes: Callable[[str], Sum], intervening_on: Callable[[str], Sequence[str]]
+    ) -> None:
+        """`takes` must add no step, since every branch of the tape shares it."""
+        self.old, self.takes, self._intervening_on = old, takes, intervening_on
         self.moving: dict[str, int] = {}
         self.blank: list[float] = []
         self.whole: list[bool] = []
@@ -192,6 +195,10 @@ class Tape:
 
     def greatest(self, values: Sequence[Sum]) -> Sum:
         return negation(self.least([negation(value) for value in values]))
+
+    def acts(self, name: str) -> Sum:
+        first, *others = map(self.takes, self._intervening_on(name))
+        return self.greatest([first, *others]) if others else first
 
     def rounded(self, value: Sum) -> Sum:
         """The nearest whole number, halves up."""
