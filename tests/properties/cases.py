@@ -17,6 +17,7 @@ MODELS = (
     *("text", "linear", "tree", "forest", "text", "extra_trees", "boosting"),
     *("relu", "text", "tanh", "logistic", "identity", "forest"),
 )
+JOINT_COUNTS, RULE_COUNTS = (0, 0, 0, 1, 2), (0, 0, 1, 1, 2)
 COSTS = (
     *({norm: 1} for norm in ("l0", "l1", "l1", "l1", "l2", "linf", "percentile")),
     {"l0": F("0.1"), "l1": 1},
@@ -260,9 +261,9 @@ def draw_world(rng, nodes, outcome, draw_model):
     case.model = draw_model(case, states, curved)
     case.data = case.frame(states, [node.name for node in observed(case)])
     case.cost = rng.choice(COSTS)
-    joints = [_draw_joint(rng, case, f"joint{index}") for index in range(rng.choice([0, 0, 0, 1, 2]))]
+    joints = [_draw_joint(rng, case, f"joint{index}") for index in range(rng.choice(JOINT_COUNTS))]
     case.joints = tuple(joint for joint in joints if joint.effects)
-    case.rules = tuple(_draw_rule(rng, case) for _ in range(rng.choice([0, 0, 1, 1, 2])))
+    case.rules = tuple(_draw_rule(rng, case) for _ in range(rng.choice(RULE_COUNTS)))
     case.max_actions = rng.choice([None] * 8 + [1, 2])
     case.method = "mace" if rng.random() < 0.15 else "mint"
     return case

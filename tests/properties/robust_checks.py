@@ -337,7 +337,10 @@ def main():
     parser.add_argument("--points", type=int, default=7, help="landings tried for each real")
     parser.add_argument("--time-limit", type=float, default=20)
     parser.add_argument("--brief", action="store_true", help="one line for each failure")
+    parser.add_argument("--crowded", action="store_true", help="joint actions and rules in every problem")
     given, counts = parser.parse_args(), Counter()
+    if given.crowded:
+        cases.JOINT_COUNTS = cases.RULE_COUNTS = (1, 2)
     for seed in range(given.first, given.stop):
         for engine in given.engines:
             try:
