@@ -6,6 +6,7 @@ To try many more seeds than the tests do:
 """
 
 import argparse
+import itertools
 import math
 import random
 import traceback
@@ -16,6 +17,7 @@ from unittest import mock
 
 import pandas as pd
 import pytest
+from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.neural_network import MLPClassifier
 
 import mace_causal as mc
@@ -199,6 +201,22 @@ def test_so_does_the_conflict_of_a_robust_query(seeds):
     counts = _sweep(robust_conflicts, seeds)
     for name in (*FASTEST_FIRST, "by score"):
         assert counts[name, "minimal"] > 5 * counts[name, "not minimal"], counts
+
+
+@pytest.mark.parametrize(("votes", "needed"), [(6, 2), (7, 3), (8, 4)])
+def test_the_search_by_score_allows_exactly_max_actions(votes, needed):
+    """The switches that bring most votes come last, so the first point that is tried falls short."""
+    switches = pd.DataFrame(itertools.product((0, 1), repeat=5), columns=list("abcde"))
+    model = GradientBoostingClassifier(max_depth=1, learning_rate=1, random_state=0)
+    accepted = switches @ [1, 1, 1, 3, 3] >= votes
+    assert list(model.fit(switches, accepted).predict(switches)) == list(accepted)
+    for most in range(1, 5):
+        problem = mc.Problem(model, data=switches, max_actions=most)
+        compiled, options = problem._prepare(Options(time_limit=TIME_LIMIT))
+        what_if = WhatIf.of(compiled, compiled.read(switches.iloc[0])[1], options)
+        answer = _by_score(_query_keeping(what_if, restrictions(compiled.world)))
+        assert answer.is_decisive
+        assert bool(answer.found) == (most >= needed)
 
 
 def test_a_slip_of_a_real_is_deepened_when_its_bounds_are_lifted():
