@@ -132,8 +132,7 @@ def main() -> int:
         path = with_policy(given.lender_dir, Path(scratch))
         problem = mc.load_problem(path)
         rejected, applicants = (
-            pd.read_csv(path.with_name(name), index_col="id", float_precision="round_trip")
-            for name in ("rejected.csv", "applicants.csv")
+            pd.read_csv(path.with_name(name), index_col="id") for name in ("rejected.csv", "applicants.csv")
         )
         declined = applicants.query(" or ".join(f"not ({text})" for text in KNOCK_OUTS))
         misled = sum(result.status == "already_accepted" for result in problem.solve_many(declined))

@@ -151,6 +151,6 @@ def _of_lender(folder: Path, count: int) -> Setting:
         path,
         load_model(folder / stated["model"]["path"]),
         pd.read_csv(folder / stated["data"]),
-        pd.read_csv(folder / "rejected.csv", index_col="id", nrows=count, float_precision="round_trip"),
+        pd.read_csv(folder / "rejected.csv", index_col="id", nrows=count),
         stated.get("target", {}).get("probability"),
     )
