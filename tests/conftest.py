@@ -8,6 +8,7 @@ from mace_causal.cli import main
 from mace_causal.runtime.pool import Processes, WorkerPool
 
 
+@pytest.hookimpl(trylast=True)  # after `-m` has deselected, or the middle is elsewhere
 def pytest_collection_modifyitems(items):
     """Of two workers, the second starts at the middle. It only reads models while the first compiles."""
     reading = [item for item in items if item.path.name == "test_zoo.py"]

@@ -1,6 +1,6 @@
 """Conflicts, and the searches for a plan at any cost, against brute force and Z3.
 
-To try many more seeds than the tests do:
+The search by score takes half a minute to compile, so its tests are slow ones. To try many more seeds:
 
     python -m tests.properties.test_conflicts 0 500 --checks searches conflicts robust_conflicts
 """
@@ -177,32 +177,29 @@ def _sweep(check, seeds):
     return sum(map(check, seeds), Counter())
 
 
-def _seeds(quick, slow):
-    more = pytest.param(range(quick, slow), marks=pytest.mark.slow, id="more")
-    return pytest.mark.parametrize("seeds", [pytest.param(range(quick), id="few"), more])
-
-
-@_seeds(14, 300)
-def test_a_search_says_no_plan_only_if_there_is_none_and_mostly_decides(seeds):
-    counts = _sweep(searches, seeds)
+@pytest.mark.slow
+def test_a_search_says_no_plan_only_if_there_is_none_and_mostly_decides():
+    counts = _sweep(searches, range(300))
     for search in ("_by_score", "_first_plan"):
         assert min(counts[search, "none"], counts[search, "plan"]) > 2 * counts[search, "open"], counts
 
 
-@_seeds(11, 200)
-def test_a_conflict_rules_recourse_out_and_needs_each_of_its_members(seeds):
+@pytest.mark.slow
+def test_a_conflict_rules_recourse_out_and_needs_each_of_its_members():
+    seeds = range(200)
     counts = _sweep(conflicts, seeds)
     for name in (*FASTEST_FIRST, "by score"):
         assert counts[name, "minimal"] > len(seeds) / 3 + 10 * counts[name, "not minimal"], counts
 
 
-@_seeds(4, 80)
-def test_so_does_the_conflict_of_a_robust_query(seeds):
-    counts = _sweep(robust_conflicts, seeds)
+@pytest.mark.slow
+def test_so_does_the_conflict_of_a_robust_query():
+    counts = _sweep(robust_conflicts, range(80))
     for name in (*FASTEST_FIRST, "by score"):
         assert counts[name, "minimal"] > 5 * counts[name, "not minimal"], counts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("votes", "needed"), [(6, 2), (7, 3), (8, 4)])
 def test_the_search_by_score_allows_exactly_max_actions(votes, needed):
     """The switches that bring most votes come last, so the first point that is tried falls short."""
@@ -219,6 +216,7 @@ def test_the_search_by_score_allows_exactly_max_actions(votes, needed):
         assert bool(answer.found) == (most >= needed)
 
 
+@pytest.mark.slow
 def test_a_slip_of_a_real_is_deepened_when_its_bounds_are_lifted():
     assert robust_conflicts(19)["milp", "minimal"]
 
