@@ -10,11 +10,9 @@ import itertools
 import math
 import random
 import re
-import traceback
-from collections import Counter
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from unittest import mock
 
 import z3
@@ -23,6 +21,7 @@ import mace_causal as mc
 from mace_causal.engines import FASTEST_FIRST
 from tests.properties import cases, decisions, landings, oracle, robust_cases
 from tests.properties.landings import NO_PLAN
+from tests.properties.sweeps import sweep
 from tests.properties.test_brute_force import EPSILON, ROUNDING, noting, plan_of, solve
 
 _GRID = 12
@@ -338,24 +337,19 @@ def main():
     parser.add_argument("--time-limit", type=float, default=20)
     parser.add_argument("--brief", action="store_true", help="one line for each failure")
     parser.add_argument("--crowded", action="store_true", help="joint actions and rules in every problem")
-    given, counts = parser.parse_args(), Counter()
+    given = parser.parse_args()
     if given.crowded:
         cases.JOINT_COUNTS = cases.RULE_COUNTS = (1, 2)
-    for seed in range(given.first, given.stop):
-        for engine in given.engines:
-            try:
-                trial = Trial(seed, engine, given.points, given.time_limit)
-                result = trial.run(*(CHECKS[name] for name in given.checks))
-                counts[engine, result.status if result else "not taken"] += 1
-                counts[engine, "with a price"] += bool(result and result.robust.price)
-            except Exception as error:
-                counts[engine, "FAILED"] += 1
-                place = traceback.extract_tb(error.__traceback__)[-1]
-                print(f"seed {seed} on {engine}: {error!r:.150} at {place.name}: {place.line}", flush=True)
-                if not given.brief:
-                    traceback.print_exception(error)
-    print(*(f"{engine} {what}: {count}" for (engine, what), count in sorted(counts.items())), sep="\n")
-    raise SystemExit(any(what == "FAILED" for _, what in counts))
+
+    def outcomes(engine, seed):
+        trial = Trial(seed, engine, given.points, given.time_limit)
+        result = trial.run(*(CHECKS[name] for name in given.checks))
+        yield (result.status if result else "not taken",)
+        if result and result.robust.price:
+            yield ("with a price",)
+
+    checks = {engine: partial(outcomes, engine) for engine in given.engines}
+    raise SystemExit(sweep(range(given.first, given.stop), checks, brief=given.brief))
 
 
 if __name__ == "__main__":

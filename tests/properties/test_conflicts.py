@@ -9,7 +9,6 @@ import argparse
 import itertools
 import math
 import random
-import traceback
 from collections import Counter
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -33,6 +32,7 @@ from mace_causal.solving.what_if import WhatIf
 from mace_causal.spec.actions import Set
 from tests.properties import cases, conflict_cases, landings, oracle, robust_cases
 from tests.properties.conflict_cases import keeping, plans_of
+from tests.properties.sweeps import sweep
 from tests.properties.test_brute_force import noting, solve
 
 TIME_LIMIT = 10
@@ -173,13 +173,13 @@ def robust_conflicts(seed):
     return conflicts(seed, is_robust=True)
 
 
-def _sweep(check, seeds):
+def _counted(check, seeds):
     return sum(map(check, seeds), Counter())
 
 
 @pytest.mark.slow
 def test_a_search_says_no_plan_only_if_there_is_none_and_mostly_decides():
-    counts = _sweep(searches, range(300))
+    counts = _counted(searches, range(300))
     for search in ("_by_score", "_first_plan"):
         assert min(counts[search, "none"], counts[search, "plan"]) > 2 * counts[search, "open"], counts
 
@@ -187,14 +187,14 @@ def test_a_search_says_no_plan_only_if_there_is_none_and_mostly_decides():
 @pytest.mark.slow
 def test_a_conflict_rules_recourse_out_and_needs_each_of_its_members():
     seeds = range(200)
-    counts = _sweep(conflicts, seeds)
+    counts = _counted(conflicts, seeds)
     for name in (*FASTEST_FIRST, "by score"):
         assert counts[name, "minimal"] > len(seeds) / 3 + 10 * counts[name, "not minimal"], counts
 
 
 @pytest.mark.slow
 def test_so_does_the_conflict_of_a_robust_query():
-    counts = _sweep(robust_conflicts, range(80))
+    counts = _counted(robust_conflicts, range(80))
     for name in (*FASTEST_FIRST, "by score"):
         assert counts[name, "minimal"] > 5 * counts[name, "not minimal"], counts
 
@@ -254,19 +254,9 @@ def main():
     parser.add_argument("stop", type=int, help="the first seed that is left out")
     parser.add_argument("--checks", nargs="+", default=list(CHECKS), choices=CHECKS)
     parser.add_argument("--brief", action="store_true", help="one line for each failure")
-    given, counts = parser.parse_args(), Counter()
-    for seed in range(given.first, given.stop):
-        for name in given.checks:
-            try:
-                counts.update({(name, *what): count for what, count in CHECKS[name](seed).items()})
-            except Exception as error:
-                counts[name, "FAILED"] += 1
-                place = traceback.extract_tb(error.__traceback__)[-1]
-                print(f"{name}, seed {seed}: {error!r:.150} at {place.name}: {place.line}", flush=True)
-                if not given.brief:
-                    traceback.print_exception(error)
-    print(*(f"{' '.join(what)}: {count}" for what, count in sorted(counts.items())), sep="\n")
-    raise SystemExit(any("FAILED" in what for what in counts))
+    given = parser.parse_args()
+    checks = {name: CHECKS[name] for name in given.checks}
+    raise SystemExit(sweep(range(given.first, given.stop), checks, brief=given.brief))
 
 
 if __name__ == "__main__":

@@ -6,14 +6,13 @@ To try many more seeds than the tests do:
 """
 
 import sys
-import traceback
-from collections import Counter
 
 import pytest
 
 from mace_causal.engines import FASTEST_FIRST
 from tests.properties import decisions, oracle
 from tests.properties.robust_checks import Trial, certificate, optimum, price, ranges, scores
+from tests.properties.sweeps import sweep
 from tests.properties.test_brute_force import assert_agrees, noting, solve
 
 
@@ -63,22 +62,15 @@ def test_every_landing_meets_the_policy(seed):
 
 
 def main(first, stop):
-    sweeps = {
-        "plain": check,
-        "continuous": lambda seed: check(seed, continuous=True),
-        "robust": lambda seed: check_robustly(seed, optimum, price, ranges, scores, certificate),
+    def outcomes(results):
+        return [(str(result.engine), result.status) for result in results]
+
+    checks = {
+        "plain": lambda seed: outcomes(check(seed)),
+        "continuous": lambda seed: outcomes(check(seed, continuous=True)),
+        "robust": lambda seed: outcomes(check_robustly(seed, optimum, price, ranges, scores, certificate)),
     }
-    counts = Counter()
-    for seed in range(int(first), int(stop)):
-        for name, sweep in sweeps.items():
-            try:
-                counts.update((name, str(result.engine), result.status) for result in sweep(seed))
-            except Exception as error:
-                counts[name, "FAILED"] += 1
-                place = traceback.extract_tb(error.__traceback__)[-1]
-                print(f"seed {seed}, {name}: {error!r:.200} at {place.name}: {place.line}", flush=True)
-    print(*(f"{' '.join(key)}: {count}" for key, count in sorted(counts.items())), sep="\n")
-    return any("FAILED" in key for key in counts)
+    return sweep(range(int(first), int(stop)), checks, brief=True)
 
 
 if __name__ == "__main__":
