@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .arrays import Floats, Program, Record, Scratch
-from .box import ends, may_act, must_act
+from .box import copy, ends, may_act, must_act
 from .cell_arrays import Grid, Work
 from .intervals import narrow_whole
 from .jit import compiled, inlined
@@ -30,12 +30,6 @@ def cell_of(grid: Grid, axis: int, value: float) -> int:
 def above(grid: Grid, axis: int, cell: int) -> float:
     """The least value in a cell."""
     return float(np.nextafter(grid.tops[cell - 1], math.inf)) if cell > grid.axes[axis].first else -math.inf
-
-
-@compiled
-def copy(source: Floats, target: Floats) -> None:
-    for at in range(len(source)):
-        target[at] = source[at]
 
 
 @compiled

@@ -96,3 +96,9 @@ def narrow(box: Floats, register: int, low: float, high: float) -> bool:
     if high < high_end(box, register):
         box[high_side(register)] = -high
     return low_end(box, register) <= high_end(box, register)
+
+
+@accessor
+def copy(source: Floats, target: Floats) -> None:
+    for at in range(len(target)):
+        target[at] = source[at]

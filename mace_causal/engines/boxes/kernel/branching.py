@@ -6,6 +6,7 @@ import numpy as np
 
 from . import arrays
 from .arrays import Floats, Forest, Leaves, Program, Record, Scratch, Stack
+from .box import copy
 from .jit import compiled, entry, inlined, phase
 from .knapsack_bound import knapsack_bound
 from .leaves import collect_leaves, prune_leaves, set_move_costs
@@ -120,8 +121,7 @@ def _keep_point(forest: Forest, scratch: Scratch) -> None:
         forest.needed[0] = scratch.sums[arrays.AT_POINT, 0] + forest.error[0]
     else:
         status.best, status.cutoff = status.cost, min(status.cutoff, status.cost - status.gap)
-    for side in range(len(scratch.point)):
-        scratch.best[side] = scratch.point[side]
+    copy(scratch.point, scratch.best)
 
 
 @phase

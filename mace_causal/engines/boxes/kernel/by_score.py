@@ -7,14 +7,14 @@ import numpy as np
 from . import arrays
 from .action_fee import charge_actions, refund_actions
 from .additive_bound import covers, share_anew
-from .any_point import above, cell_of, choose_actions, choose_cells, copy
+from .any_point import above, cell_of, choose_actions, choose_cells
 from .arrays import Floats, Forest, Program, Record, Scratch
-from .box import allows, ends, low_side, may_act, must_act, opposite, register_of, tighten
+from .box import allows, copy, ends, low_side, may_act, must_act, opposite
 from .cell_arrays import Frames, Grid, Work
 from .intervals import narrow_whole
 from .jit import compiled, entry, inlined, phase
 from .ratios import divisor_around_0, propagate_with_ratios
-from .splitting import branching_register, far_half
+from .splitting import branching_register, far_half, split_box
 
 _WORTHWHILE = 0.35
 """Trees go on choosing their shares while a round takes this much off the bound's excess."""
@@ -296,12 +296,10 @@ def _split_for_a_point(
 
 @compiled
 def _split(program: Program, frames: Frames, depth: int, side: int, edge: float) -> None:
-    """Keep what falls short of the edge at this depth, and put the rest on top of it."""
-    for table in (frames.boxes, frames.shares, frames.totals, frames.rests):
+    """Split the box at this depth. Each half starts with the whole's bound on the score."""
+    split_box(program, frames.boxes, depth, side, edge)
+    for table in (frames.shares, frames.totals, frames.rests):
         copy(table[depth], table[depth + 1])
     for counts in (frames.live_leaves, frames.live_links):
         for tree in range(counts.shape[1]):
             counts[depth + 1, tree] = counts[depth, tree]
-    short = min(np.nextafter(edge, -math.inf), edge - 1 if program.whole[register_of(side)] else edge)
-    tighten(frames.boxes[depth + 1], side, edge)
-    tighten(frames.boxes[depth], opposite(side), -short)

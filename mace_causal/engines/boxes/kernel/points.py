@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .arrays import LANDING, PAD, VARIABLE, Floats, Program, Record, Scratch
-from .box import allows, category, ends, may_act, must_act, narrow
+from .box import allows, category, copy, ends, may_act, must_act, narrow
 from .intervals import forward
 from .jit import compiled, inlined, phase
 from .landings import demand_action, landing_end
@@ -59,7 +59,7 @@ def cheapest_point(program: Program, box: Floats, scratch: Scratch) -> int:
     point, index, violated, mended = scratch.point, 0, -1, -1
     while index < len(program.steps):
         if index == 0:
-            _copy(program.blank, point)
+            copy(program.blank, point)
         step = program.steps[index]
         if step.code == VARIABLE:
             is_inside = _choose_action(program, box, point, program.variables[step.first])
@@ -68,7 +68,7 @@ def cheapest_point(program: Program, box: Floats, scratch: Scratch) -> int:
             variable = program.variables[step.first]
             if not is_inside and index > mended and variable.owner >= 0 and may_act(box, variable):
                 # Actions are chosen before their landings are known. Start again, with what this one needs.
-                _copy(box, scratch.demands)
+                copy(box, scratch.demands)
                 box, mended = scratch.demands, index
                 if demand_action(program, box, point, step.first):
                     narrow(box, variable.acts, 1.0, 1.0)
@@ -81,14 +81,8 @@ def cheapest_point(program: Program, box: Floats, scratch: Scratch) -> int:
         violated = index if violated < 0 and not is_inside else violated
         index += 1
     if not len(program.steps):
-        _copy(program.blank, point)
+        copy(program.blank, point)
     return violated
-
-
-@inlined
-def _copy(source: Floats, target: Floats) -> None:
-    for side in range(len(target)):
-        target[side] = source[side]
 
 
 @phase

@@ -6,6 +6,7 @@ import numpy as np
 
 from .arrays import IF, LANDING, SUM, VARIABLE, Floats, Leaves, Program, Record, Scratch, Stack
 from .box import (
+    copy,
     ends,
     farthest,
     high_side,
@@ -18,7 +19,7 @@ from .box import (
     tighten,
     width,
 )
-from .jit import compiled, phase
+from .jit import compiled, inlined, phase
 
 
 @phase
@@ -139,13 +140,17 @@ def any_leaf_edge(leaves: Leaves, stack: Stack, scratch: Scratch) -> tuple[int, 
 
 @compiled
 def split(program: Program, stack: Stack, depth: int, side: int, edge: float) -> None:
-    """Keep what falls short of the edge at this depth, and put the rest on top of it."""
-    for at in range(stack.boxes.shape[1]):
-        stack.boxes[depth + 1, at] = stack.boxes[depth, at]
+    """Split the box at this depth. Each half starts with what is known of the trees in the whole."""
+    split_box(program, stack.boxes, depth, side, edge)
     for at in range(stack.counts.shape[1]):
         stack.counts[depth + 1, at] = stack.counts[depth, at]
-    for at in range(stack.fixed_scores.shape[1]):
-        stack.fixed_scores[depth + 1, at] = stack.fixed_scores[depth, at]
+    copy(stack.fixed_scores[depth], stack.fixed_scores[depth + 1])
+
+
+@inlined
+def split_box(program: Program, boxes: Floats, depth: int, side: int, edge: float) -> None:
+    """Keep what falls short of the edge at this depth, and put the rest on top of it."""
+    copy(boxes[depth], boxes[depth + 1])
     short = min(np.nextafter(edge, -math.inf), edge - 1 if program.whole[register_of(side)] else edge)
-    tighten(stack.boxes[depth + 1], side, edge)
-    tighten(stack.boxes[depth], opposite(side), -short)
+    tighten(boxes[depth + 1], side, edge)
+    tighten(boxes[depth], opposite(side), -short)

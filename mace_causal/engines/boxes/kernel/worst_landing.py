@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .arrays import LANDING, Floats, Forest, Program, Record, Scratch
-from .box import high_side, low_end, low_side, must_act, width
+from .box import copy, high_side, low_end, low_side, must_act, width
 from .intervals import forward
 from .jit import compiled, entry, inlined
 from .landings import landing_end
@@ -70,8 +70,7 @@ def _margin(program: Program, forest: Forest, scratch: Scratch) -> float:
 
 @compiled
 def _land(program: Program, point: Floats) -> None:
-    for side in range(len(point)):
-        point[side] = program.blank[side]
+    copy(program.blank, point)
     for step in program.steps:
         if step.code != LANDING:
             forward(program, point, step)
