@@ -67,6 +67,10 @@ class Form(ABC):
         return not self.neurons and not self.tree_nodes
 
     @property
+    def is_curved(self) -> bool:
+        return False
+
+    @property
     def is_axis_aligned(self) -> bool:
         """Whether it only compares single variables with cuts. Then no matrix product rounds its inputs."""
         return False
@@ -157,6 +161,10 @@ class Network(Form):
 
     def describe(self) -> str | None:
         return f"{self.neurons:,} {self.activation} units" if self.neurons else None
+
+    @property
+    def is_curved(self) -> bool:
+        return bool(self.neurons) and self.activation in ("tanh", "sigmoid")
 
     @property
     def output_count(self) -> int:

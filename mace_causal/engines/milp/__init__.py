@@ -5,7 +5,6 @@ from fractions import Fraction
 from mace_causal.engines import smt
 from mace_causal.engines.protocol import Engine, SlipSearch
 from mace_causal.predictors.conditions import Condition
-from mace_causal.predictors.forms import Network
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.query import Query
 
@@ -21,8 +20,7 @@ def is_suited(query: Query) -> bool:
 
 def is_suited_to_any_plan(query: Query) -> bool:
     """A cheapest point lies where a curve's enclosure is wrong, so Z3 comes on some plan far sooner."""
-    networks = (form for form in query.forms if isinstance(form, Network) and form.neurons)
-    return not query.is_curved and all(network.activation in ("relu", "identity") for network in networks)
+    return not query.is_curved and not any(form.is_curved for form in query.forms)
 
 
 def start(query: Query, deadline: Deadline) -> Engine:
