@@ -6,7 +6,7 @@ BIN := $(VENV)/bin
 PYTEST := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-slow lint clean
+.PHONY: demo test test-slow test-libraries lint clean
 
 demo: $(VENV)/.installed
 	$(BIN)/mace-causal demo
@@ -16,6 +16,9 @@ test: $(VENV)/.installed-test
 
 test-slow: $(VENV)/.installed-test
 	$(PYTEST) -m slow
+
+test-libraries: $(VENV)/.installed-test-libraries
+	$(PYTEST) tests/libraries
 
 lint: $(VENV)/.installed-test $(VENV)/.installed-lint
 	$(BIN)/ruff check .

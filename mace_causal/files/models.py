@@ -15,7 +15,7 @@ from typing import Any
 
 from mace_causal.files.model_versions import Origin, way_out
 from mace_causal.predictors.readers import registry
-from mace_causal.predictors.readers.registry import FileFormat
+from mace_causal.predictors.readers.kinds import FileFormat
 from mace_causal.spec.errors import RecourseError, listing
 
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".sav")
@@ -79,10 +79,7 @@ class _Untrusted(RecourseError):
 
 
 def _is_trusted(name: str) -> bool:
-    readable = {*registry.model_types(), *registry.TRANSFORMER_TYPES}
-    registered = {f"{kind.__module__}.{kind.__name__}" for kind in registry.REGISTERED}
-    inside = {part for family in registry.FAMILIES for part in family.trusted_types}
-    listed = name in _PARTS | readable | registered | inside or name in _MISSING
+    listed = name in _PARTS | registry.trusted_types() or name in _MISSING
     return listed or any(pattern.fullmatch(name) for pattern in (_FITTING_PARTS, _COLUMN_TYPES))
 
 
@@ -231,9 +228,10 @@ def _format_of(path: Path) -> FileFormat:
 def _unreadable(origin: Origin, saved_as: FileFormat, error: Exception) -> RecourseError:
     path = origin.path
     absent = (error.name or "").partition(".")[0] if isinstance(error, ImportError) else None
-    if absent and any(family.extra == absent for family in registry.FAMILIES) and not sys.modules.get(absent):
+    extra = next((library.extra for library in registry.LIBRARIES if absent in library.modules), None)
+    if absent and extra and not sys.modules.get(absent):
         return RecourseError(
-            f"{path} needs {absent}, which is not installed. Run: pip install 'mace-causal[{absent}]'"
+            f"{path} needs {absent}, which is not installed. Run: pip install 'mace-causal[{extra}]'"
         )
     reason = re.sub(r"^\[[\d:]+\] \S+ ", "", str(error).strip().partition("\n")[0])[:200]
     advice = " ".join(_other_versions(origin)) or "Save the model again, with the versions installed here."

@@ -200,7 +200,7 @@ def _read_checked(
         decoder(column, dtypes.get(name), usage) if name in read else Decoder(None)
         for name, column in zip(columns, raw, strict=True)
     )
-    adapt = None if stage.inside else stage.family.adapt
+    adapt = stage.kind.adapt
     kept = private_copy(model)
     native = NativeModel(adapt(kept) if adapt and model is stage.model else kept, decoders, names)
     features = {variable.name: variable for variable in read.values()}

@@ -13,7 +13,7 @@ from mace_causal.predictors.affine import compose, dense_layer
 from mace_causal.predictors.forms import ROUNDING, Network
 from mace_causal.predictors.raw_splits import Tree, sum_of_trees
 from mace_causal.predictors.readers import registry
-from mace_causal.predictors.readers.registry import Family, FileFormat
+from mace_causal.predictors.readers.kinds import Family, FileFormat
 from mace_causal.predictors.scores import classification
 
 

@@ -2,12 +2,9 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
-from mace_causal.predictors.column_usage import ColumnUsage
-from mace_causal.predictors.columns import Columns
 from mace_causal.predictors.readers import (
     lightgbm,
     sklearn_boosting,
@@ -15,70 +12,26 @@ from mace_causal.predictors.readers import (
     sklearn_isolation,
     sklearn_linear,
     sklearn_transformers,
+    sklearn_wrappers,
     xgboost,
 )
-from mace_causal.predictors.scores import Scores
+from mace_causal.predictors.readers.kinds import Family, FileFormat, Library, Transformer, Wrapper, named
 from mace_causal.spec.errors import RecourseError
-
-
-@dataclass(frozen=True)
-class FileFormat:
-    name: str
-    saved_by: str
-    """What writes it, in words for the user."""
-    starts: tuple[bytes, ...]
-    """Every such file begins with one of these."""
-    load: Callable[[Path], Any]
-    unpack: Callable[[Path], bytes] = Path.read_bytes
-    """What the loader gets to read, in which the libraries have left their versions."""
-
-
-def _inputs(model: Any) -> tuple[Sequence[str] | None, int | None]:
-    return getattr(model, "feature_names_in_", None), getattr(model, "n_features_in_", None)
-
-
-@dataclass(frozen=True)
-class Family:
-    """All that the package knows about one family of models."""
-
-    types: tuple[str, ...]
-    """By public module and class name."""
-    read: Callable[[Any, Columns, ColumnUsage], Scores]
-    survey: Callable[[Any, Columns, ColumnUsage], object] | None = None
-    """Takes note of the categories that the model itself knows."""
-    inputs: Callable[[Any], tuple[Sequence[str] | None, int | None]] = _inputs
-    """The names and the number of its columns."""
-    spelling: Callable[[str], str] = str
-    """What the library makes of a column's name."""
-    adapt: Callable[[Any], Any] | None = None
-    """Gives scikit-learn's methods to a model that lacks them."""
-    file: FileFormat | None = None
-    """The library's own format, if it has one."""
-    trusted_types: tuple[str, ...] = ()
-    """What a skops file of it may hold, beyond what skops trusts by itself."""
-    extra: str | None = None
-    """The optional library that it needs, which is also the name of our extra."""
-
-
-def _named(module: str, names: str) -> tuple[str, ...]:
-    return tuple(f"{module}.{name}" for name in names.split())
-
 
 _XGBOOST_WRAPPERS = "XGBClassifier XGBRegressor XGBRFClassifier XGBRFRegressor"
 _XGBOOST = Family(
-    _named("xgboost", _XGBOOST_WRAPPERS),
+    named("xgboost", _XGBOOST_WRAPPERS),
     xgboost.read,
     xgboost.survey,
     xgboost.inputs,
     file=FileFormat("an XGBoost model", "XGBoost's save_model (.json or .ubj)", (b"{",), xgboost.load),
     trusted_types=(
-        *_named("xgboost.sklearn", _XGBOOST_WRAPPERS),
-        *_named("xgboost", "core.Booster callback.EarlyStopping"),
+        *named("xgboost.sklearn", _XGBOOST_WRAPPERS),
+        *named("xgboost", "core.Booster callback.EarlyStopping"),
     ),
-    extra="xgboost",
 )
 _LIGHTGBM = Family(
-    _named("lightgbm", "LGBMClassifier LGBMRegressor"),
+    named("lightgbm", "LGBMClassifier LGBMRegressor"),
     lightgbm.read,
     lightgbm.survey,
     lightgbm.inputs,
@@ -86,8 +39,20 @@ _LIGHTGBM = Family(
     file=FileFormat(
         "a LightGBM model", "LightGBM's save_model (.txt)", (b"tree\n", b"tree\r"), lightgbm.load
     ),
-    trusted_types=_named("lightgbm", "sklearn.LGBMClassifier sklearn.LGBMRegressor basic.Booster"),
-    extra="lightgbm",
+    trusted_types=named("lightgbm", "sklearn.LGBMClassifier sklearn.LGBMRegressor basic.Booster"),
+)
+
+LIBRARIES: tuple[Library, ...] = (
+    Library(
+        "xgboost",
+        ("xgboost",),
+        (_XGBOOST, replace(_XGBOOST, types=("xgboost.Booster",), adapt=xgboost.adapt, file=None)),
+    ),
+    Library(
+        "lightgbm",
+        ("lightgbm",),
+        (_LIGHTGBM, replace(_LIGHTGBM, types=("lightgbm.Booster",), adapt=lightgbm.adapt, file=None)),
+    ),
 )
 
 ISOLATION_FOREST = "sklearn.ensemble.IsolationForest"
@@ -95,35 +60,35 @@ ISOLATION_FOREST = "sklearn.ensemble.IsolationForest"
 
 FAMILIES = (
     Family(
-        _named(
+        named(
             "sklearn.linear_model",
             "LogisticRegression LogisticRegressionCV SGDClassifier RidgeClassifier RidgeClassifierCV "
             "Perceptron PassiveAggressiveClassifier",
         )
-        + _named("sklearn", "svm.LinearSVC discriminant_analysis.LinearDiscriminantAnalysis"),
+        + named("sklearn", "svm.LinearSVC discriminant_analysis.LinearDiscriminantAnalysis"),
         sklearn_linear.read_linear_classifier,
     ),
     Family(
-        _named(
+        named(
             "sklearn.linear_model",
             "LinearRegression Ridge RidgeCV Lasso LassoCV ElasticNet ElasticNetCV Lars LassoLars "
             "BayesianRidge ARDRegression HuberRegressor QuantileRegressor TheilSenRegressor SGDRegressor "
             "PoissonRegressor GammaRegressor TweedieRegressor",
         )
-        + _named("sklearn.svm", "LinearSVR"),
+        + named("sklearn.svm", "LinearSVR"),
         sklearn_linear.read_linear_regressor,
     ),
     Family(
-        _named("sklearn.neural_network", "MLPClassifier MLPRegressor"),
+        named("sklearn.neural_network", "MLPClassifier MLPRegressor"),
         sklearn_linear.read_perceptrons,
-        trusted_types=_named("sklearn.neural_network._stochastic_optimizers", "AdamOptimizer SGDOptimizer"),
+        trusted_types=named("sklearn.neural_network._stochastic_optimizers", "AdamOptimizer SGDOptimizer"),
     ),
     Family(
-        _named(
+        named(
             "sklearn.tree",
             "DecisionTreeClassifier DecisionTreeRegressor ExtraTreeClassifier ExtraTreeRegressor",
         )
-        + _named(
+        + named(
             "sklearn.ensemble",
             "RandomForestClassifier RandomForestRegressor ExtraTreesClassifier ExtraTreesRegressor",
         ),
@@ -132,26 +97,25 @@ FAMILIES = (
         trusted_types=("sklearn.tree._tree.Tree",),
     ),
     Family(
-        _named("sklearn.ensemble", "GradientBoostingClassifier GradientBoostingRegressor"),
+        named("sklearn.ensemble", "GradientBoostingClassifier GradientBoostingRegressor"),
         sklearn_boosting.read_gradient_boosting,
     ),
     Family(
-        _named("sklearn.ensemble", "HistGradientBoostingClassifier HistGradientBoostingRegressor"),
+        named("sklearn.ensemble", "HistGradientBoostingClassifier HistGradientBoostingRegressor"),
         sklearn_boosting.read_histogram_boosting,
         sklearn_boosting.encode_categories,
-        trusted_types=_named(
+        trusted_types=named(
             "sklearn.ensemble._hist_gradient_boosting", "binning._BinMapper predictor.TreePredictor"
         ),
     ),
     Family(("sklearn.ensemble.AdaBoostClassifier",), sklearn_boosting.read_adaboost),
     Family((ISOLATION_FOREST,), sklearn_isolation.read_isolation_forest),
-    _XGBOOST,
-    replace(_XGBOOST, types=("xgboost.Booster",), adapt=xgboost.adapt, file=None),
-    _LIGHTGBM,
-    replace(_LIGHTGBM, types=("lightgbm.Booster",), adapt=lightgbm.adapt, file=None),
+    *(family for library in LIBRARIES for family in library.families),
 )
 
-TRANSFORMERS: dict[str, Callable[[Any, Columns, ColumnUsage], Columns]] = {
+WRAPPERS = (*sklearn_wrappers.WRAPPERS, *(wrapper for library in LIBRARIES for wrapper in library.wrappers))
+
+TRANSFORMERS: dict[str, Transformer] = {
     "sklearn.preprocessing.StandardScaler": sklearn_transformers.read_standard_scaler,
     "sklearn.preprocessing.RobustScaler": sklearn_transformers.read_robust_scaler,
     "sklearn.preprocessing.MinMaxScaler": sklearn_transformers.read_min_max_scaler,
@@ -161,17 +125,16 @@ TRANSFORMERS: dict[str, Callable[[Any, Columns, ColumnUsage], Columns]] = {
     "sklearn.preprocessing.TargetEncoder": sklearn_transformers.read_target_encoder,
     "sklearn.preprocessing.KBinsDiscretizer": sklearn_transformers.read_discretizer,
     "sklearn.impute.SimpleImputer": sklearn_transformers.read_imputer,
+    **dict.fromkeys(named("sklearn.decomposition", "PCA TruncatedSVD"), sklearn_transformers.read_projection),
     **dict.fromkeys(
-        _named("sklearn.decomposition", "PCA TruncatedSVD"), sklearn_transformers.read_projection
-    ),
-    **dict.fromkeys(
-        _named(
+        named(
             "sklearn.feature_selection",
             "VarianceThreshold SelectKBest SelectPercentile SelectFpr SelectFdr SelectFwe "
             "GenericUnivariateSelect SelectFromModel RFE RFECV SequentialFeatureSelector",
         ),
         sklearn_transformers.read_selector,
     ),
+    **{name: read for library in LIBRARIES for name, read in library.transformers.items()},
 }
 
 PIPELINE = "sklearn.pipeline.Pipeline"
@@ -179,11 +142,9 @@ COLUMN_TRANSFORMER = "sklearn.compose.ColumnTransformer"
 FEATURE_UNION = "sklearn.pipeline.FeatureUnion"
 FUNCTION_TRANSFORMER = "sklearn.preprocessing.FunctionTransformer"
 FROZEN = "sklearn.frozen.FrozenEstimator"
-SEARCHES = _named(
+SEARCHES = named(
     "sklearn.model_selection", "GridSearchCV RandomizedSearchCV HalvingGridSearchCV HalvingRandomSearchCV"
 )
-THRESHOLDS = _named("sklearn.model_selection", "FixedThresholdClassifier TunedThresholdClassifierCV")
-CALIBRATED = "sklearn.calibration.CalibratedClassifierCV"
 
 TRANSFORMER_TYPES = (*TRANSFORMERS, PIPELINE, COLUMN_TRANSFORMER, FEATURE_UNION, FROZEN, FUNCTION_TRANSFORMER)
 
@@ -191,13 +152,23 @@ REGISTERED: dict[type, Callable[[Any], Any]] = {}
 
 
 def model_types() -> tuple[str, ...]:
-    own = (name for family in FAMILIES for name in family.types)
-    return (*own, PIPELINE, *SEARCHES, FROZEN, *THRESHOLDS, CALIBRATED)
+    return (*(name for kind in model_kinds() for name in kind.types), *SEARCHES, FROZEN)
 
 
-def family_of(name: str) -> Family | None:
-    """None for a pipeline or a wrapper."""
-    return next((family for family in FAMILIES if name in family.types), None)
+def model_kinds() -> tuple[Family | Wrapper, ...]:
+    return (*FAMILIES, *WRAPPERS)
+
+
+def kind_of(name: str) -> Family | Wrapper:
+    return next(kind for kind in model_kinds() if name in kind.types)
+
+
+def trusted_types() -> set[str]:
+    """What a skops file of a supported model may hold."""
+    holders: tuple[Family | Wrapper | Library, ...] = (*model_kinds(), *LIBRARIES)
+    inside = (name for holder in holders for name in holder.trusted_types)
+    registered = (f"{kind.__module__}.{kind.__name__}" for kind in REGISTERED)
+    return {*model_types(), *TRANSFORMER_TYPES, *registered, *inside}
 
 
 def public_name(thing: Any) -> str | None:

@@ -7,8 +7,9 @@ from typing import Any
 from mace_causal.predictors import float_widths
 from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Column, Columns, Mixture
-from mace_causal.predictors.readers import registry, sklearn_wrappers
-from mace_causal.predictors.readers.registry import Family, public_name
+from mace_causal.predictors.readers import registry
+from mace_causal.predictors.readers.kinds import Family, Inputs, Wrapper
+from mace_causal.predictors.readers.registry import public_name
 from mace_causal.predictors.readers.settings import check_settings
 from mace_causal.predictors.readers.sklearn_transformers import read_function_transformer
 from mace_causal.predictors.scores import Scores
@@ -21,6 +22,10 @@ def _skipped(step: Any) -> bool:
     return step is None or (isinstance(step, str) and step == "passthrough")
 
 
+def _not_fitted(thing: Any) -> RecourseError:
+    return RecourseError(f"The {type(thing).__name__} is not fitted. Call its fit method first.")
+
+
 def _require_fitted(thing: Any) -> None:
     from sklearn.exceptions import NotFittedError
     from sklearn.utils.validation import check_is_fitted
@@ -29,7 +34,7 @@ def _require_fitted(thing: Any) -> None:
         if hasattr(thing, "fit"):
             check_is_fitted(thing)
     except NotFittedError:
-        raise RecourseError(f"The {type(thing).__name__} is not fitted. Call its fit method first.") from None
+        raise _not_fitted(thing) from None
 
 
 def _resolve(thing: Any) -> tuple[Any, str | None]:
@@ -111,61 +116,60 @@ class Stage:
     given: Any
     model: Any
     name: str
+    kind: Family | Wrapper
     steps: tuple[Any, ...] = ()
     inside: tuple["Stage", ...] = ()
 
     @property
     def family(self) -> Family:
-        """Of the model at the bottom."""
-        family = self.inside[0].family if self.inside else registry.family_of(self.name)
-        assert family is not None
-        return family
+        """Of the first model at the bottom."""
+        return self.kind if isinstance(self.kind, Family) else self.inside[0].family
 
     def descent(self) -> Iterator["Stage"]:
         yield self
         if self.inside:
             yield from self.inside[0].descent()
 
-    def inputs(self) -> tuple[Sequence[str] | None, int | None]:
+    def inputs(self) -> Inputs:
         """The names and the number of the raw columns."""
-        if not self.inside and self.model is self.given:
-            return self.family.inputs(self.model)
+        if self.kind.inputs and self.model is self.given:
+            return self.kind.inputs(self.model)
         for step in self.steps:
             if (found := _step_inputs(step))[1] is not None:
                 return found
         if self.steps or not hasattr(self.given, "feature_names_in_") or public_name(self.given):
-            return self.inside[0].inputs() if self.inside else self.family.inputs(self.model)
+            return self.kind.inputs(self.model) if self.kind.inputs else self.inside[0].inputs()
         return self.given.feature_names_in_, len(self.given.feature_names_in_)
 
     def _columns(self, columns: Columns, usage: ColumnUsage) -> Columns:
         for step in self.steps:
             columns = transform(step, columns, usage)
-        if not self.inside:
-            _check_width(self.model, self.family.inputs(self.model)[1], columns)
+        if isinstance(self.kind, Family):
+            _check_width(self.model, self.kind.inputs(self.model)[1], columns)
             usage.use(columns)
         return columns
 
     def survey(self, columns: Columns, usage: ColumnUsage) -> None:
         """Take notes on the columns, without reading the model's trees or weights."""
         columns = self._columns(columns, usage)
-        for stage in self.inside:
-            stage.survey(columns, usage)
-        if not self.inside and (survey := self.family.survey):
-            survey(self.model, columns, usage)
+        if isinstance(self.kind, Wrapper):
+            for index, stage in enumerate(self.inside):
+                stage.survey(self.kind.share(self.model, index, columns, usage), usage)
+        elif self.kind.survey:
+            self.kind.survey(self.model, columns, usage)
 
     def read(self, columns: Columns, usage: ColumnUsage) -> Scores:
         columns = self._columns(columns, usage)
-        inner = [stage.read(columns, usage) for stage in self.inside]
-        if self.name == registry.PIPELINE:
-            return inner[0]
-        if self.name == registry.CALIBRATED:
-            return sklearn_wrappers.read_calibrated(self.model, inner)
-        if self.name in registry.THRESHOLDS:
-            return sklearn_wrappers.read_threshold(self.model, inner[0])
-        return self.family.read(self.model, columns, usage)
+        if isinstance(self.kind, Family):
+            return self.kind.read(self.model, columns, usage)
+        members = [
+            stage.read(self.kind.share(self.model, index, columns, usage), usage)
+            for index, stage in enumerate(self.inside)
+        ]
+        return self.kind.join(self.model, members, columns)
 
 
-def _step_inputs(given: Any) -> tuple[Sequence[str] | None, int | None]:
+def _step_inputs(given: Any) -> Inputs:
     if not public_name(given) and hasattr(given, "feature_names_in_"):
         return given.feature_names_in_, len(given.feature_names_in_)
     step, name = _resolve(given)
@@ -187,14 +191,12 @@ def take_apart(given: Any) -> Stage:
     model, name = _resolve(given)
     if name is None or name not in registry.model_types():
         raise registry.unsupported(model, "model", registry.model_types())
-    if name == registry.PIPELINE:
-        *steps, last = (step for _, step in model.steps)
-        return Stage(given, model, name, tuple(steps), (take_apart(last),))
-    if name in registry.THRESHOLDS:
-        # A fixed threshold around a fitted model works without being fitted itself.
-        if not hasattr(model, "threshold"):
-            _require_fitted(model)
-        return Stage(given, model, name, inside=(take_apart(getattr(model, "estimator_", model.estimator)),))
-    _require_fitted(model)
-    members = model.calibrated_classifiers_ if name == registry.CALIBRATED else ()
-    return Stage(given, model, name, inside=tuple(take_apart(member.estimator) for member in members))
+    kind = registry.kind_of(name)
+    if kind.is_fitted is None:
+        _require_fitted(model)
+    elif not kind.is_fitted(model):
+        raise _not_fitted(model)
+    if isinstance(kind, Family):
+        return Stage(given, model, name, kind)
+    inside = tuple(take_apart(member) for member in kind.members(model))
+    return Stage(given, model, name, kind, tuple(kind.steps(model)), inside)

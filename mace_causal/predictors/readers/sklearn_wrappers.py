@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from mace_causal.predictors.affine import Affine, compose, dense_layer
+from mace_causal.predictors.columns import Columns
 from mace_causal.predictors.float_search import ROUNDING32
 from mace_causal.predictors.forms import ROUNDING, Layer, Network
+from mace_causal.predictors.readers.kinds import Wrapper, named
 from mace_causal.predictors.readers.versions import at_least
 from mace_causal.predictors.scores import Response, Scores, both_classes, either, expit
 from mace_causal.spec.errors import RecourseError
@@ -26,11 +28,14 @@ def _responses(wrapper: Any, scores: Scores, method: str) -> tuple[Response, ...
     return scores.responses[method]
 
 
-def read_threshold(model: Any, scores: Scores) -> Scores:
-    method = model.response_method
+def _thresholded(model: Any) -> Any:
+    return getattr(model, "estimator_", model.estimator)
+
+
+def read_threshold(model: Any, members: Sequence[Scores], columns: Columns) -> Scores:
+    (scores,), method = members, model.response_method
     if method == "auto":
-        inner = getattr(model, "estimator_", model.estimator)
-        method = "predict_proba" if hasattr(inner, "predict_proba") else "decision_function"
+        method = "predict_proba" if hasattr(_thresholded(model), "predict_proba") else "decision_function"
     responses = _responses(model, scores, method)
     if hasattr(model, "best_threshold_"):
         level, label = model.best_threshold_, model._curve_scorer._get_pos_label()
@@ -151,7 +156,7 @@ def _mean_of_sigmoids(model: Any, members: Sequence[Scores]) -> Network:
     return Network(terms, (hidden, replace(mean, bias_error=mean.bias_error + np.mean(errors))), "sigmoid")
 
 
-def read_calibrated(model: Any, members: Sequence[Scores]) -> Scores:
+def read_calibrated(model: Any, members: Sequence[Scores], columns: Columns) -> Scores:
     if len(members) == 1:
         form, positive = members[0].form, _calibrated(model, model.calibrated_classifiers_[0], members[0])
     else:
@@ -162,3 +167,25 @@ def read_calibrated(model: Any, members: Sequence[Scores]) -> Scores:
     # A tie goes to the first class.
     first = positive.then(np.negative).at_least(-0.5, scores.outputs)
     return replace(scores, predicts=either(first.opposite()))
+
+
+WRAPPERS = (
+    Wrapper(
+        ("sklearn.pipeline.Pipeline",),
+        lambda model: [model.steps[-1][1]],
+        steps=lambda model: [step for _, step in model.steps[:-1]],
+        is_fitted=lambda model: True,  # Each step is asked in its turn.
+    ),
+    Wrapper(
+        named("sklearn.model_selection", "FixedThresholdClassifier TunedThresholdClassifierCV"),
+        lambda model: [_thresholded(model)],
+        read_threshold,
+        # A fixed threshold around a fitted model works without being fitted itself.
+        is_fitted=lambda model: hasattr(model, "threshold") or hasattr(model, "estimator_"),
+    ),
+    Wrapper(
+        ("sklearn.calibration.CalibratedClassifierCV",),
+        lambda model: [member.estimator for member in model.calibrated_classifiers_],
+        read_calibrated,
+    ),
+)
