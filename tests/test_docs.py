@@ -15,6 +15,8 @@ BLOCK = re.compile(r"^```(\w*)([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 PLAIN_COMMAND = re.compile(r"mace-causal [\w ./=,-]+")
 IN_A_SHELL = "batches.md"
 """This page's commands get a process each. Elsewhere the plain ones share this one's imports."""
+NEEDS_LIBRARIES = ("scorecards.md", "catboost-and-ebm.md", "other-libraries.md")
+"""`make test-libraries` runs these pages."""
 
 
 def steps(page):
@@ -31,8 +33,17 @@ def steps(page):
             yield language, named and named[1], text
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if any(steps(page))], ids=lambda page: page.name)
+def with_examples(*, need_libraries):
+    pages = [page for page in PAGES if any(steps(page)) and (page.name in NEEDS_LIBRARIES) == need_libraries]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@with_examples(need_libraries=False)
 def test_the_examples_run(page, tmp_path, monkeypatch, cli):
+    run_examples(page, tmp_path, monkeypatch, cli)
+
+
+def run_examples(page, tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     names = {"__name__": "__main__"}
