@@ -12,11 +12,12 @@ from fractions import Fraction
 
 from mace_causal.encoders.formulas import Formulas
 from mace_causal.encoders.linear import ONE, ZERO, Formula, Linear, Values, plus, product
+from mace_causal.encoders.outlines import GROUP, outlined
+from mace_causal.predictors.chains import Chain
 from mace_causal.spec.expressions.curves import Curve, Undefined
 from mace_causal.spec.expressions.long_numbers import ends_around, is_long
 from mace_causal.spec.numbers import Bound
 
-GROUP = "enclosures of curves and products"
 KNOT_VALUES = "values of curves at their knots"
 """This group only decides exact ties, so a solver that works to a tolerance may leave it out."""
 
@@ -35,8 +36,10 @@ _LONGEST_END = 512
 _SQUARE = Curve("power", Fraction(2))
 
 
-def curve(formulas: Formulas, key: Hashable, function: Curve, x: Linear) -> tuple[Linear, Formula]:
+def curve(formulas: Formulas, key: Hashable, function: Curve | Chain, x: Linear) -> tuple[Linear, Formula]:
     """The function's value, and when it has one."""
+    if isinstance(function, Chain):
+        return outlined(formulas, key, function, x), formulas.true
     if not x.terms:
         try:
             return _kept_short(formulas, Linear.of(function(x.constant))), formulas.true

@@ -96,6 +96,8 @@ def _spelled(value: Any) -> str:
     if is_dataclass(value):
         parts = (f"{each.name}={_spelled(getattr(value, each.name))}" for each in fields(value))
         return type(value).__name__ + _joined(parts)
+    if callable(value) and hasattr(value, "__name__"):  # The function of a step.
+        return str(value.__name__)
     return repr(str(value))  # A user's own object, such as an interval that is a default.
 
 

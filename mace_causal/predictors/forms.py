@@ -14,7 +14,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from mace_causal.predictors.terms import Above, Term, Value
+from mace_causal.predictors.terms import Above, Curved, Term, Value
 from mace_causal.spec.numbers import Bools, Floats, Ints
 from mace_causal.spec.variable import State
 
@@ -157,6 +157,8 @@ class Network(Form):
             if isinstance(term, Above | Value):
                 ends = [term.cut] if isinstance(term, Above) else [term.low, term.high]
                 found.setdefault(term.feature, []).extend(ends)
+            elif isinstance(term, Curved):
+                found.setdefault(term.feature, []).extend(term.chain.cuts)
         return {name: np.array(values) for name, values in found.items()}
 
     def describe(self) -> str | None:
@@ -164,7 +166,8 @@ class Network(Form):
 
     @property
     def is_curved(self) -> bool:
-        return bool(self.neurons) and self.activation in ("tanh", "sigmoid")
+        has_curved_units = bool(self.neurons) and self.activation in ("tanh", "sigmoid")
+        return has_curved_units or any(isinstance(term, Curved) for term in self.terms)
 
     @property
     def output_count(self) -> int:

@@ -2,7 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeAlias
+
+from mace_causal.predictors.chains import Chain
 
 
 @dataclass(frozen=True)
@@ -51,4 +54,28 @@ class Missing:
         return float(x != x)
 
 
-Term: TypeAlias = Value | Above | Is | Missing
+@dataclass(frozen=True)
+class Curved:
+    """A real or integer variable after a chain of steps, such as a logarithm. It is 0 when missing.
+
+    The chain has a finite value at every float.
+    """
+
+    feature: str
+    chain: Chain
+    span: tuple[float, float]
+    """Where the variable usually lies. Box search follows the curve most closely there."""
+    whole: bool = False
+    """Whether the variable is an integer."""
+
+    def at(self, x: float) -> float:
+        return 0.0 if x != x else _value_of(self.chain, x)
+
+
+@lru_cache(maxsize=1 << 12)
+def _value_of(chain: Chain, x: float) -> float:
+    """The plans of one row share most of their values."""
+    return float(chain.at([x])[0])
+
+
+Term: TypeAlias = Value | Above | Is | Missing | Curved

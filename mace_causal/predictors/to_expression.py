@@ -8,7 +8,7 @@ from functools import lru_cache, singledispatch
 import numpy as np
 
 from mace_causal.predictors.forms import Decision, Form, Network, Trees
-from mace_causal.predictors.terms import Above, Is, Missing, Term, Value
+from mace_causal.predictors.terms import Above, Curved, Is, Missing, Term, Value
 from mace_causal.spec.expressions.curves import Curve
 from mace_causal.spec.expressions.tree import (
     Expr,
@@ -47,6 +47,8 @@ def term_expression(term: Term, is_missing: bool = False) -> Expr:
             return indicator(_is_above(value, cut))
         case Is(position=position):
             return indicator(Expr("among", (value,), frozenset([position])))
+        case Curved(chain=chain):
+            return Expr("curve", (value,), chain)
         case Missing():
             return number(0)
 

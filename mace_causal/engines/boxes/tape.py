@@ -12,6 +12,7 @@ import numpy as np
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.kernel.arrays import Program
 from mace_causal.engines.boxes.kernel.box import category, narrow
+from mace_causal.predictors.chains import Chain
 from mace_causal.predictors.forms import Network
 from mace_causal.predictors.to_expression import term_in_row
 from mace_causal.spec.expressions.curves import Curve, Undefined
@@ -278,6 +279,8 @@ class Tape:
                 return self.times(first, self.step(arrays.INVERSE, [self.stored(values[1])]))
             case "divide":
                 return combined([(1 / values[1].constant, first)])
+            case "curve" if isinstance(node.value, Chain):  # No step bounds one, so it may be anything.
+                return Sum.of(self.register())
             case "curve":
                 return self._curve(node.value, first)
         return self._look_up(node, self.stored(first))

@@ -33,7 +33,7 @@ _SHARES = np.array([0.05, 0.12, 0.25, 0.4, 0.6, 0.9])
 def first_threshold(query: Query, deadline: Deadline = NEVER) -> Bound:
     forms = query.forms
     if all(form.is_affine for form in forms):
-        return _SMALL if query.is_curved else math.inf
+        return _SMALL if query.is_curved or any(form.is_curved for form in forms) else math.inf
     has_shifts = any(lever.prices.up.distribution for lever in query.levers.values())
     if isinstance(forms[0], Network) and not has_shifts:
         with np.errstate(all="ignore"):

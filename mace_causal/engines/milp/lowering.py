@@ -10,7 +10,7 @@ from fractions import Fraction
 from itertools import islice
 from typing import TypeAlias
 
-from mace_causal.encoders import enclosures
+from mace_causal.encoders import enclosures, outlines
 from mace_causal.encoders.formulas import Formulas
 from mace_causal.encoders.linear import Formula, Linear, Values
 from mace_causal.engines.milp.matrix import BeyondFloats, MixedIntegerProgram, ProgramBuilder, Terms
@@ -183,7 +183,7 @@ class Lowering:
             big_m = max(float(step - least if step else -least), 0.0)
             terms += [(column, big_m if truth else -big_m) for column, truth in unless]
             constants += [big_m for _, truth in unless if not truth]
-        self._builder.row(terms, constants, edge=edge or (strict and self._group != enclosures.GROUP))
+        self._builder.row(terms, constants, edge=edge or (strict and self._group != outlines.GROUP))
 
     def _clause(self, literals: Sequence[_Literal]) -> None:
         terms = [(column, 1.0 if truth else -1.0) for column, truth in literals]

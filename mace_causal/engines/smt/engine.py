@@ -67,4 +67,5 @@ class Smt:
 
 def shrinks_with_reach(query: Query) -> bool:
     """Whether a small threshold makes the formulas much smaller."""
-    return query.is_curved or any(form.neurons or form.tree_nodes > _SMALL_TREES for form in query.forms)
+    forms = query.forms
+    return query.is_curved or any(f.is_curved or f.neurons or f.tree_nodes > _SMALL_TREES for f in forms)

@@ -20,7 +20,7 @@ Op: TypeAlias = Literal[
     "sum",  # value: one coefficient per argument
     "times",
     "divide",
-    "curve",  # value: a Curve
+    "curve",  # value: a Curve, or the Chain of a fitted model's own steps
     "round",  # to the nearest whole number, halves up. value: the name of what is rounded
     "indicator",  # 1 if its argument is true, else 0
     "min",
