@@ -213,8 +213,8 @@ def _format_of(path: Path) -> FileFormat:
     except OSError as error:
         raise RecourseError(f"Cannot open the model file {path}: {error.strerror}.") from None
     safe = [_SKOPS, *(family.file for family in registry.FAMILIES if family.file)]
-    for saved_as in (*safe, _PICKLE):
-        if start.startswith(saved_as.starts):
+    for saved_as in sorted((*safe, _PICKLE), key=lambda each: each.recognises is None):
+        if start.startswith(saved_as.starts) and (not saved_as.recognises or saved_as.recognises(path)):
             return saved_as
     if start and path.suffix.lower() in _PICKLE_SUFFIXES:
         return _PICKLE

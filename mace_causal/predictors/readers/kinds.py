@@ -34,6 +34,8 @@ class FileFormat:
     load: Callable[[Path], Any]
     unpack: Callable[[Path], bytes] = Path.read_bytes
     """What the loader gets to read, in which the libraries have left their versions."""
+    recognises: Callable[[Path], bool] | None = None
+    """A closer look at a file that begins so. A format that has one is tried before those that have none."""
 
 
 @dataclass(frozen=True)
