@@ -31,6 +31,8 @@ class ColumnUsage:
     categories: dict[str, tuple[Any, ...]] = field(default_factory=dict)
     objects: set[str] = field(default_factory=set)
     """Columns that a step was fitted on as Python objects."""
+    hashed: set[str] = field(default_factory=set)
+    """Categorical columns whose labels the model does not keep, so that each must be listed to be read."""
     none_gaps: set[str] = field(default_factory=set)
     """Columns in which a step expects None, not NaN, for a missing value."""
     native: dict[str, tuple[Any, ...]] = field(default_factory=dict)

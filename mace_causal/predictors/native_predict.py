@@ -105,7 +105,10 @@ class NativeModel:
             # Threads would add up a forest's votes in a different order each time.
             with parallel_config(backend="sequential"), warnings.catch_warnings(action="ignore"):
                 return np.asarray(getattr(self.model, method)(table))
-        except (ValueError, TypeError) as error:
+        except Exception as error:
+            # CatBoost has one error of its own for every bad input.
+            if not isinstance(error, ValueError | TypeError) and type(error).__name__ != "CatBoostError":
+                raise
             reason = str(error).strip().partition("\n")[0]
             raise RecourseError(f"The model's own {method} fails on these values: {reason}") from error
 

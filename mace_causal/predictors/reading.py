@@ -38,6 +38,8 @@ class ModelInputs:
     """The columns that the pipeline drops unread."""
     categories: dict[str, tuple[Any, ...]]
     """What the fitted encoders and native categorical features know, by raw column."""
+    hashed: frozenset[str] = frozenset()
+    """The categorical columns of which the model can only say whether it knows a given label."""
 
 
 def register_reader(kind: type, reader: Callable[[Any], Any]) -> None:
@@ -96,7 +98,7 @@ def inspect_model(
     usage = _survey(stage, names or [str(index) for index in range(count)], ColumnUsage(data, features))
     if names is None:
         return ModelInputs(None, count, frozenset(), {})
-    return ModelInputs(names, count, frozenset(names) - usage.used, usage.categories)
+    return ModelInputs(names, count, frozenset(names) - usage.used, usage.categories, frozenset(usage.hashed))
 
 
 @library_errors()

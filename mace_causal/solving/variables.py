@@ -32,10 +32,10 @@ def infer_variables(
 
     `added_to` are the features to which a joint action adds an amount.
     """
-    ignored, known = frozenset[str](), dict[str, tuple[Any, ...]]()
+    ignored, known, hashed = frozenset[str](), dict[str, tuple[Any, ...]](), frozenset[str]()
     if not isinstance(model, str):
         inputs = inspect_model(model, columns, data, features)
-        ignored, known = inputs.ignored, inputs.categories
+        ignored, known, hashed = inputs.ignored, inputs.categories, inputs.hashed
     names = _checked_names(model, columns, ignored, data, features, scm, mentioned, outcome)
     graph, latent = scm.graph, {*scm.hidden, *([outcome] if outcome else [])}
     graph.add_nodes_from(names)
@@ -48,7 +48,7 @@ def infer_variables(
         if _decides_between_0_and_1(name, scm):
             feature = as_binary(feature, values, name in added_to)
         if name not in added_to:
-            feature = with_code_levels(feature, values, known.get(name, ()))
+            feature = with_code_levels(feature, values, known.get(name, ()), name in hashed)
         variables[name] = infer_variable(name, feature, roles[name], values, known.get(name, ()))
         if name in latent and feature.bounds is None and not variables[name].has_categories:
             variables[name] = replace(variables[name], bounds=None)

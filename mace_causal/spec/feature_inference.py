@@ -80,10 +80,11 @@ def is_counted_in_units(feature: Feature) -> bool:
     return feature.intervention == "soft" or any(size is not None for size in sizes)
 
 
-def with_code_levels(feature: Feature, column: Any, known: Sequence[Label]) -> Feature:
+def with_code_levels(feature: Feature, column: Any, known: Sequence[Label], hashed: bool) -> Feature:
     """Numbers that the model encodes as categories are an ordinal: it has never met what lies between.
 
-    Whole numbers with none left out need no such care, and stay an integer.
+    Whole numbers with none left out need no such care, and stay an integer. Not so if they are `hashed`:
+    the model may then know others, beyond the bounds, that a row can hold.
     """
     is_open = feature.kind is None and feature.categories is None and not is_counted_in_units(feature)
     if not (is_open and known and all(map(is_number, known))):
@@ -99,7 +100,7 @@ def with_code_levels(feature: Feature, column: Any, known: Sequence[Label]) -> F
     if not (is_number(low) and is_number(high)):
         return feature
     inside = [level for level, number in zip(levels, numbers, strict=True) if low <= number <= high]
-    if not inside or (kind == "integer" and len(inside) == high - low + 1):
+    if not inside or (kind == "integer" and len(inside) == high - low + 1 and not hashed):
         return feature
     bounds = feature.bounds and (inside[0], inside[-1])
     return replace(feature, kind="ordinal", categories=levels, bounds=bounds)

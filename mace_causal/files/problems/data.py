@@ -119,8 +119,9 @@ def _as_in_training(
     features: Mapping[str, Feature],
 ) -> pd.DataFrame:
     """A text file keeps no types, so they are restored as far as the model shows them."""
-    known = inspect_model(model, columns, None, features).categories
-    if not places_are_recorded(model):
+    inputs = inspect_model(model, columns, None, features)
+    known = inputs.categories
+    if inputs.hashed or not places_are_recorded(model):
         try:
             untyped = read({})
         except RecourseError:  # Digits with a word among them pass for a damaged column of numbers.

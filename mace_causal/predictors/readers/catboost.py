@@ -127,7 +127,7 @@ _CATBOOST = Family(
     file=FileFormat(
         "a CatBoost model",
         "CatBoost's save_model (.cbm or .json)",
-        (catboost_format.BINARY_START,),
+        catboost_format.STARTS,
         catboost_format.load,
     ),
     trusted_types=named("catboost.core", "CatBoost CatBoostClassifier CatBoostRegressor"),

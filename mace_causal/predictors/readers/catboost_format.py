@@ -11,6 +11,15 @@ from mace_causal.predictors.readers.settings import check_fields
 from mace_causal.spec.errors import RecourseError
 
 BINARY_START = b"CBM1"
+STARTS = (
+    BINARY_START,
+    *(
+        b'{%s"%s"' % (space, first)
+        for space in (b"", b"\n  ", b"\r\n  ", b"\n    ")
+        for first in (b"ctr_data", b"features_info")
+    ),
+)
+"""In JSON the keys are sorted."""
 MEANS = ("BinarizedTargetMeanValue", "FloatTargetMeanValue")
 _SPLIT = "border cat_feature_index ctr_target_border_idx float_feature_index split_index split_type value"
 _FEATURE = "feature_id feature_index feature_name flat_feature_index"

@@ -6,6 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from mace_causal.predictors.readers import (
+    catboost,
+    interpret,
     lightgbm,
     sklearn_boosting,
     sklearn_forests,
@@ -43,6 +45,8 @@ _LIGHTGBM = Family(
 )
 
 LIBRARIES: tuple[Library, ...] = (
+    catboost.LIBRARY,  # Before XGBoost, which takes any other JSON file for its own.
+    interpret.LIBRARY,
     Library(
         "xgboost",
         ("xgboost",),

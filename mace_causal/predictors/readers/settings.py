@@ -102,7 +102,7 @@ def check_settings(estimator: Any) -> None:
         )
 
 
-def _check_fields(library: str, stored: Iterable[str], known: str) -> None:
+def check_fields(library: str, stored: Iterable[str], known: str) -> None:
     if strange := sorted(set(stored) - set(known.split())):
         raise RecourseError(
             f"This {library} model stores {listing(strange)}, which cannot be read and may change what it "
@@ -112,7 +112,7 @@ def _check_fields(library: str, stored: Iterable[str], known: str) -> None:
 
 def check_xgboost(learner: Any, ensemble: Any) -> None:
     """XGBoost predicts from the fields of its JSON form, so a new setting that matters is a new field."""
-    check = partial(_check_fields, "XGBoost")
+    check = partial(check_fields, "XGBoost")
     check(learner, "attributes feature_names feature_types gradient_booster learner_model_param objective")
     check(learner["learner_model_param"], "base_score boost_from_average num_class num_feature num_target")
     check(learner["gradient_booster"], "name model gbtree weight_drop")
@@ -127,7 +127,7 @@ def check_xgboost(learner: Any, ensemble: Any) -> None:
 
 def check_lightgbm(model: Any, header: Iterable[str], trees: Iterable[Iterable[str]]) -> None:
     """Likewise for LightGBM's text form. Its wrappers also hand their own settings to `predict`."""
-    check = partial(_check_fields, "LightGBM")
+    check = partial(check_fields, "LightGBM")
     check(
         filter(None, header),
         "tree version num_class num_tree_per_iteration label_index max_feature_idx objective average_output "
