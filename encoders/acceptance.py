@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NamedTuple, Protocol
 
-from mace_causal.encoders import enclosures, exclusions, network, trees
+from mace_causal.encoders import enclosures, ensembles, exclusions, network, trees
 from mace_causal.encoders.expression import EncodedScenario
 from mace_causal.encoders.feasibility import Actions
 from mace_causal.encoders.linear import ONE, Formula, Linear
 from mace_causal.predictors.conditions import Condition, Predictor, TextRule
+from mace_causal.predictors.ensembles import Linked, Sum
 from mace_causal.predictors.forms import Form, Network, Trees
 from mace_causal.spec.expressions.curves import Curve
 from mace_causal.spec.variable import State
@@ -107,7 +108,10 @@ _CONDITIONS: dict[type[Condition], Callable[[EncodedScenario, Actions, Any], Enc
     TextRule: _EncodedRule,
     Predictor: _EncodedPredictor,
 }
+_ENSEMBLE = _FormEncoder(ensembles.highest_outputs, ensembles.highest_deficits, ensembles.alike)
 _FORMS: dict[type[Form], _FormEncoder] = {
     Network: _FormEncoder(network.highest_outputs, network.highest_deficits, exclusions.alike_to_network),
     Trees: _FormEncoder(trees.highest_outputs, trees.highest_deficits, exclusions.alike_to_trees),
+    Linked: _ENSEMBLE,
+    Sum: _ENSEMBLE,
 }

@@ -18,11 +18,11 @@ def alike_to_network(
 ) -> list[Formula]:
     """If the model is monotone, all that is worse than a rejected state, or better than an accepted one."""
     sign = -1 if accepted else 1
-    return _same_floats(encoded, state, {name: sign * w for name, w in _monotone_weights(network).items()})
+    return same_floats(encoded, state, {name: sign * w for name, w in _monotone_weights(network).items()})
 
 
 def alike_to_trees(encoded: EncodedScenario, trees: Trees, state: State, accepted: bool) -> list[Formula]:
-    return _same_leaves(encoded, trees, state) if trees.is_axis_aligned else _same_floats(encoded, state, {})
+    return _same_leaves(encoded, trees, state) if trees.is_axis_aligned else same_floats(encoded, state, {})
 
 
 def _monotone_weights(network: Network) -> dict[str, float]:
@@ -38,7 +38,7 @@ def _monotone_weights(network: Network) -> dict[str, float]:
     }
 
 
-def _same_floats(encoded: EncodedScenario, state: State, weights: Mapping[str, float]) -> list[Formula]:
+def same_floats(encoded: EncodedScenario, state: State, weights: Mapping[str, float]) -> list[Formula]:
     known = {name: value for name, value in state.items() if value is not None}
     return [_no_better(encoded, name, value, weights.get(name)) for name, value in known.items()]
 

@@ -79,8 +79,13 @@ class Splits:
             formulas.require(*(formulas.implies(higher, lower) for lower, higher in pairwise(ordered)))
 
 
-def highest_outputs(encoded: EncodedScenario, actions: Actions, trees: Trees) -> list[Linear]:
-    """Forms that the solver can raise to the library's outputs, and a hair above them at most."""
+def highest_outputs(
+    encoded: EncodedScenario, actions: Actions, trees: Trees, *, are_margins: bool = True
+) -> list[Linear]:
+    """Forms that the solver can raise to the library's outputs, and a hair above them at most.
+
+    If they are margins and one cannot reach 0, that is all that they say.
+    """
     splits = Splits(encoded, actions, trees)
     live = live_nodes(trees, _axes(encoded, actions, splits), float(actions.threshold))
     leaves = live & (trees.axis < 0)
@@ -100,7 +105,7 @@ def highest_outputs(encoded: EncodedScenario, actions: Actions, trees: Trees) ->
         return [Linear.of(0) for _ in bases]
     for output, (base, scale) in enumerate(zip(bases, scales, strict=True)):
         most = base + sum(int(scores[list(paths), output].max()) for paths in forests) / scale
-        if most < 0 and not encoded.formulas.spelled_out:
+        if are_margins and most < 0 and not encoded.formulas.spelled_out:
             return [Linear.of(most) for _ in bases]
     totals = _ladders(encoded, splits, forests, [column.tolist() for column in scores.T])
     splits.order()

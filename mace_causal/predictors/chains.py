@@ -67,6 +67,13 @@ class Chain:
             raise Undefined("a transform has no value there")
         return Fraction(value)
 
+    def moved_by(self, share: float) -> "Chain":
+        """With each value raised by this share of its size, or lowered if the share is negative."""
+        steps = self.steps
+        if share and steps and steps[-1].function is _moved and steps[-1].numbers[0] * share > 0:
+            steps, share = steps[:-1], (share + steps[-1].numbers[0]) * (1 + abs(share))
+        return Chain((*steps, Step(_moved, (share,), (0.0,)))) if share else self
+
     @cached_property
     def cuts(self) -> Floats:
         """The cuts on x between which no step meets a bend, so that the whole chain is monotone."""
@@ -129,6 +136,10 @@ class Chain:
         return Outline(first, last, start, end, np.where(last <= _after(first, whole), 0.0, error))
 
 
+def _moved(x: Floats, share: float) -> Floats:
+    return np.asarray(x * (1 + share * np.sign(x)))
+
+
 def _after(x: Floats, whole: bool) -> Floats:
     with np.errstate(over="ignore"):
         following = np.nextafter(x, np.inf)
@@ -158,6 +169,15 @@ def plus(shift: float) -> Step:
     return Step(np.add, (float(shift),))
 
 
+def as_line(step: Step) -> tuple[float, float] | None:
+    """The slope and the shift of a step made by `times`, `over` or `plus`."""
+    if step.function is np.add:
+        return 1.0, step.numbers[0]
+    if step.function is np.multiply:
+        return step.numbers[0], 0.0
+    return (1 / step.numbers[0], 0.0) if step.function is np.divide else None
+
+
 def clipped(low: float, high: float) -> Step:
     return Step(np.clip, (float(low), float(high)), (low, high), noise=0.0)
 
@@ -184,8 +204,8 @@ def _logit(p: Floats) -> Any:
     return special.logit(p)
 
 
-_BELOW_0 = -math.ulp(0.0)
+BELOW_0 = -math.ulp(0.0)
 EXP = Step(np.exp, bends=(math.log(LARGEST),))
-LOG = Step(np.log, bends=(_BELOW_0, 0.0))
+LOG = Step(np.log, bends=(BELOW_0, 0.0))
 EXPIT = Step(_expit, bends=(0.0,))
-LOGIT = Step(_logit, bends=(_BELOW_0, 0.0, 0.5, math.nextafter(1.0, 0.0), 1.0), floor=1.0)
+LOGIT = Step(_logit, bends=(BELOW_0, 0.0, 0.5, math.nextafter(1.0, 0.0), 1.0), floor=1.0)

@@ -49,8 +49,8 @@ class ColumnUsage:
     """Columns that a step held as float64 in training, whatever they were before."""
     summarised: list[tuple[Any, Columns]] = field(default_factory=list)
     """Each scaler and imputer, with the columns that it is given."""
-    model_columns: Columns = ()
-    """What the latest step was given: in the end, the model itself."""
+    models: list[tuple[Any, Columns]] = field(default_factory=list)
+    """Each model at the bottom, with the columns that it is given. Only a survey fills this in."""
 
     @cached_property
     def declared(self) -> dict[str, tuple[Any, ...]]:
@@ -71,7 +71,6 @@ class ColumnUsage:
         return any(isinstance(spelling_key(value), str) for value in self.values(source))
 
     def use(self, columns: Columns) -> None:
-        self.model_columns = columns
         self.used.update(column.source for column in columns if isinstance(column, Column))
 
     def learn(self, column: Column, categories: Sequence[Any]) -> None:

@@ -107,14 +107,14 @@ def note_edges(edges: Floats, column: Any, usage: ColumnUsage) -> None:
         usage.fitted_on_float32.add(column.source)
 
 
-def note_model(model: Any, usage: ColumnUsage) -> None:
+def note_model(model: Any, columns: Columns, usage: ColumnUsage) -> None:
     """Weights are float32 only if every column was. Histogram boosting keeps the edges of its bins."""
     weights = model.coefs_[0] if hasattr(model, "coefs_") else vars(model).get("coef_")
     if getattr(weights, "dtype", None) == np.float32:
-        usage.fitted_on_float32.update(_unencoded(usage.model_columns, usage))
+        usage.fitted_on_float32.update(_unencoded(columns, usage))
     if hasattr(model, "_bin_mapper"):
         coded = [] if model.is_categorical_ is None else np.flatnonzero(model.is_categorical_).tolist()
-        numeric = [column for at, column in enumerate(usage.model_columns) if at not in coded]
+        numeric = [column for at, column in enumerate(columns) if at not in coded]
         for column, edges in zip(numeric, model._bin_mapper.bin_thresholds_[len(coded) :], strict=True):
             note_edges(edges, column, usage)
 

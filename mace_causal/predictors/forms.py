@@ -76,9 +76,10 @@ class Form(ABC):
         return False
 
 
-def _shifted(
+def shifted(
     bias: Floats, bias_error: Floats, mix: Floats, offset: Floats, slack: Floats
 ) -> tuple[Floats, Floats]:
+    """The constant part of `Form.combined`, and its error."""
     mixed = bias @ mix
     total = mixed + offset
     lost = [abs(math.fsum(parts)) for parts in zip(mixed, offset, -total, strict=True)]
@@ -138,7 +139,7 @@ class Network(Form):
 
     def combined(self, mix: Floats, offset: Floats, slack: Floats) -> "Network":
         last = self.layers[-1]
-        bias, bias_error = _shifted(last.bias, last.bias_error, mix, offset, slack)
+        bias, bias_error = shifted(last.bias, last.bias_error, mix, offset, slack)
         # Evaluating the form adds the offset along with the rest, which rounds.
         bias_error = bias_error + (len(last.weights) + 1) * ROUNDING * np.abs(offset)
         layer = Layer(last.weights @ mix, bias, last.weight_error @ np.abs(mix), bias_error)
@@ -222,7 +223,7 @@ class Trees(Form):
         return all(isinstance(axis, str) for axis in self.axes)
 
     def combined(self, mix: Floats, offset: Floats, slack: Floats) -> "Trees":
-        base, base_error = _shifted(self.base, self.base_error, mix, offset, slack)
+        base, base_error = shifted(self.base, self.base_error, mix, offset, slack)
         return replace(
             self, values=self.values @ mix, errors=self.errors @ np.abs(mix), base=base, base_error=base_error
         )

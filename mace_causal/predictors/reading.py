@@ -106,21 +106,22 @@ def widths_in_training(model: Any, columns: Sequence[str], data: "DataFrame") ->
     """The columns' widths in training, as far as the model and these data show."""
     stage = take_apart(model)
     usage = _survey(stage, columns, ColumnUsage(data))
-    *_, bottom = stage.descent()
-    float32_signs.note_model(bottom.model, usage)
+    for member, given in usage.models:
+        float32_signs.note_model(member, given, usage)
     shown = [
         pair for step, given in usage.summarised for pair in float32_signs.shown_by_refit(step, given, data)
     ]
     narrow = usage.fitted_on_float32 | {name for name, bits in shown if bits == 32}
     wide = {name for name, bits in shown if bits == 64}
-    float32_signs.refuse_unknown_arithmetic(bottom.model, narrow, wide, usage)
+    for member, _ in usage.models:
+        float32_signs.refuse_unknown_arithmetic(member, narrow, wide, usage)
     return float32_signs.Widths(narrow, wide, usage.fitted_on_float64)
 
 
 def places_are_recorded(model: Any) -> bool:
     """Whether the model itself says which column each of its lists of categories belongs to."""
-    *_, bottom = take_apart(model).descent()
-    return not getattr(getattr(bottom.model, "booster_", bottom.model), "pandas_categorical", None)
+    boosters = (getattr(member, "booster_", member) for member in take_apart(model).models())
+    return not any(getattr(booster, "pandas_categorical", None) for booster in boosters)
 
 
 def _counted(columns: Sequence[str], count: int) -> tuple[str, ...]:
@@ -219,9 +220,15 @@ def _read_checked(
     return Reading(stage, scores, native, tuple(features), points, refusing, narrow, wide, unknown)
 
 
+def _nesting(stage: Stage) -> list[str]:
+    """The types from the inside out. An ensemble's members stand side by side."""
+    members = list(dict.fromkeys(tuple(_nesting(member)) for member in stage.inside))
+    inner = members[0] if len(members) == 1 else [" and ".join(dict.fromkeys(names[0] for names in members))]
+    return list(dict.fromkeys(filter(None, [*inner, type(stage.model).__name__, type(stage.given).__name__])))
+
+
 def _summary(reading: Reading, target: Target) -> str:
-    chain = [thing for stage in reading.stage.descent() for thing in (stage.given, stage.model)]
-    text = " in a ".join(dict.fromkeys(type(thing).__name__ for thing in reversed(chain)))
+    text = " in a ".join(_nesting(reading.stage))
     if size := reading.scores.form.describe():
         text += f", {size}"
     if target.is_interval:

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from mace_causal.predictors import chains
+from mace_causal.predictors.chains import Step
 from mace_causal.predictors.float_search import last_true
 from mace_causal.predictors.forms import ROUNDING, Form
 from mace_causal.spec.errors import RecourseError
@@ -58,6 +60,12 @@ class Response:
     def then(self, step: Callable[[Floats], Floats], noise: float = 0.0) -> "Response":
         return Response(self.output, (*self.steps, (step, noise)))
 
+    def known_steps(self) -> list[tuple[Step, float]] | None:
+        """Its steps, unless the bends of one are unknown. Only then can it be followed inside an ensemble."""
+        steps = [(_AS_STEPS.get(step, step), noise) for step, noise in self.steps]
+        known = [(step, noise) for step, noise in steps if isinstance(step, Step)]
+        return known if len(known) == len(steps) else None
+
     def band(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """The least and the most that the library can report for an output in this range."""
         with np.errstate(all="ignore"):
@@ -98,8 +106,11 @@ def expit(x: Floats) -> Floats:
     return np.asarray(special.expit(x))
 
 
+_AS_STEPS: dict[Any, Step] = {expit: chains.EXPIT, np.exp: chains.EXP, np.negative: chains.times(-1)}
+
+
 def both_classes(positive: Response, rounding: float = 0.0) -> tuple[Response, Response]:
-    return positive.then(lambda p: 1 - p, rounding), positive
+    return positive.then(np.negative).then(chains.plus(1), rounding), positive
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,6 +126,8 @@ class Scores:
     """If probabilities are a softmax: what scales the outputs first, and the relative error."""
     divisor: float | None = 1.0
     """A regressor predicts its output divided by this. None if it applies another function."""
+    rounding: float = ROUNDING
+    """That of the floats in which the library reports."""
 
     @property
     def outputs(self) -> int:
@@ -127,8 +140,9 @@ def either(positive: Margins) -> Callable[[int], Margins]:
 
 def regression(form: Form, *, log_link: bool = False, rounding: float = ROUNDING) -> Scores:
     if log_link:
-        return Scores(form, responses={"predict": (Response().then(np.exp, 4 * rounding),)}, divisor=None)
-    return Scores(form, responses={"predict": (Response(),)})
+        response = Response().then(np.exp, 4 * rounding)
+        return Scores(form, responses={"predict": (response,)}, divisor=None, rounding=rounding)
+    return Scores(form, responses={"predict": (Response(),)}, rounding=rounding)
 
 
 def classification(
@@ -139,7 +153,7 @@ def classification(
     The scores times `scale` are logits, unless that is None. With `by_score` the library picks the label
     from the scores and reports them; otherwise it picks it from rounded probabilities.
     """
-    scores = Scores(form, tuple(np.asarray(classes).tolist()))
+    scores = Scores(form, tuple(np.asarray(classes).tolist()), rounding=rounding)
     count, slack = scores.outputs, 0.0 if by_score else 4 * rounding / (scale or 1.0)
     responses: dict[str, tuple[Response, ...]] = {}
     if count > 1:
@@ -150,6 +164,6 @@ def classification(
     if by_score:
         responses["decision_function"] = Response().then(np.negative), Response()
     if scale is not None:
-        logit = Response() if scale == 1 else Response().then(lambda x: scale * x, rounding)
+        logit = Response() if scale == 1 else Response().then(chains.times(scale), rounding)
         responses["predict_proba"] = both_classes(logit.then(expit, 2 * rounding), rounding)
     return replace(scores, predicts=either(above(slack=slack)), responses=responses)

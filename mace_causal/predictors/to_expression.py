@@ -7,6 +7,7 @@ from functools import lru_cache, singledispatch
 
 import numpy as np
 
+from mace_causal.predictors.ensembles import Linked, Sum
 from mace_causal.predictors.forms import Decision, Form, Network, Trees
 from mace_causal.predictors.terms import Above, Curved, Is, Missing, Term, Value
 from mace_causal.spec.expressions.curves import Curve
@@ -93,6 +94,18 @@ def _network(network: Network) -> list[Expr]:
 def _affine(weights: Sequence[float], values: Sequence[Expr], bias: float) -> Expr:
     terms: list[tuple[Fraction, Expr]] = [(exact(w), v) for w, v in zip(weights, values, strict=True) if w]
     return weighted_sum([*terms, (exact(bias), number(1))])
+
+
+@output_expressions.register
+def _sum(form: Sum) -> list[Expr]:
+    by_output = zip(*map(output_expressions, form.parts), strict=True)
+    return [weighted_sum((1, part) for part in parts) for parts in by_output]
+
+
+@output_expressions.register
+def _linked(form: Linked) -> list[Expr]:
+    link = Expr("curve", tuple(output_expressions(form.score)), form.highest)
+    return [_affine([weight], [link], base) for weight, base in zip(form.weights, form.base, strict=True)]
 
 
 @output_expressions.register

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -79,7 +78,6 @@ def test_what_cannot_be_read_is_refused_by_name(build, message):
 @pytest.mark.parametrize(
     ("build", "message"),
     [
-        (lambda: CalibratedClassifierCV(zoo.one_tree(), cv=2), "ensemble=False"),
         (lambda: zoo.boosting(init=LogisticRegression()), "default init"),
         (lambda: zoo.adaboost(estimator=LogisticRegression()), "only decision trees"),
         (lambda: zoo.xgb(booster="gblinear"), "gblinear"),

@@ -74,11 +74,10 @@ def test_an_average_of_calibrated_logistic_models_agrees_with_the_library():
 
 
 @needs_1_10
-def test_an_average_in_which_clipping_counts_is_refused():
+def test_an_average_in_which_clipping_counts_agrees_with_the_library():
     model = CalibratedClassifierCV(LogisticRegression(), cv=3).fit(ROWS, LABELS)
     model.calibrated_classifiers_[1].calibrators[0].a_ = -0.02
-    with pytest.raises(mc.RecourseError, match=r"clipped.*ensemble=False"):
-        mc.Problem(model, data=ROWS)
+    assert_same_verdicts(model, 0.6)
 
 
 @pytest.mark.skipif(at_least("sklearn", "1.8"), reason="multi_class is gone in scikit-learn 1.8.")

@@ -6,7 +6,7 @@ from mace_causal.engines import milp, smt
 from mace_causal.engines.protocol import Answer, Engine, SlipSearch
 from mace_causal.engines.relaxations import Relaxations
 from mace_causal.predictors.conditions import Condition, Predictor
-from mace_causal.predictors.forms import Form
+from mace_causal.predictors.forms import Form, Trees
 from mace_causal.runtime.deadline import CLOCK, Deadline
 from mace_causal.semantics.query import Query
 from mace_causal.spec.numbers import Bound
@@ -88,4 +88,6 @@ def slip_search(query: Query, condition: Condition) -> SlipSearch:
 
 
 def _by_trees(condition: Condition) -> Predictor | None:
-    return condition if isinstance(condition, Predictor) and condition.decision.form.tree_nodes else None
+    return (
+        condition if isinstance(condition, Predictor) and isinstance(condition.decision.form, Trees) else None
+    )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mace_causal.predictors import float32_signs
+from mace_causal.predictors import chains, float32_signs
 from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Column, Columns, Mixture, unmixed
 from mace_causal.predictors.float_search import before
@@ -161,7 +161,7 @@ def read(model: Any, columns: Columns, usage: ColumnUsage) -> Scores:
     if not classifier:
         if rounds == 1:
             return regression(form, log_link=objective in _LOG_LINK)
-        mean = Response().then(lambda total: total / rounds)
+        mean = Response().then(chains.over(rounds))
         if objective in _LOG_LINK:
             return Scores(form, responses={"predict": (mean.then(np.exp, 4 * ROUNDING),)}, divisor=None)
         return Scores(form, responses={"predict": (mean,)}, divisor=rounds)

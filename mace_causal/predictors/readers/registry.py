@@ -7,9 +7,12 @@ from typing import Any
 
 from mace_causal.predictors.readers import (
     catboost,
+    imbalanced_learn,
     interpret,
     lightgbm,
     sklearn_boosting,
+    sklearn_calibration,
+    sklearn_ensembles,
     sklearn_forests,
     sklearn_isolation,
     sklearn_linear,
@@ -57,6 +60,7 @@ LIBRARIES: tuple[Library, ...] = (
         ("lightgbm",),
         (_LIGHTGBM, replace(_LIGHTGBM, types=("lightgbm.Booster",), adapt=lightgbm.adapt, file=None)),
     ),
+    imbalanced_learn.LIBRARY,
 )
 
 ISOLATION_FOREST = "sklearn.ensemble.IsolationForest"
@@ -117,7 +121,12 @@ FAMILIES = (
     *(family for library in LIBRARIES for family in library.families),
 )
 
-WRAPPERS = (*sklearn_wrappers.WRAPPERS, *(wrapper for library in LIBRARIES for wrapper in library.wrappers))
+WRAPPERS = (
+    *sklearn_wrappers.WRAPPERS,
+    sklearn_calibration.WRAPPER,
+    *sklearn_ensembles.WRAPPERS,
+    *(wrapper for library in LIBRARIES for wrapper in library.wrappers),
+)
 
 TRANSFORMERS: dict[str, Transformer] = {
     "sklearn.preprocessing.StandardScaler": sklearn_transformers.read_standard_scaler,

@@ -49,6 +49,10 @@ _PREDICTING = {
     "AdaBoostClassifier": "algorithm=SAMME|deprecated",
     "CalibratedClassifierCV": "ensemble method=sigmoid|isotonic|temperature",
     "*ThresholdClassifier*": "threshold pos_label response_method=auto|predict_proba|decision_function",
+    "Voting*": "estimators weights flatten_transform voting=hard|soft",
+    "Bagging*": "bootstrap_features",
+    "Stacking*": "estimators final_estimator passthrough "
+    "stack_method=auto|predict_proba|decision_function|predict",
     "Pipeline": "steps",
     "ColumnTransformer": "transformers transformer_weights remainder sparse_threshold",
     "FeatureUnion": "transformer_list transformer_weights",

@@ -1,15 +1,17 @@
 """Readers for scikit-learn's decision trees and the forests that average them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from mace_causal.predictors import chains
 from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Columns
 from mace_causal.predictors.float_search import float32_cut
-from mace_causal.predictors.forms import ROUNDING
+from mace_causal.predictors.forms import ROUNDING, Trees
 from mace_causal.predictors.raw_splits import Tree, check_trees, sum_of_trees
 from mace_causal.predictors.readers.sklearn_linear import several_outputs
 from mace_causal.predictors.readers.sklearn_transformers import read_ordinal_encoder
@@ -17,7 +19,7 @@ from mace_causal.predictors.scores import Response, Scores, beats
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.numbers import Floats
 
-_GRID = 1024.0
+VOTE_GRID = 1024.0
 """Multiples of one over this add up without rounding, and their sums stay apart when divided."""
 _BY_BITSET, _BY_HASH = 1, 2
 """The values of `split_kind` at a node that splits on categories. At a cut it is 0."""
@@ -91,14 +93,27 @@ def read_forest(model: Any, columns: Columns, usage: ColumnUsage) -> Scores:
     check_estimators(estimators, outputs)
     trees = [read_nodes(estimator, estimator.tree_.value[:, 0, :]) for estimator in estimators]
     largest = sum(float(np.abs(tree.values).max()) for tree in trees)
-    # One leaf off the grid can make every later addition round, and then the division.
-    whole_sum = (count + 4) * ROUNDING / 2 * largest if count > 1 else 0.0
     for tree in trees:
-        on_grid = (tree.values * _GRID % 1 == 0) & (largest * _GRID < 2**50)
-        tree.errors = np.where(on_grid, 0.0, whole_sum)
+        tree.errors = _errors_in_sum(tree.values, count, largest)
     form = sum_of_trees(trees, encode_categories(model, columns, usage), np.zeros(outputs))
-    means = tuple(Response(output).then(lambda total: total / count) for output in range(outputs))
-    if not hasattr(model, "classes_"):
+    return _mean(form, model.classes_.tolist() if hasattr(model, "classes_") else None)
+
+
+def mean_of_votes(form: Trees, classes: Sequence[Any]) -> Scores:
+    """For trees that were read one by one, and whose leaves hold the classes' shares."""
+    count = len(form.roots)
+    return _mean(replace(form, errors=_errors_in_sum(form.values, count, count)), classes)
+
+
+def _errors_in_sum(values: Floats, count: int, largest: float) -> Floats:
+    """One leaf off the grid can make every later addition round, and then the division."""
+    whole_sum = (count + 4) * ROUNDING / 2 * largest if count > 1 else 0.0
+    return np.where((values * VOTE_GRID % 1 == 0) & (largest * VOTE_GRID < 2**50), 0.0, whole_sum)
+
+
+def _mean(form: Trees, classes: Sequence[Any] | None) -> Scores:
+    count, outputs = len(form.roots), form.output_count
+    means = tuple(Response(output).then(chains.over(count)) for output in range(outputs))
+    if classes is None:
         return Scores(form, responses={"predict": means}, divisor=count)
-    classes = tuple(model.classes_.tolist())
-    return Scores(form, classes, partial(beats, outputs, 0.0), {"predict_proba": means})
+    return Scores(form, tuple(classes), partial(beats, outputs, 0.0), {"predict_proba": means})

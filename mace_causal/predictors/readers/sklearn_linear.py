@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mace_causal.predictors import chains
 from mace_causal.predictors.affine import compose, dense_layer
 from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Column, Columns, precision
@@ -61,7 +62,7 @@ def read_linear_classifier(model: Any, columns: Columns, usage: ColumnUsage) -> 
     rounding = ROUNDING if hasattr(model.coef_, "toarray") else precision(model.coef_, columns)
     scores = classification(form, model.classes_, scale=scale, rounding=rounding)
     if loss == "modified_huber" and count == 2:
-        positive = Response().then(lambda x: (np.clip(x, -1, 1) + 1) / 2)
+        positive = Response().then(chains.clipped(-1, 1)).then(chains.plus(1)).then(chains.over(2))
         return replace(scores, responses={**scores.responses, "predict_proba": both_classes(positive)})
     return scores
 

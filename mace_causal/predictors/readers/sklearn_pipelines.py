@@ -130,6 +130,13 @@ class Stage:
         if self.inside:
             yield from self.inside[0].descent()
 
+    def models(self) -> Iterator[Any]:
+        """Every model at the bottom."""
+        for stage in self.inside:
+            yield from stage.models()
+        if not self.inside:
+            yield self.model
+
     def inputs(self) -> Inputs:
         """The names and the number of the raw columns."""
         if self.kind.inputs and self.model is self.given:
@@ -155,8 +162,10 @@ class Stage:
         if isinstance(self.kind, Wrapper):
             for index, stage in enumerate(self.inside):
                 stage.survey(self.kind.share(self.model, index, columns, usage), usage)
-        elif self.kind.survey:
+            return
+        if self.kind.survey:
             self.kind.survey(self.model, columns, usage)
+        usage.models.append((self.model, columns))
 
     def read(self, columns: Columns, usage: ColumnUsage) -> Scores:
         columns = self._columns(columns, usage)

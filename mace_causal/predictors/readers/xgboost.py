@@ -241,7 +241,7 @@ def read(model: Any, columns: Columns, usage: ColumnUsage) -> Scores:
 
     if objective == "binary:logitraw":
         margin = {"predict_proba": both_classes(Response(), ROUNDING32)}
-        return Scores(form, (0, 1), either(above(0.5)), margin)
+        return Scores(form, (0, 1), either(above(0.5)), margin, rounding=ROUNDING32)
     if classifier:
         return classification(form, range(max(2, outputs)), rounding=ROUNDING32, by_score=False)
     scores = regression(form, log_link=objective in _LOG_LINK, rounding=ROUNDING32)

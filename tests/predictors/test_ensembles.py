@@ -1,0 +1,165 @@
+"""Several models as one: votes, bags, stacks and calibration, against the library's own answers."""
+
+import warnings
+from functools import cache
+
+import lightgbm
+import numpy as np
+import pytest
+import xgboost
+from sklearn import ensemble, linear_model, tree
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import LinearSVC
+
+import mace_causal as mc
+from tests.predictors import zoo
+from tests.predictors.promises import Setup, check_assurances, check_costs, check_thresholds
+
+SCORE = zoo._sample()[1]
+GOOD, GRADE = (SCORE > 3.6).astype(int), np.array(list("cba"))[np.digitize(SCORE, [3.0, 4.2])]
+
+
+def prepared(model):
+    numbers = make_pipeline(SimpleImputer(), StandardScaler())
+    labels = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    columns = make_column_transformer((numbers, zoo.NUMBERS), (labels, [*zoo.LABELS, "owner"]))
+    return make_pipeline(columns, model)
+
+
+def boosted(kind=lightgbm.LGBMClassifier):
+    return kind(n_estimators=6, num_leaves=5, learning_rate=0.4, min_child_samples=8, verbose=-1, n_jobs=1)
+
+
+def extreme(kind=xgboost.XGBClassifier):
+    return kind(n_estimators=4, max_depth=2, n_jobs=1)
+
+
+def forest(kind=ensemble.RandomForestClassifier):
+    return kind(4, max_depth=3, random_state=0)
+
+
+def stump(kind=tree.DecisionTreeClassifier, depth=2):
+    return kind(max_depth=depth, random_state=0)
+
+
+logistic, ridge = linear_model.LogisticRegression, linear_model.Ridge
+
+
+def members(*models):
+    return [(f"member {index}", model) for index, model in enumerate(models)]
+
+
+def vote(*models, voting="soft", **settings):
+    return ensemble.VotingClassifier(members(*models), voting=voting, **settings)
+
+
+def stack(*models, kind=ensemble.StackingClassifier, **settings):
+    return kind(members(*models), cv=2, **settings)
+
+
+def bag(model=None, count=4, kind=ensemble.BaggingClassifier, **settings):
+    return kind(model, count, random_state=0, **settings)
+
+
+def network():
+    return MLPClassifier((3,), solver="lbfgs", max_iter=30, random_state=0)
+
+
+CLASSIFIERS = {
+    "soft vote": lambda: vote(boosted(), logistic()),
+    "weighted vote": lambda: vote(extreme(), "drop", forest(), logistic(), weights=[2, 9, 1, 0.7]),
+    "vote with a network": lambda: vote(network(), stump()),
+    "hard vote": lambda: vote(boosted(), LinearSVC(), forest(), voting="hard"),
+    "tied hard vote": lambda: vote(stump(), logistic(), voting="hard"),
+    "hard vote of odd weights": lambda: vote(
+        stump(), logistic(), extreme(), voting="hard", weights=[0.1, 0.2, 0.3]
+    ),
+    "vote of a calibrated model": lambda: vote(CalibratedClassifierCV(forest(), cv=2), boosted()),
+    "vote of a stack": lambda: vote(stack(stump(), logistic()), forest()),
+    "bag of whole trees": lambda: bag(max_samples=30),
+    "bag of some columns": lambda: bag(stump(), max_features=0.6, bootstrap_features=True),
+    "bag of logistic regressions": lambda: bag(logistic(), 3, max_samples=40),
+    "bag of votes": lambda: bag(LinearSVC(), 4, max_samples=40),
+    "bag of calibrated trees": lambda: bag(CalibratedClassifierCV(stump(), cv=2, ensemble=False), 2),
+    "stack": lambda: stack(boosted(), forest(), LinearSVC()),
+    "stack with passthrough": lambda: stack(extreme(), "drop", logistic(), passthrough=True),
+    "stack of labels": lambda: stack(
+        stump(),
+        logistic(),
+        stack_method="predict",
+        final_estimator=make_pipeline(StandardScaler(), logistic()),
+    ),
+    "calibrated LightGBM": lambda: CalibratedClassifierCV(boosted()),
+    "calibrated XGBoost": lambda: CalibratedClassifierCV(extreme(), cv=3),
+    "calibrated forest": lambda: CalibratedClassifierCV(forest(), cv=3),
+    "isotonic boosting": lambda: CalibratedClassifierCV(boosted(), cv=3, method="isotonic"),
+    "isotonic XGBoost": lambda: CalibratedClassifierCV(extreme(), cv=2, method="isotonic"),
+    "isotonic line": lambda: CalibratedClassifierCV(logistic(), cv=2, method="isotonic"),
+}
+OF_THREE_CLASSES = {
+    "soft vote of three classes": lambda: vote(stump(), logistic()),
+    "hard vote of three classes": lambda: vote(stump(), logistic(), voting="hard"),
+    "bag of three classes": lambda: bag(max_samples=6, count=5),
+    "stack of three classes": lambda: stack(stump(), stump(depth=1), LinearSVC()),
+    "calibration of three classes": lambda: CalibratedClassifierCV(stump(), cv=2),
+}
+REGRESSORS = {
+    "mean of regressors": lambda: ensemble.VotingRegressor(
+        members(boosted(lightgbm.LGBMRegressor), ridge(), forest(ensemble.RandomForestRegressor)),
+        weights=[3, 1, 2],
+    ),
+    "mean with a log link": lambda: ensemble.VotingRegressor(
+        members(linear_model.TweedieRegressor(link="log", alpha=0.01), extreme(xgboost.XGBRegressor))
+    ),
+    "bag of regressors": lambda: bag(stump(tree.DecisionTreeRegressor, 3), kind=ensemble.BaggingRegressor),
+    "stack of regressors": lambda: stack(
+        extreme(xgboost.XGBRegressor), ridge(), kind=ensemble.StackingRegressor, passthrough=True
+    ),
+}
+MODELS = CLASSIFIERS | OF_THREE_CLASSES | REGRESSORS
+QUICK = ("soft vote", "hard vote", "stack", "calibrated LightGBM", "bag of whole trees", "mean of regressors")
+
+
+@cache
+def fitted(name):
+    labels = SCORE if name in REGRESSORS else GRADE if name in OF_THREE_CLASSES else GOOD
+    with warnings.catch_warnings(action="ignore"):
+        return prepared(MODELS[name]()).fit(zoo.table(), labels)
+
+
+def targets_for(name):
+    if name in REGRESSORS:
+        return [mc.Target(low=4.2, high=99), mc.Target(low=3.9, high=4.3)]
+    first, *_, last = fitted(name).classes_
+    return [mc.Target(last), mc.Target(first, 0.42 if hasattr(fitted(name), "predict_proba") else None)]
+
+
+def slow_unless_quick(names):
+    return [pytest.param(name, marks=() if name in QUICK else pytest.mark.slow) for name in names]
+
+
+@pytest.mark.parametrize("name", slow_unless_quick(MODELS))
+def test_the_reading_agrees_with_the_library_around_every_cut(name):
+    for target in targets_for(name):
+        # Odd weights tie but for rounding, and then only the library can tell.
+        check_thresholds(Setup(fitted(name), target=target), most_unsure=0.3 if "odd" in name else 0.02)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", MODELS)
+def test_every_engine_finds_the_cost_that_brute_force_does(name):
+    for target in targets_for(name):
+        check_costs(Setup(fitted(name), target=target), rows=2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", ["soft vote", "hard vote", "stack", "calibrated LightGBM", "isotonic line", "mean of regressors"]
+)
+def test_certificates_overshoot_and_ranges(name):
+    check_assurances(Setup(fitted(name), target=targets_for(name)[0]))
