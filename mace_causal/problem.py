@@ -35,6 +35,7 @@ from mace_causal.spec.actions import Action, JointAction
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError, listing
 from mace_causal.spec.feature import Feature
+from mace_causal.spec.frames import from_polars
 from mace_causal.spec.goals import Outcome
 from mace_causal.spec.person import Person
 from mace_causal.spec.robust import Robust
@@ -49,7 +50,7 @@ class Problem:
         self,
         model: Any,
         *,
-        data: pd.DataFrame | np.ndarray[Any, Any] | None = None,
+        data: Any = None,
         features: Mapping[str, Feature] | None = None,
         scm: SCM | None = None,
         rules: Sequence[str] = (),
@@ -61,6 +62,7 @@ class Problem:
         plausibility: Any = None,
         policy: Sequence[str] = (),
     ) -> None:
+        data = from_polars(data)
         _expect("data", data, pd.DataFrame | np.ndarray | None, "a pandas DataFrame or a NumPy array")
         _expect("features", features, Mapping | None, "names mapped to Feature(...)")
         _expect("scm", scm, SCM | None, "an SCM(...) or SCM.fit(...)")
@@ -80,7 +82,8 @@ class Problem:
         if data is not None and data.columns.has_duplicates:
             twice = listing(data.columns[data.columns.duplicated()])
             raise RecourseError(f"The data have more than one column named {twice}. Rename or drop one.")
-        self._data, self._target = data, target
+        self._data: pd.DataFrame | None = data
+        self._target = target
         self._compiled = compile_problem(
             model,
             data,
@@ -129,7 +132,7 @@ class Problem:
     def solve_many(self, rows: Any, *, n_jobs: int = 1, **options: Unpack[SolveOptions]) -> Results:
         """A result for each row of a DataFrame or a list, in order. A bad row gets status `error`."""
         compiled, checked = self._prepare(Options.of(options))
-        robust, began = options.get("robust"), now()
+        rows, robust, began = from_polars(rows), options.get("robust"), now()
         if isinstance(rows, pd.DataFrame):
             records = (
                 dict(zip(rows.columns, row, strict=True)) for row in rows.itertuples(index=False, name=None)
@@ -141,7 +144,9 @@ class Problem:
         if isinstance(rows, Mapping | pd.Series | str) or not isinstance(rows, Iterable):
             raise RecourseError("solve_many takes a DataFrame or a list of rows. For one row, use solve.")
         digest = RowsDigest()
-        solved = list(solve_all(compiled, map(digest.add, rows), checked, n_jobs, watched=False))
+        solved = list(
+            solve_all(compiled, map(digest.add, map(from_polars, rows)), checked, n_jobs, watched=False)
+        )
         return Results(self._traced(solved, robust, str(digest), began))
 
     def alternatives(self, row: Any, k: int = 3, **options: Unpack[SolveOptions]) -> list[Result]:
@@ -223,7 +228,7 @@ class Problem:
     def _named(self, row: Any) -> Any:
         """An array's values are in the order of the data's columns, or without data, the model's."""
         if not isinstance(row, np.ndarray | np.void):
-            return row
+            return from_polars(row)
         if self._data is None and isinstance(self._compiled.model, TextRule):
             raise RecourseError("Without data, a text model's columns have no order. Give the row as a dict.")
         return as_named_row(row, self._compiled.columns if self._data is None else list(self._data.columns))

@@ -12,7 +12,9 @@ from mace_causal.spec.errors import RecourseError
 
 def init(
     data: Annotated[Path, Argument(metavar="DATA", help="The rows that the model was fitted on.")],
-    model: Annotated[Path, Option(help="The model: a skops, XGBoost or LightGBM file.")],
+    model: Annotated[
+        Path, Option(help="The model: a skops file, its library's own file, or an MLflow folder.")
+    ],
     out: Annotated[Path, Option(help="Where to write the draft.")] = Path("problem.toml"),
     ignore: Annotated[
         list[str] | None,

@@ -41,7 +41,7 @@ def verify(
     from mace_causal.assurance.verification import check_result
     from mace_causal.files.checkpoint.output import file_digest
     from mace_causal.files.evidence import evidence_in_audit
-    from mace_causal.files.models import model_files
+    from mace_causal.files.models import model_files, saved_digest
     from mace_causal.files.problems import load_problem
     from mace_causal.files.results import missing_from, read_results
     from mace_causal.problem import compiled_for, compiled_of, sources_of, with_model
@@ -62,7 +62,7 @@ def verify(
     with model_files(allow_pickle) as newer:
         if model:
             loaded = with_model(loaded, newer.load(model))
-            sources = replace(sources, model=file_digest(model), cutoff=cutoff_of(compiled_of(loaded)))
+            sources = replace(sources, model=saved_digest(model), cutoff=cutoff_of(compiled_of(loaded)))
     evidence = Comparison(compiled_of(loaded), sources, file_digest(rows) if rows else None)
     for warning in newer.warnings:
         print(f"Warning: {warning}")

@@ -59,8 +59,8 @@ def _inside(folder: Path, name: str) -> Path:
 def _columns(signature: Any) -> tuple[str, ...] | None:
     """A signature lists either columns or tensors."""
     inputs = json.loads((signature or {}).get("inputs") or "[]")
-    names = tuple(entry.get("name") if entry["type"] != "tensor" else None for entry in inputs)
-    return names if names and all(isinstance(name, str) for name in names) else None
+    names = tuple(str(entry["name"]) for entry in inputs if entry["type"] != "tensor" and "name" in entry)
+    return names if names and len(names) == len(inputs) else None
 
 
 def read_folder(folder: Path) -> Folder:

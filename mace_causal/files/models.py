@@ -1,5 +1,6 @@
-"""Loading a fitted model from a file, without running code from it unless the user says so."""
+"""Loading a fitted model from a file or a folder, without running code from it unless the user says so."""
 
+import hashlib
 import io
 import json
 import os
@@ -13,6 +14,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from mace_causal.files.checkpoint.output import file_digest
+from mace_causal.files.mlflow import read_folder
 from mace_causal.files.model_versions import Origin, way_out
 from mace_causal.predictors.readers import registry
 from mace_causal.predictors.readers.kinds import FileFormat
@@ -173,7 +176,32 @@ def load_model(path: str | os.PathLike[str], *, allow_pickle: bool = False) -> A
     return _load(Path(path), allow_pickle)[0]
 
 
+def model_parts(path: Path) -> list[Path]:
+    """Every file that loading this model reads."""
+    if path.is_dir():
+        folder = read_folder(path)
+        return [folder.manifest, *model_parts(folder.model_file)]
+    saved_as = _format_of(path)
+    try:
+        return [path, *saved_as.companions(path)]
+    except RecourseError:
+        raise
+    except Exception as error:
+        raise _unreadable(Origin(path, {}, mentions_dart=False), saved_as, error) from error
+
+
+def saved_digest(path: Path) -> str:
+    """The SHA-256 of a model's file. If it has several, that of their digests, each on a line."""
+    digests = [file_digest(part) for part in model_parts(path)]
+    lines = "".join(f"{digest}\n" for digest in digests)
+    return digests[0] if len(digests) == 1 else hashlib.sha256(lines.encode()).hexdigest()
+
+
 def _load(path: Path, allow_pickle: bool) -> tuple[Any, Origin]:
+    if path.is_dir():
+        folder = read_folder(path)
+        model, origin = _load(folder.model_file, allow_pickle)
+        return folder.named(model), origin
     saved_as = _format_of(path)
     if saved_as is _PICKLE and not allow_pickle:
         raise RecourseError(
@@ -221,7 +249,7 @@ def _format_of(path: Path) -> FileFormat:
     *ways, last = (saved_as.saved_by for saved_as in safe)
     raise RecourseError(
         f"{path} is {'not a model file' if start else 'empty'}. Save the model with {', '.join(ways)} "
-        f"or {last}."
+        f"or {last}. Of an MLflow model, give the whole folder."
     )
 
 

@@ -62,8 +62,9 @@ def _margins(scores: Scores, target: Target, position: int | None) -> Margins:
         return scores.responses["predict_proba"][position].at_least(p, scores.outputs)
     if scores.softmax is None:
         raise RecourseError(
-            "This model has no probabilities that can be read exactly: it has no predict_proba, or it "
-            "rescales one-against-the-rest scores. Give the target a class only."
+            "This model has no probabilities that can be read exactly: it has no predict_proba, it "
+            "rescales one-against-the-rest scores, or it is an SVC, which works them out only roughly. Give "
+            "the target a class only, or wrap a model of two classes in a CalibratedClassifierCV."
         )
     if p == 1:
         raise RecourseError(

@@ -22,6 +22,7 @@ from mace_causal.results.evidence import Evidence
 from mace_causal.runtime.pool import Processes, count_jobs
 from mace_causal.solving.options import Options, SolveOptions
 from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.frames import from_polars
 from mace_causal.spec.robust import Robust
 from mace_causal.spec.world import World
 
@@ -76,7 +77,7 @@ def _flat(summary: dict[str, Any], gap: dict[str, Any]) -> dict[str, Any]:
 
 def audit(
     problem: Problem,
-    rows: pd.DataFrame,
+    rows: Any,
     by: str | None = None,
     *,
     reference: Any = None,
@@ -94,7 +95,7 @@ def audit(
         )
     if not (isinstance(seed, Integral) and seed >= 0):
         raise RecourseError(f"seed must be a whole number, at least 0, not {seed!r}.")
-    given = Options.of(options)
+    rows, given = from_polars(rows), Options.of(options)
     checked = replace(given, robust=given.robust or default_robust(problem), with_reasons=reasons)
     column = checked.preferences if isinstance(checked.preferences, str) else None
     return run_audit(

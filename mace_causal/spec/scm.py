@@ -9,6 +9,7 @@ import numpy as np
 
 from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.expressions.parser import Source
+from mace_causal.spec.frames import from_polars
 from mace_causal.spec.scm_fitting import fit_equation
 
 
@@ -62,7 +63,7 @@ class SCM:
 
         `mechanism` is linear, polynomial, tree or network: one for all, or by child.
         """
-        hidden = []
+        data, hidden = from_polars(data), []
         if isinstance(graph, nx.DiGraph):
             hidden = [
                 name for name, seen in graph.nodes(data="observed") if seen is False and graph.degree(name)
@@ -98,6 +99,7 @@ class SCM:
         seed: int = 0,
     ) -> list["SCM"]:
         """`fit` on each of n resamples of the data, for `Robust(scms=...)`."""
+        data = from_polars(data)
         if not isinstance(n, int) or n < 1 or not hasattr(data, "iloc"):
             raise RecourseError("SCM.bootstrap takes a DataFrame, a graph, and n of at least 1.")
         draws = np.random.default_rng(seed).integers(max(len(data), 1), size=(n, len(data)))

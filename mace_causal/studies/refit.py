@@ -22,6 +22,7 @@ from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError, listing
 from mace_causal.spec.feature import Feature
+from mace_causal.spec.frames import from_polars
 from mace_causal.spec.goals import Outcome
 from mace_causal.spec.person import Person
 from mace_causal.spec.rows import read_plan
@@ -44,7 +45,7 @@ class _Case:
 def simulate_refit(
     problem: Problem,
     learner: Any,
-    rows: pd.DataFrame | None = None,
+    rows: Any = None,
     *,
     methods: Sequence[str] = METHODS,
     **options: Any,
@@ -62,7 +63,7 @@ def simulate_refit(
     if absent := [column for column in compiled.columns if column not in data]:
         raise RecourseError(f"The data have no column {listing(absent)}, which the model takes. Add it.")
     old = _cases(compiled, data, "the data")
-    applicants = old if rows is None else _cases(compiled, rows, "the applicants")
+    applicants = old if rows is None else _cases(compiled, from_polars(rows), "the applicants")
     verdicts = accepted(compiled.acceptance, [case.state for case in applicants])
     rejected = [case for case, is_accepted in zip(applicants, verdicts, strict=True) if not is_accepted]
 

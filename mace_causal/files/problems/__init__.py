@@ -7,11 +7,10 @@ from typing import Any
 
 from mace_causal.assurance.digests import model_digest
 from mace_causal.assurance.evidence import Sources, cutoff_of
-from mace_causal.files.checkpoint.output import file_digest
-from mace_causal.files.models import ModelFiles, model_files
+from mace_causal.files.models import ModelFiles, model_files, model_parts
 from mace_causal.files.problems.data import doubts_without_data, read_data
-from mace_causal.files.problems.robust import case_digests, read_robust
-from mace_causal.files.problems.schema import ProblemKeys, read_keys
+from mace_causal.files.problems.robust import case_digests, digest_of, read_robust
+from mace_causal.files.problems.schema import ProblemKeys, read_keys, saved_models
 from mace_causal.files.problems.scm import fitted_scm, written_scm
 from mace_causal.files.problems.validation import errors_at
 from mace_causal.files.tables.options import TableOptions
@@ -61,7 +60,9 @@ def load_problem(path: str | PathLike[str], *, allow_pickle: bool = False) -> Pr
 
 def problem_inputs(path: str | PathLike[str]) -> list[Path]:
     """The problem file and every file that it refers to."""
-    return _inputs(Path(path), read_keys(Path(path)))
+    keys = read_keys(Path(path))
+    models, named = saved_models(keys), _inputs(Path(path), keys)
+    return [part for item in named for part in (model_parts(item) if item in models else [item])]
 
 
 def _inputs(file: Path, keys: ProblemKeys) -> list[Path]:
@@ -79,7 +80,7 @@ def problem_table(path: str | PathLike[str]) -> TableOptions:
 
 def _sources(file: Path, keys: ProblemKeys, problem: Problem) -> Sources:
     """Hashed as they are loaded, since a file may change while the problem lives on."""
-    compiled, digests = compiled_of(problem), {path: file_digest(path) for path in _inputs(file, keys)}
+    compiled, digests = compiled_of(problem), {path: digest_of(path, keys) for path in _inputs(file, keys)}
     own = digests.pop(file)
     model = digests.pop(keys.model.path) if keys.model.path else model_digest(compiled)
     others = {_from(file.parent, path): digest for path, digest in digests.items()}

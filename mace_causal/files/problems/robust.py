@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from mace_causal.files.checkpoint.output import file_digest
-from mace_causal.files.models import ModelFiles
-from mace_causal.files.problems.schema import ProblemKeys
+from mace_causal.files.models import ModelFiles, saved_digest
+from mace_causal.files.problems.schema import ProblemKeys, saved_models
 from mace_causal.files.problems.scm import fitted_scm, written_scm
 from mace_causal.files.problems.validation import errors_at
 from mace_causal.spec.robust import Robust
@@ -31,6 +31,11 @@ def read_robust(
     return None if robust == Robust() else robust
 
 
+def digest_of(path: Path, keys: ProblemKeys) -> str:
+    """Of something that the problem names. A model may be saved in several files."""
+    return saved_digest(path) if path in saved_models(keys) else file_digest(path)
+
+
 def case_digests(keys: ProblemKeys) -> tuple[str, ...]:
     """One for each model and then each SCM. Saved results hold these, so the recipe must never change.
 
@@ -38,5 +43,5 @@ def case_digests(keys: ProblemKeys) -> tuple[str, ...]:
     """
     cases = [model.given() for model in keys.robust.models]
     cases += [scm.given() | ({"data": keys.data} if scm.fit or scm.graph else {}) for scm in keys.robust.scms]
-    texts = (json.dumps(case, sort_keys=True, default=file_digest) for case in cases)
+    texts = (json.dumps(case, sort_keys=True, default=lambda path: digest_of(path, keys)) for case in cases)
     return tuple(hashlib.sha256(text.encode()).hexdigest()[:16] for text in texts)

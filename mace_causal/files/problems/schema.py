@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from mace_causal.files.problems.toml import read_toml
-from mace_causal.files.problems.validation import File, Keys, MustBe, Number, Text, Whole
+from mace_causal.files.problems.validation import File, Keys, MustBe, Number, SavedModel, Text, Whole
 from mace_causal.files.tables.options import TableOptions
 from mace_causal.spec.actions import Action, Add, JointAction, Set
 from mace_causal.spec.cost import Cost
@@ -81,7 +81,7 @@ def _becomes(kind: type[Any], keys: type[Keys]) -> ValidateAs:
 class ModelKeys(_Table):
     _WHERE: ClassVar[str] = "Under [model]"
 
-    path: File | None = None
+    path: SavedModel | None = None
     rule: Text | None = None
 
     @model_validator(mode="after")
@@ -174,7 +174,7 @@ class JointActionKeys(_Table):
 
 
 class RegressorKeys(_Table):
-    path: File
+    path: SavedModel
 
 
 def _text_or_regressor(value: Any, info: ValidationInfo) -> str | Path:
@@ -239,7 +239,7 @@ class ProblemKeys(Keys):
     cost: CostKey = "l1"
     max_actions: Whole | None = None
     target: TargetKey | None = None
-    plausibility: File | None = None
+    plausibility: SavedModel | None = None
     table: Annotated[TableOptions, _becomes(TableOptions, TableKeys)] = TableOptions()
     model: ModelKeys
     features: dict[str, Annotated[Feature, ValidateAs(FeatureKeys, FeatureKeys.feature)]] = {}
@@ -262,6 +262,13 @@ class ProblemKeys(Keys):
         if type(version) is int and version < 1:
             raise RecourseError(f"There is no format {version}. Write format = {FORMAT}.")
         return table
+
+
+def saved_models(keys: ProblemKeys) -> list[Path]:
+    """Every fitted model that the problem names."""
+    named: list[object] = [keys.plausibility, *(model.path for model in (keys.model, *keys.robust.models))]
+    named += [equation for scm in (keys.scm, *keys.robust.scms) for equation in scm.equations.values()]
+    return [item for item in named if isinstance(item, Path)]
 
 
 def read_keys(path: Path) -> ProblemKeys:

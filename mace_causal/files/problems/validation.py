@@ -103,7 +103,7 @@ def _must_be(words: str, value: Any) -> str:
     return f"It must be {words}, not {toml_value(value)[:80]}."
 
 
-def _existing_file(written: Any, info: ValidationInfo) -> Path:
+def _existing(written: Any, info: ValidationInfo, *, may_be_a_folder: bool) -> Path:
     if not isinstance(written, str):
         raise RecourseError(_must_be("text in quotes", written))
     if re.search(r"[\x00-\x1f]", written):
@@ -112,9 +112,17 @@ def _existing_file(written: Any, info: ValidationInfo) -> Path:
     # Backslashes come from Windows, where they separate folders.
     for spelling in (written, written.replace("\\", "/")):
         path = info.context.parent / spelling
-        if path.is_file():
+        if path.is_file() or (may_be_a_folder and path.is_dir()):
             return path
     raise RecourseError(f"There is no file {path}. Give its path, relative to the problem file.")
+
+
+def _existing_file(written: Any, info: ValidationInfo) -> Path:
+    return _existing(written, info, may_be_a_folder=False)
+
+
+def _existing_model(written: Any, info: ValidationInfo) -> Path:
+    return _existing(written, info, may_be_a_folder=True)
 
 
 Text = Annotated[str, MustBe("text in quotes")]
@@ -122,3 +130,5 @@ Whole = Annotated[int, MustBe("a whole number, without quotes")]
 Number = Annotated[int | float, MustBe("a number, without quotes")]
 File = Annotated[Path, PlainValidator(_existing_file), MustBe("text in quotes")]
 """An existing file, named relative to the one that is being read."""
+SavedModel = Annotated[Path, PlainValidator(_existing_model), MustBe("text in quotes")]
+"""The same, or a folder."""

@@ -36,6 +36,8 @@ class FileFormat:
     """What the loader gets to read, in which the libraries have left their versions."""
     recognises: Callable[[Path], bool] | None = None
     """A closer look at a file that begins so. A format that has one is tried before those that have none."""
+    companions: Callable[[Path], Sequence[Path]] = lambda path: ()
+    """The other files that the loader reads."""
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,9 @@ def read(model: Any, columns: Columns, usage: ColumnUsage) -> Scores:
         return regression(form, rounding=rounding)
     if head.probabilities is None:
         # The label may have been picked from probabilities that are no output, and that round to a tie.
-        scores = classification(form, head.classes, scale=None, rounding=8 * rounding, by_score=not head.label)
+        scores = classification(
+            form, head.classes, scale=None, rounding=8 * rounding, by_score=not head.label
+        )
         return replace(scores, rounding=rounding)
     if len(logits) > 2:
         return classification(form, head.classes, rounding=2 * rounding, by_score=False)
@@ -189,7 +191,7 @@ class OnnxClassifier(OnnxRegressor):
     def predict(self, table: Any) -> Cells:
         if self.head.label:
             return self.run(self.head.label, table)[:, 0]
-        return np.array(self.head.classes)[self._ranked(table).argmax(axis=1)]
+        return np.take(np.array(self.head.classes), self._ranked(table).argmax(axis=1))
 
     def _ranked(self, table: Any) -> Cells:
         return self.run(self.head.scores, table)

@@ -215,11 +215,11 @@ def _whole(unit: Unit, kind: np.dtype[Any], what: str) -> Unit:
     if kind.kind == "b":
         bounds = column.variable.bounds
         fits = not column.sloped.any() or (bounds is not None and bounds[0] >= 0 and bounds[1] <= 1)
-        is_whole = is_whole and fits and np.isin(levels, (0, 1)).all()
+        is_whole = is_whole and fits and set(levels) <= {0, 1}
     if not is_whole or (levels % 1 > 0).any():
         raise RecourseError(
             f"{what} takes {column.source!r} as {kind}, but the feature has other values. Declare it with "
-            f"""{'the categories false and true' if kind.kind == "b" else 'kind="integer"'}."""
+            f"""{"the categories false and true" if kind.kind == "b" else 'kind="integer"'}."""
         )
     return replace(unit, value=replace(column, dtype=kind))
 
@@ -344,7 +344,9 @@ def _product(node: Node) -> Any:
     result = _shaped(units, (*tensor.shape[:-1], *weights.shape[1:]))
     if (bias := node.constant(2)) is None:
         return result
-    return replace(node, inputs=[result]).each(onnx_units.plus, bias * bias.dtype.type(settings.get("beta", 1)))
+    return replace(node, inputs=[result]).each(
+        onnx_units.plus, bias * bias.dtype.type(settings.get("beta", 1))
+    )
 
 
 def _batch_normalisation(node: Node) -> Any:
@@ -420,7 +422,9 @@ _OPERATORS: dict[str, Callable[[Node], Any]] = {
     "Relu": _relu,
     "Reshape": _reshape,
     "Scaler": _scaler,
-    "Shape": lambda node: np.array(node.inputs[0].shape[node.settings.get("start") : node.settings.get("end")]),
+    "Shape": lambda node: np.array(
+        node.inputs[0].shape[node.settings.get("start") : node.settings.get("end")]
+    ),
     "Sigmoid": _sigmoid,
     "Slice": _slice,
     "Softmax": _softmax,
