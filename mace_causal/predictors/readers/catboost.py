@@ -85,10 +85,7 @@ def _second_class(info: Any) -> Margins:
 
 
 def _classification(model: Any, info: Any, form: Trees) -> Scores:
-    loss = info.get("params", {}).get("loss_function", {}).get("type")
     count = form.output_count
-    if loss in ("MultiLogloss", "MultiCrossEntropy"):
-        raise several_outputs(model)
     if len(model.classes_) != max(2, count):
         raise RecourseError(
             f"This CatBoost model names {len(model.classes_)} classes, but was fitted on {max(2, count)}. "
@@ -98,7 +95,7 @@ def _classification(model: Any, info: Any, form: Trees) -> Scores:
     if count == 1:
         shares = {"predict_proba": scores.responses["predict_proba"]}
         return replace(scores, predicts=either(_second_class(info)), responses=shares)
-    if loss == "MultiClassOneVsAll":
+    if catboost_format.loss_of(model) == "MultiClassOneVsAll":
         each = tuple(Response(output).then(expit, 4 * ROUNDING) for output in range(count))
         return replace(scores, responses={"predict_proba": each}, softmax=None)
     return replace(scores, responses={})

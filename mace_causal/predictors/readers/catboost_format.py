@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from mace_causal.predictors.readers.settings import check_fields
+from mace_causal.predictors.readers.sklearn_linear import several_outputs
 from mace_causal.spec.errors import RecourseError
 
 BINARY_START = b"CBM1"
@@ -39,14 +40,29 @@ def saved(model: Any, **options: Any) -> bytes:
         return path.read_bytes()
 
 
+def loss_of(model: Any) -> str | None:
+    settings = json.loads(model.get_metadata().get("params", "") or "{}")
+    return settings.get("loss_function", {}).get("type") or None
+
+
 def json_form(model: Any) -> Any:
     """Callers share it, and must not change it."""
+    import catboost
+
+    if loss_of(model) in ("MultiLogloss", "MultiCrossEntropy", "MultiRMSE", "MultiRMSEWithMissingValues"):
+        raise several_outputs(model)
     if model.get_text_feature_indices() or model.get_embedding_feature_indices():
         raise RecourseError(
             "This CatBoost model has text or embedding features, which cannot be read. Fit it without "
             "text_features and embedding_features. A column of few different texts can go in cat_features."
         )
-    return _converted(saved(model))
+    try:
+        return _converted(saved(model))
+    except catboost.CatBoostError as error:
+        raise RecourseError(
+            f"CatBoost cannot save this model, so it cannot be read ({error}). If it comes from sum_models, "
+            "leave ctr_merge_policy at its default."
+        ) from error
 
 
 @lru_cache(maxsize=2)
