@@ -260,7 +260,7 @@ def test_a_file_gives_the_model_that_was_saved(name, saver, tmp_path):
 def from_files(model, frame, folder):
     model.save_model(folder / "model.cbm")
     frame.to_csv(folder / "data.csv", index=False)
-    (folder / "problem.toml").write_text('format = 1\nmodel.file = "model.cbm"\ndata = "data.csv"\n')
+    (folder / "problem.toml").write_text('format = 1\nmodel.path = "model.cbm"\ndata = "data.csv"\n')
     return mc.load_problem(folder / "problem.toml")
 
 
@@ -269,9 +269,10 @@ def from_files(model, frame, folder):
 )
 def test_a_text_file_gets_the_spelling_that_the_model_knows(labels, tmp_path):
     model, frame = branches(labels, good=labels[-1:], one_hot_max_size=1)
-    result = from_files(model, frame, tmp_path).solve({"branch": labels[0], "years": 0}, max_actions=1)
-    assert model.predict(pd.DataFrame([result.counterfactual])).all()
     problem = from_files(model, frame, tmp_path)
+    result = problem.solve({"branch": labels[0], "years": 0})
+    assert result.cost > 0
+    assert model.predict(pd.DataFrame([result.counterfactual])).all()
     assert problem.solve({"branch": labels[-1], "years": 0}).cost == 0
 
 

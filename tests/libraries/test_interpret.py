@@ -144,13 +144,13 @@ def test_intervals_are_categories():
 
 
 @pytest.mark.parametrize(
-    "labels", [["01", "02"], ["1", "2"], ["a", "NA"], ["False", "True"], [False, True], [10, 30], [0.1, 0.7]]
+    "labels", [["01", "02"], ["1", "x"], ["a", "NA"], ["False", "True"], [False, True], [10, 30], [0.1, 0.7]]
 )
 def test_a_text_file_gets_the_spelling_that_the_model_knows(labels, tmp_path):
     model, frame = branches(labels)
     skops.io.dump(model, tmp_path / "model.skops")
     frame.to_csv(tmp_path / "data.csv", index=False)
-    text = 'format = 1\nmodel.file = "model.skops"\ndata = "data.csv"\n[features.years]\nrole = "immutable"\n'
+    text = 'format = 1\nmodel.path = "model.skops"\ndata = "data.csv"\n[features.years]\nrole = "immutable"\n'
     (tmp_path / "problem.toml").write_text(text)
     result = mc.load_problem(tmp_path / "problem.toml").solve({"branch": labels[0], "years": 0})
     assert str(result.counterfactual["branch"]) == str(labels[1])

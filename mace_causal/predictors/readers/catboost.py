@@ -124,8 +124,9 @@ _CATBOOST = Family(
     file=FileFormat(
         "a CatBoost model",
         "CatBoost's save_model (.cbm or .json)",
-        catboost_format.STARTS,
+        (catboost_format.BINARY_START, b"{"),
         catboost_format.load,
+        recognises=catboost_format.recognises,
     ),
     trusted_types=named("catboost.core", "CatBoost CatBoostClassifier CatBoostRegressor"),
     is_fitted=lambda model: bool(model.is_fitted()),

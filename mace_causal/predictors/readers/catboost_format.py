@@ -1,6 +1,7 @@
 """CatBoost's own formats: loading a file, and getting a model's JSON form, which is what is read."""
 
 import json
+import re
 import struct
 from functools import lru_cache
 from pathlib import Path
@@ -12,15 +13,6 @@ from mace_causal.predictors.readers.sklearn_linear import several_outputs
 from mace_causal.spec.errors import RecourseError
 
 BINARY_START = b"CBM1"
-STARTS = (
-    BINARY_START,
-    *(
-        b'{%s"%s"' % (space, first)
-        for space in (b"", b"\n  ", b"\r\n  ", b"\n    ")
-        for first in (b"ctr_data", b"features_info")
-    ),
-)
-"""In JSON the keys are sorted."""
 MEANS = ("BinarizedTargetMeanValue", "FloatTargetMeanValue")
 _SPLIT = "border cat_feature_index ctr_target_border_idx float_feature_index split_index split_type value"
 _FEATURE = "feature_id feature_index feature_name flat_feature_index"
@@ -111,6 +103,11 @@ def _check_fields(stored: Any) -> None:
     check(nodes, "left right split value weight")
     check((split for tree in symmetric for split in tree["splits"] or ()), _SPLIT)
     check((node["split"] for node in nodes if "split" in node), _SPLIT)
+
+
+def recognises(path: Path) -> bool:
+    content = path.read_bytes()
+    return content.startswith(BINARY_START) or bool(re.search(rb'"features_info"\s*:', content))
 
 
 def load(path: Path) -> Any:
