@@ -59,6 +59,12 @@ class _EncodedPredictor:
     predictor: Predictor
 
     def may_accept(self) -> list[Formula]:
+        return [*self._in_domain(), *self._may_reach_target()]
+
+    def _in_domain(self) -> list[Formula]:
+        return [self.encoded.holds(predicate) for predicate in self.predictor.predicates]
+
+    def _may_reach_target(self) -> list[Formula]:
         formulas, decision = self.encoded.formulas, self.predictor.decision
         margins = _FORMS[type(decision.form)].highest_outputs(self.encoded, self.actions, decision.form)
         wins = [
@@ -82,12 +88,15 @@ class _EncodedPredictor:
         if decision.odds is not None:
             least = Fraction(decision.odds) - Fraction(decision.odds_error) - _ODDS_ROUNDING
             ways.append(formulas.at_least_0(self._odds(deficits) - least))
-        return formulas.any(ways)
+        return formulas.any([*ways, *map(formulas.negation, self._in_domain())])
 
     def judged_alike(self, state: State, accepted: bool) -> Formula:
         form = self.predictor.decision.form
         inputs = {name: state[name] for name in sorted(self.predictor.features)}
-        return self.encoded.formulas.all(_FORMS[type(form)].alike(self.encoded, form, inputs, accepted))
+        if self.predictor.objection(state):  # It was not turned down for its score.
+            return self.encoded.formulas.all(exclusions.same_floats(self.encoded, inputs, {}))
+        alike = _FORMS[type(form)].alike(self.encoded, form, inputs, accepted)
+        return self.encoded.formulas.all([*alike, *self._in_domain()])
 
     def _odds(self, deficits: list[Linear]) -> Linear:
         """For a cut-off on one probability of a softmax: the odds against the target."""

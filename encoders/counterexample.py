@@ -71,9 +71,11 @@ class Counterexamples:
 
 
 def always_has_values(query: Query, scenario: Scenario, plan: Plan, deadline: Deadline) -> bool:
-    """Whether the ranges alone show that every equation has a value at every landing."""
+    """Whether the ranges alone show that every equation and the model have values at every landing."""
     formulas = Formulas({}, deadline)
     actions = Actions(formulas, query, math.inf)
     actions.fix(plan)
     encoded = EncodedScenario(formulas, "", scenario, actions.acts, actions.takes)
-    return encode_scm(encoded, actions, declares=False) is formulas.true
+    has_values = encode_scm(encoded, actions, declares=False)
+    in_domain = map(encoded.holds, scenario.acceptance[0].predicates)
+    return formulas.all([has_values, *in_domain]) is formulas.true

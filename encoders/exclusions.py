@@ -9,7 +9,7 @@ from mace_causal.encoders.expression import EncodedScenario
 from mace_causal.encoders.linear import Formula
 from mace_causal.encoders.network import is_above
 from mace_causal.predictors.forms import Network, Trees, as_point
-from mace_causal.predictors.terms import Value
+from mace_causal.predictors.terms import Value, features_of
 from mace_causal.spec.variable import State
 
 
@@ -28,7 +28,7 @@ def alike_to_trees(encoded: EncodedScenario, trees: Trees, state: State, accepte
 def _monotone_weights(network: Network) -> dict[str, float]:
     if not network.monotone or network.output_count > 1:
         return {}
-    features = [term.feature for term in network.terms]
+    features = [name for term in network.terms for name in features_of(term)]
     return {
         term.feature: float(weight)
         for term, (weight,) in zip(network.terms, network.layers[0].weights, strict=True)

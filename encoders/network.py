@@ -11,8 +11,9 @@ from mace_causal.encoders.feasibility import Actions
 from mace_causal.encoders.linear import ZERO, Formula, Linear
 from mace_causal.encoders.reach import Region, neuron_bounds
 from mace_causal.predictors.forms import ROUNDING, Network
-from mace_causal.predictors.to_expression import term_in_row
-from mace_causal.spec.errors import RecourseError
+from mace_causal.predictors.terms import features_of
+from mace_causal.predictors.to_expression import term_in_state
+from mace_causal.spec.errors import RecourseError, listing
 from mace_causal.spec.expressions.curves import Curve
 from mace_causal.spec.numbers import Floats, exact_cut
 
@@ -36,7 +37,7 @@ def network_outputs(
     encoded: EncodedScenario, actions: Actions, network: Network
 ) -> list[tuple[Linear, Linear]]:
     """Each output, and how far the library's own may be from it."""
-    terms = (term_in_row(term, encoded.old[term.feature]) for term in network.terms)
+    terms = (term_in_state(term, encoded.old) for term in network.terms)
     inputs = [encoded.encode(term)[0] for term in terms]
     if network.is_affine:
         return _affine(encoded, network, inputs)
@@ -46,9 +47,8 @@ def network_outputs(
             remedy = (
                 "Give it bounds" if encoded.scenario.is_intended else "Allow its causes less room to slip"
             )
-            raise RecourseError(
-                f"The network reads {term.feature!r}, which its equation leaves unbounded. {remedy}."
-            )
+            names = listing(features_of(term))
+            raise RecourseError(f"The network reads {names}, which its equation leaves unbounded. {remedy}.")
     return _layered(encoded, network, inputs, float(actions.threshold))
 
 

@@ -105,7 +105,7 @@ class _Cells:
         room = min(last / 4 - first / 4, max(1.0, abs(x)) if last - first > _VAST else math.inf)
         if self.whole:
             return [x - 1, x, x - room, x + room]
-        own = own[(left < own) & (own < right)]
+        own = own[(left < own) & (self.low <= own) & (own < last)]
         if len(own) and last - first < _VAST:
             at = int(np.searchsorted(own, x))
             return [*own[max(at - 1, 0) : at + 1].tolist(), float(own[len(own) // 2])]

@@ -9,14 +9,14 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mace_causal.predictors.float_search import last_true_between
 from mace_causal.spec.expressions.curves import Undefined
-from mace_causal.spec.numbers import Floats
+from mace_causal.spec.numbers import Bools, Floats
 
 LARGEST = float(np.finfo(np.float64).max)
 _FEW_ROUNDINGS = 2.0**-50
@@ -80,7 +80,7 @@ class Chain:
         if not self.steps:
             return np.zeros(0)
         *earlier, step = self.steps
-        before = Chain(tuple(earlier))
+        before = shared_chain(tuple(earlier))
         # An input that overflows starts a new stretch too.
         bends = np.union1d(np.asarray(step.bends, dtype=np.float64), [-np.inf, LARGEST])
         return np.union1d(before.cuts, before.crossings(bends))
@@ -95,7 +95,7 @@ class Chain:
         stretch = np.repeat(np.arange(len(first)), counts)
         edge = edges[lowest[stretch] + np.arange(len(stretch)) - (np.cumsum(counts) - counts)[stretch]]
         rises = (start < end)[stretch]
-        return last_true_between(lambda x: (self.at(x) <= edge) == rises, first[stretch], last[stretch])
+        return _flips(lambda x: (self.at(x) <= edge) == rises, first[stretch], last[stretch])
 
     def outline(self, cuts: Floats, low: float, high: float, *, whole: bool = False) -> Outline:
         """From low to high, in cells that end at these cuts and at its own."""
@@ -138,6 +138,28 @@ class Chain:
 
 def _moved(x: Floats, share: float) -> Floats:
     return np.asarray(x * (1 + share * np.sign(x)))
+
+
+@lru_cache(maxsize=1 << 10)
+def shared_chain(steps: tuple[Step, ...]) -> Chain:
+    """One object for the same steps, so that its cuts are found once."""
+    return Chain(steps)
+
+
+def _flips(holds: Callable[[Floats], Bools], first: Floats, last: Floats) -> Floats:
+    """Where each test stops holding, with any short decimal nearby on its right side.
+
+    A library's function need not be monotone in its last digit, so a test can flip several times within a
+    few floats. Of those, the short decimal is the one that a row or a plan will hold.
+    """
+    cuts = last_true_between(holds, first, last)
+    with np.errstate(all="ignore"):
+        for digits in (12, 6) if len(cuts) else ():
+            scale = 10.0 ** np.clip(digits - 1 - np.floor(np.log10(np.abs(cuts))), 0, 22)
+            short = np.clip(np.round(cuts * scale) / scale, first, last)
+            below = np.nextafter(short, -np.inf)
+            cuts = np.where(holds(short), np.maximum(cuts, short), np.minimum(cuts, below))
+    return cuts
 
 
 def _after(x: Floats, whole: bool) -> Floats:
@@ -192,6 +214,16 @@ def exceeds(cut: float) -> Step:
     return Step(np.greater, (float(cut),), (cut,), noise=0.0)
 
 
+def _in_type(x: Floats, kind: np.dtype[Any], step: Step) -> Any:
+    return np.asarray(step.function(x.astype(kind), *step.numbers)).astype(kind)
+
+
+def in_type(step: Step, kind: np.dtype[Any]) -> Step:
+    """The step as it is worked out on an array of narrow floats."""
+    unit = float(np.finfo(kind).eps)
+    return Step(_in_type, (kind, step), step.bends, min(step.noise * 2**52, 8) * unit, step.floor)
+
+
 def _expit(x: Floats) -> Any:
     from scipy import special
 
@@ -207,5 +239,12 @@ def _logit(p: Floats) -> Any:
 BELOW_0 = -math.ulp(0.0)
 EXP = Step(np.exp, bends=(math.log(LARGEST),))
 LOG = Step(np.log, bends=(BELOW_0, 0.0))
+EXPM1 = Step(np.expm1, bends=EXP.bends)
+LOG2 = Step(np.log2, bends=LOG.bends)
+LOG10 = Step(np.log10, bends=LOG.bends)
+LOG1P = Step(np.log1p, bends=(math.nextafter(-1.0, -2.0), -1.0))
+SQRT = Step(np.sqrt, bends=(BELOW_0,))
+ABS = Step(np.abs, bends=(0.0,), noise=0.0)
+SQUARE = Step(np.square, bends=(0.0,))
 EXPIT = Step(_expit, bends=(0.0,))
 LOGIT = Step(_logit, bends=(BELOW_0, 0.0, 0.5, math.nextafter(1.0, 0.0), 1.0), floor=1.0)

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from mace_causal.predictors.columns import Column, Columns, is_gap
+from mace_causal.predictors.columns import Column, Columns, Mixture, is_gap
+from mace_causal.predictors.domain import Hazard, hazards_of
 from mace_causal.spec.errors import RecourseError, encoding_hint, listing
 from mace_causal.spec.feature import Feature
 from mace_causal.spec.labels import spelling_key
@@ -51,6 +52,10 @@ class ColumnUsage:
     """Each scaler and imputer, with the columns that it is given."""
     models: list[tuple[Any, Columns]] = field(default_factory=list)
     """Each model at the bottom, with the columns that it is given. Only a survey fills this in."""
+    hazards: dict[Hazard, None] = field(default_factory=dict)
+    """In order, the places where some column has no finite value."""
+    summed: list[Hazard] = field(default_factory=list)
+    """Those of them that reach a weighted sum. Some libraries let that pass, and return nonsense."""
 
     @cached_property
     def declared(self) -> dict[str, tuple[Any, ...]]:
@@ -72,6 +77,14 @@ class ColumnUsage:
 
     def use(self, columns: Columns) -> None:
         self.used.update(column.source for column in columns if isinstance(column, Column))
+
+    def watch(self, column: Column | Mixture) -> None:
+        """Note where a column has no finite value after a curved step. The model is asked about those."""
+        self.hazards.update(dict.fromkeys(hazards_of(column)))
+
+    def add_up(self, columns: Columns) -> None:
+        """Note that these columns go into a weighted sum."""
+        self.summed += [hazard for column in columns for hazard in hazards_of(column)]
 
     def learn(self, column: Column, categories: Sequence[Any]) -> None:
         if not column.raw:

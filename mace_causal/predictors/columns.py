@@ -10,8 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mace_causal.predictors.affine import Affine, Operation
+from mace_causal.predictors.chains import LARGEST, Step
+from mace_causal.predictors.curved_columns import curved_slope, level_changes
 from mace_causal.predictors.float_search import before, last_true
 from mace_causal.predictors.forms import ROUNDING
+from mace_causal.predictors.operations import Operations, as_chain, is_linear
+from mace_causal.predictors.operations import in_width as in_width
+from mace_causal.predictors.operations import is_narrow as is_narrow
+from mace_causal.predictors.operations import run as run
 from mace_causal.predictors.terms import Above, Is, Missing, Term, Value
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.numbers import Bools, Floats
@@ -19,14 +25,6 @@ from mace_causal.spec.variable import Variable
 
 Cells: TypeAlias = NDArray[Any]
 
-_ARITHMETIC: dict[str, Callable[[Floats, float], Floats]] = {
-    "add": np.add,
-    "multiply": np.multiply,
-    "divide": np.divide,
-    "at least": np.maximum,
-    "at most": np.minimum,
-    "cast": lambda x, bits: x.astype(f"float{bits:.0f}").astype(np.float64),
-}
 WIDE = np.dtype(np.float64)
 
 
@@ -39,38 +37,12 @@ def is_gap(value: Any) -> bool:
     return value is None or (isinstance(value, float | np.floating) and bool(value != value))
 
 
-def is_narrow(kind: Any) -> bool:
-    """Whether this is a NumPy float of fewer than 64 bits."""
-    return isinstance(kind, np.dtype) and kind.kind == "f" and kind.itemsize < 8
-
-
-def in_width(
-    operations: Sequence[Operation], kind: np.dtype[Any], casts_numbers: bool = True
-) -> tuple[Operation, ...]:
-    """The operations as NumPy does them on an array of this type, which may round after each."""
-    if not is_narrow(kind):
-        return tuple(operations)
-    rounded: list[Operation] = []
-    for name, number in operations:
-        rounded += [
-            (name, float(kind.type(number)) if casts_numbers else number),
-            ("cast", 8 * kind.itemsize),
-        ]
-    return tuple(rounded)
-
-
-def run(operations: Sequence[Operation], x: Floats) -> Floats:
-    with np.errstate(all="ignore"):
-        for name, number in operations:
-            x = _ARITHMETIC[name](x, number)
-    return x
-
-
 @dataclass(frozen=True, eq=False)
 class Column:
     """A function of one variable, in pieces: one per category, or else the stretches between `cuts`.
 
     A piece holds either one level or, where `sloped`, the variable after the library's own `operations`.
+    Where those give NaN or an infinity, as a logarithm does, the piece is flat and has that as its level.
     """
 
     variable: Variable
@@ -81,7 +53,7 @@ class Column:
     sloped: Bools
     """Aligned with `levels`."""
     cuts: Floats = field(default_factory=lambda: np.zeros(0))
-    operations: tuple[Operation, ...] = ()
+    operations: Operations = ()
     raw: bool = True
     """It still holds the user's labels, gaps aside."""
     filler: str | None = None
@@ -91,8 +63,17 @@ class Column:
     """What the library holds it as. That decides how its arithmetic rounds."""
 
     @property
+    def is_curved(self) -> bool:
+        return bool(self.sloped.any()) and any(isinstance(each, Step) for each in self.operations)
+
+    @property
+    def _arithmetic(self) -> list[Operation]:
+        return [each for each in self.operations if not isinstance(each, Step)]
+
+    @property
     def rising(self) -> bool:
-        signs = [number < 0 for name, number in self.operations if name in ("multiply", "divide")]
+        """For a column that is not curved."""
+        signs = [number < 0 for name, number in self._arithmetic if name in ("multiply", "divide")]
         return sum(signs) % 2 == 0
 
     def numeric(self) -> "Column":
@@ -107,19 +88,29 @@ class Column:
                 "pipeline, with its encoder, or give the feature the numeric codes that the model knows."
             ) from None
 
-    def then(self, *operations: Operation, casts_numbers: bool = True) -> "Column":
+    def then(self, *operations: Operation | Step, casts_numbers: bool = True) -> "Column":
+        """After a curved step, `ColumnUsage.watch` must see the result, since it may lack a value."""
         operations = in_width(operations, self.dtype, casts_numbers)
         levels = run(operations, self.numeric().levels)
-        return replace(self, levels=levels, operations=self.operations + operations, raw=False)
+        column = replace(self, levels=levels, operations=self.operations + operations, raw=False)
+        if not (column.is_curved and any(isinstance(each, Step) for each in operations)):
+            return column
+        column = column._split(np.array([-np.inf, LARGEST]))
+        return replace(column, sloped=column.sloped & np.isfinite(column.levels))
 
     def holding(self, levels: Cells) -> "Column":
         """The same pieces, which must be flat, with other levels."""
         return replace(self, levels=levels, raw=False)
 
     def crossings(self, edges: Floats) -> Floats:
-        """The cuts on the variable at which `value <= edge` flips on the slope."""
+        """The cuts on the variable at which `value <= edge` flips on the slope.
+
+        There is one for each edge, unless the column is curved: a curve may cross one any number of times.
+        """
         if not self.operations:
             return edges
+        if self.is_curved:
+            return level_changes(as_chain(self.operations), np.unique(edges))
         rising = self.rising
         return last_true(lambda x: (run(self.operations, x) <= edges) == rising, len(edges))
 
@@ -171,7 +162,7 @@ class Column:
     def _slope(self) -> Affine:
         name, low, high = self.variable.name, -np.inf, np.inf
         line = Affine((Value(name),), np.ones(1), np.zeros(1))
-        for operation in self.operations:
+        for operation in self._arithmetic:
             kind, limit = operation
             if kind not in ("at least", "at most"):
                 line = line.then(operation)
@@ -192,24 +183,30 @@ class Column:
 
     def affine(self) -> Affine:
         name, levels = self.variable.name, self.numeric().levels
-        line = self._slope() if self.sloped.any() else Affine((), np.zeros(0), np.zeros(0))
-        # A sum cannot take NaN: the library raises there, so any level will do.
-        flat, bias, bias_error = np.nan_to_num(levels[:-1]), line.bias, line.bias_error
+        # A sum cannot take NaN or an infinity. No plan ends there, so any level will do.
+        flat = np.nan_to_num(levels[:-1], posinf=0.0, neginf=0.0)
+        if self.is_curved:
+            line, flat = curved_slope(
+                self.variable, self.operations, self.cuts, levels[:-1], self.sloped[:-1]
+            )
+        else:
+            line = self._slope() if self.sloped.any() else Affine((), np.zeros(0), np.zeros(0))
+        bias, bias_error = line.bias, line.bias_error
         parts: list[tuple[Term, float, float]] = []
         if self.variable.has_categories:
             parts += [(Is(name, int(position)), flat[position], 0.0) for position in np.flatnonzero(flat)]
         else:
-            inside = self.refine(np.zeros(0))[1]
-            if line.terms:
+            if line.terms and not self.is_curved:
+                inside = self.refine(np.zeros(0))[1]
                 flat = np.where(self.sloped[:-1], 0.0, flat - run(self.operations, inside))
-            # An overwritten piece is flat where the slope is not quite.
-            error = 2 * (np.abs(inside) * line.weight_error.sum() + line.bias_error)
+                # An overwritten piece is flat where the slope is not quite.
+                error = 2 * (np.abs(inside) * line.weight_error.sum() + line.bias_error)
+                bias_error += float(error[~self.sloped[:-1]].sum())
             bias += flat[0]
-            bias_error += float(error[~self.sloped[:-1]].sum())
             for cut, rise in zip(self.cuts, np.diff(flat), strict=True):
                 if rise:
                     parts.append((Above(name, float(cut)), rise, 2 * ROUNDING * abs(rise)))
-        if levels[-1] == levels[-1] and levels[-1] != bias:
+        if np.isfinite(levels[-1]) and levels[-1] != bias:
             parts.append((Missing(name), levels[-1] - bias, ROUNDING * abs(levels[-1] - bias)))
         return Affine(
             line.terms + tuple(part[0] for part in parts),
@@ -228,11 +225,11 @@ class Mixture:
     sparse: bool = False
     dtype: np.dtype[Any] = WIDE
 
-    def then(self, *operations: Operation, casts_numbers: bool = True) -> "Mixture":
+    def then(self, *operations: Operation | Step, casts_numbers: bool = True) -> "Mixture":
         total = self.sum
         for operation in in_width(operations, self.dtype, casts_numbers):
-            if operation[0] in ("at least", "at most"):
-                raise _mixed("Clipping")
+            if isinstance(operation, Step) or not is_linear(operation):
+                raise _mixed("A curved transform" if isinstance(operation, Step) else "Clipping")
             total = total.then(operation)
         return replace(self, sum=total)
 

@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
+from mace_causal.predictors.domain import Domain
 from mace_causal.predictors.forms import Decision, Form, Point, as_point
 from mace_causal.predictors.native_predict import NativeModel
 from mace_causal.predictors.other_widths import way_out
@@ -27,7 +29,7 @@ class Condition(ABC):
     forms: tuple[Form, ...]
     """The fitted models that its value is made of."""
     predicates: tuple[Predicate, ...]
-    """The text that its value is made of."""
+    """The text that its value is made of, or that says where a fitted model has one."""
     is_coarse: bool = False
     """Whether it adds up in float32, where rounding blurs its boundary by about as much as epsilon."""
     warnings: tuple[str, ...] = ()
@@ -53,6 +55,10 @@ class Condition(ABC):
     def predictions(self, states: Sequence[State]) -> list[float]:
         """The native judge's own figure for each state."""
         raise NotImplementedError
+
+    def objection(self, state: State) -> str | None:
+        """Why it has no value at this state, if so. Then it is not met there."""
+        return None
 
     def holds_in_other_widths(self, state: State) -> bool:
         """For a state that meets it: whether it still would with its columns in another width of float."""
@@ -130,15 +136,20 @@ class Predictor(Condition):
     _untyped: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     measure: Measure | None = None
+    domain: Domain = field(default_factory=Domain)
 
     def __post_init__(self) -> None:
-        self.forms, self.predicates = (self.decision.form,), ()
+        self.forms, self.predicates = (self.decision.form,), self.domain.predicates
 
     def describe(self) -> str:
         return self._summary
 
     def verdict(self, state: State) -> bool | None:
-        return self.decision.verdict(as_point(state))
+        point = as_point(state)
+        return self.domain.contains(point) and self.decision.verdict(point)
+
+    def objection(self, state: State) -> str | None:
+        return self.domain.objection(as_point(state)) if self.domain.excluded else None
 
     def holds_in_other_widths(self, state: State) -> bool:
         is_tipped = self._in_float64 is not None and self._in_float64.verdict(as_point(state)) is False
@@ -163,7 +174,8 @@ class Predictor(Condition):
         return False
 
     def margin(self, state: State) -> float:
-        return float(self.decision.form.outputs(as_point(state))[0].min())
+        point = as_point(state)
+        return float(self.decision.form.outputs(point)[0].min()) if self.domain.contains(point) else -np.inf
 
     def judge(self, states: Sequence[State]) -> list[bool]:
         points = [as_point(state) for state in states]
@@ -182,8 +194,12 @@ class Predictor(Condition):
 
     def accepts(self, points: Sequence[Point]) -> Bools:
         """Whether the model's own `predict` or `predict_proba` meets the target at each point."""
-        if not len(points):
-            return np.zeros(0, dtype=bool)
+        verdicts = np.array([self.domain.contains(point) for point in points], dtype=bool)
+        if verdicts.any():
+            verdicts[verdicts] = self._meets_target(list(compress(points, verdicts)))
+        return verdicts
+
+    def _meets_target(self, points: Sequence[Point]) -> Bools:
         target = self._target
         if self._position is None:
             values = self._native.numbers("predict", points)[:, 0]

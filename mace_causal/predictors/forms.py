@@ -14,7 +14,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from mace_causal.predictors.terms import Above, Curved, Term, Value
+from mace_causal.predictors.terms import Above, Curved, Derived, Term, Value, value_of
 from mace_causal.spec.numbers import Bools, Floats, Ints
 from mace_causal.spec.variable import State
 
@@ -126,7 +126,7 @@ class Network(Form):
     Then the library's sum is exact whenever every partial sum fits a float64."""
 
     def outputs(self, point: Point) -> tuple[Floats, Floats]:
-        values = np.array([term.at(point[term.feature]) for term in self.terms])
+        values = np.array([value_of(term, point) for term in self.terms])
         error = np.zeros(len(values))
         for depth, layer in enumerate(self.layers):
             if depth:
@@ -154,7 +154,8 @@ class Network(Form):
 
     def cuts(self) -> dict[str, Floats]:
         found: dict[str, list[float]] = {}
-        for term in self.terms:
+        parts = (term.inputs if isinstance(term, Derived) else (term,) for term in self.terms)
+        for term in dict.fromkeys(term for part in parts for term in part):
             if isinstance(term, Above | Value):
                 ends = [term.cut] if isinstance(term, Above) else [term.low, term.high]
                 found.setdefault(term.feature, []).extend(ends)
@@ -168,7 +169,7 @@ class Network(Form):
     @property
     def is_curved(self) -> bool:
         has_curved_units = bool(self.neurons) and self.activation in ("tanh", "sigmoid")
-        return has_curved_units or any(isinstance(term, Curved) for term in self.terms)
+        return has_curved_units or any(isinstance(term, Curved | Derived) for term in self.terms)
 
     @property
     def output_count(self) -> int:

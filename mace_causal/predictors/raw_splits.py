@@ -45,6 +45,15 @@ def _goes_left(values: Floats, threshold: float, members: frozenset[int] | None,
     return np.where(np.isnan(values), missing_left, left)
 
 
+def _flips_by_rank(cuts: Floats, least: Ints, count: int) -> tuple[Floats, Ints]:
+    """The cuts at which `least <= rank` flips, for one rank after another, and where each rank's start."""
+    lowest, spans = np.minimum(least[:-1], least[1:]), np.abs(np.diff(least))
+    places = np.repeat(np.arange(len(cuts)), spans)
+    ranks = lowest[places] + np.arange(len(places)) - (np.cumsum(spans) - spans)[places]
+    order = np.argsort(ranks, kind="stable")
+    return cuts[places[order]], np.searchsorted(ranks[order], np.arange(count + 1))
+
+
 class _Translation:
     """The nodes of all the trees, as they are rewritten column by column."""
 
@@ -77,6 +86,9 @@ class _Translation:
         if isinstance(column, Mixture):
             return
         column = column.numeric()
+        if column.is_curved:
+            self._by_levels(nodes, column)
+            return
         if not column.sloped[:-1].all() or len(column.cuts):
             self._by_pieces(nodes, column)
             return
@@ -86,6 +98,23 @@ class _Translation:
         self.cut[nodes] = column.crossings(thresholds)[back]
         if not column.rising:
             self._swap(nodes)
+
+    def _by_levels(self, nodes: Ints, column: Column) -> None:
+        """For a curve, which may pass a threshold any number of times, and be NaN in places."""
+        thresholds, ranks = np.unique(self.cut[nodes], return_inverse=True)
+        flat = column.flatten(thresholds)
+        for gaps_left, chosen in ((True, self.missing_left[nodes]), (False, ~self.missing_left[nodes])):
+            group, rank = nodes[chosen], ranks[chosen]
+            # A piece goes left at the thresholds from this rank up.
+            least = np.searchsorted(thresholds, flat.levels)
+            least[np.isnan(flat.levels)] = 0 if gaps_left else len(thresholds)
+            flips, starts = _flips_by_rank(flat.cuts, least[:-1], len(thresholds))
+            counts = np.diff(starts)[rank]
+            self.cut[group] = np.where(counts > 0, np.append(flips, np.inf)[starts[rank]], np.inf)
+            self.missing_left[group] = least[-1] <= rank
+            self._swap(group[least[0] > rank])
+            for node, at in zip(group[counts > 1].tolist(), rank[counts > 1].tolist(), strict=True):
+                self.flips[node] = flips[starts[at] : starts[at + 1]].tolist()
 
     def _by_pieces(self, nodes: Ints, column: Column) -> None:
         keys = self.cut[nodes], self.member[nodes], self.missing_left[nodes]

@@ -11,6 +11,7 @@ from mace_causal.predictors import float32_signs, other_widths, self_check, targ
 from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import WIDE, Column, is_narrow, raw_column
 from mace_causal.predictors.conditions import Predictor
+from mace_causal.predictors.domain import Domain
 from mace_causal.predictors.forms import Form, Point
 from mace_causal.predictors.native_predict import Decoder, NativeModel, decoder, private_copy
 from mace_causal.predictors.readers import registry
@@ -18,7 +19,9 @@ from mace_causal.predictors.readers.sklearn_isolation import INLIER
 from mace_causal.predictors.readers.sklearn_pipelines import Stage, final_type, take_apart
 from mace_causal.predictors.readers.versions import library_errors
 from mace_causal.predictors.scores import Scores
+from mace_causal.predictors.to_expression import output_expressions
 from mace_causal.spec.errors import RecourseError, listing, suggestion
+from mace_causal.spec.expressions.tree import Expr
 from mace_causal.spec.feature import Feature
 from mace_causal.spec.goals import Measure, Target
 from mace_causal.spec.labels import originals_among
@@ -142,6 +145,7 @@ class Reading:
     in_float64: Scores | None
     """If some columns are narrower, and that moves a cut: the scores on float64 columns."""
     unknown_width: other_widths.UnknownWidth
+    domain: Domain
 
 
 def _raw_column(name: str, variable: Variable | None, given: Any, survey: ColumnUsage) -> Column:
@@ -207,9 +211,9 @@ def _read_checked(
     kept = private_copy(model)
     native = NativeModel(adapt(kept) if adapt and model is stage.model else kept, decoders, names)
     features = {variable.name: variable for variable in read.values()}
-    points, refusing = self_check.sample(scores.form, features, data, usage, native)
+    points, refusing, domain = self_check.sample(scores.form, features, data, usage, native)
     self_check.check_scores(scores, native, points)
-    self_check.check_on_data(scores, native, columns, features, refusing, usage)
+    self_check.check_on_data(scores, native, columns, features, refusing, usage, domain)
     narrow = any(is_narrow(column.dtype) for column in raw if column.source in read)
 
     def read_again(others: Sequence[Column]) -> Scores:
@@ -217,7 +221,7 @@ def _read_checked(
 
     wide = other_widths.in_float64(read_again, raw, scores.form)
     unknown = other_widths.in_float32(read_again, raw, scores.form, usage)
-    return Reading(stage, scores, native, tuple(features), points, refusing, narrow, wide, unknown)
+    return Reading(stage, scores, native, tuple(features), points, refusing, narrow, wide, unknown, domain)
 
 
 def _nesting(stage: Stage) -> list[str]:
@@ -289,6 +293,7 @@ def _predictor(reading: Reading, target: Target) -> Predictor:
         unknown.columns,
         unknown.warnings,
         _measure(reading, position),
+        domain=reading.domain,
     )
     for point, accepted in zip(reading.points, predictor.accepts(reading.points), strict=True):
         if decision.verdict(point) not in (None, accepted):
@@ -310,3 +315,11 @@ def read_regressor(
 ) -> Form:
     """The form whose one output is the regressor's prediction."""
     return targets.prediction(read_checked(model, columns, variables, data).scores)
+
+
+def read_equation(
+    model: Any, columns: Sequence[str], variables: Mapping[str, Variable], data: "DataFrame | None" = None
+) -> Expr:
+    """The regressor's prediction, which has no value outside its domain."""
+    reading = read_checked(model, columns, variables, data)
+    return reading.domain.confining(output_expressions(targets.prediction(reading.scores))[0])

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from mace_causal.predictors import own_data
+from mace_causal.predictors import domain_check, own_data
 from mace_causal.predictors.column_usage import ColumnUsage
+from mace_causal.predictors.domain import Domain
 from mace_causal.predictors.forms import Form, Point
 from mace_causal.predictors.native_predict import NativeModel
 from mace_causal.predictors.scores import Scores
@@ -68,8 +69,8 @@ def _refusing(native: NativeModel, point: Point, names: Sequence[str]) -> set[st
 
 def sample(
     form: Form, variables: Mapping[str, Variable], data: Any, usage: ColumnUsage, native: NativeModel
-) -> tuple[list[Point], frozenset[str]]:
-    """Seeded points that the library takes, and the variables that may not be missing."""
+) -> tuple[list[Point], frozenset[str], Domain]:
+    """Seeded points that the library takes, the variables that may not be missing, and the model's domain."""
     rng = np.random.default_rng(0)
     cuts = {name: values[np.abs(values) < _LARGEST] for name, values in form.cuts().items()}
     table = {}
@@ -79,14 +80,17 @@ def sample(
             allowed = usage.allowed[name]
             values = np.where(np.isin(values, allowed), values, rng.choice(allowed, len(values)))
         table[name] = values
-    first = {name: float(values[0]) for name, values in table.items()}
+    first = domain_check.ordinary_point(table, usage)
     native.call("predict", [first])
+    domain, examples = domain_check.find_domain(native, first, variables, usage)
+    table = {name: domain_check.moved_out(name, values, domain.excluded) for name, values in table.items()}
     refusing = _refusing(native, first, list(table))
     for name, values in table.items():
         if name not in refusing:
             values[-_POINTS:][rng.random(_POINTS) < 0.3] = np.nan
     rows = np.column_stack(list(table.values())).tolist()
-    return [dict(zip(table, row, strict=True)) for row in rows], frozenset(refusing)
+    points = [*(dict(zip(table, row, strict=True)) for row in rows), *examples]
+    return list(filter(domain.contains, points)) or [first], frozenset(refusing), domain
 
 
 def mismatch(native: NativeModel, method: str, point: Point) -> RecourseError:
@@ -111,6 +115,7 @@ def check_on_data(
     variables: Mapping[str, Variable],
     refusing: frozenset[str],
     usage: ColumnUsage,
+    domain: Domain,
 ) -> None:
     """Compare on the user's own rows, which share no guess about a column with the form."""
     if usage.data is None or not usage.used <= set(usage.data.columns):
@@ -119,6 +124,8 @@ def check_on_data(
     values = np.column_stack([own_data.values_in(rows, variable, usage) for variable in variables.values()])
     may_be_missing = np.array([name not in refusing for name in variables])
     usable = ((np.abs(values) < _LARGEST) | (np.isnan(values) & may_be_missing)).all(axis=1)
+    for row in np.flatnonzero(usable):
+        usable[row] = domain.contains(dict(zip(variables, values[row].tolist(), strict=True)))
     if not usable.any():
         return
     points = [dict(zip(variables, row, strict=True)) for row in values[usable].tolist()]

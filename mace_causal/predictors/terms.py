@@ -1,11 +1,15 @@
-"""The inputs of an affine model or a network: each is a simple function of one raw variable."""
+"""The inputs of an affine model or a network: most are a simple function of one raw variable."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import TypeAlias
+from functools import cached_property, lru_cache
+from typing import Any, TypeAlias
 
-from mace_causal.predictors.chains import Chain
+from mace_causal.predictors.chains import LARGEST, Chain
+from mace_causal.spec.expressions.evaluation import evaluate
+from mace_causal.spec.expressions.tree import Expr, nodes
+from mace_causal.spec.numbers import exact
 
 
 @dataclass(frozen=True)
@@ -78,4 +82,41 @@ def _value_of(chain: Chain, x: float) -> float:
     return float(chain.at([x])[0])
 
 
-Term: TypeAlias = Value | Above | Is | Missing | Curved
+SimpleTerm: TypeAlias = Value | Above | Is | Missing | Curved
+
+
+@dataclass(frozen=True, eq=False)
+class Derived:
+    """An expression over simple terms, such as a product or a ratio. A true one counts as 1.
+
+    Its `new` nodes hold terms in place of names. Those have a value for a gap and for a code, and so has it.
+    """
+
+    tree: Expr
+
+    @cached_property
+    def inputs(self) -> tuple[SimpleTerm, ...]:
+        return tuple(dict.fromkeys(node.value for node in nodes(self.tree) if node.op == "new"))
+
+    @cached_property
+    def features(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(term.feature for term in self.inputs))
+
+
+Term: TypeAlias = SimpleTerm | Derived
+
+
+def features_of(term: Term) -> tuple[str, ...]:
+    return term.features if isinstance(term, Derived) else (term.feature,)
+
+
+def value_of(term: Term, point: Mapping[str, float]) -> float:
+    if not isinstance(term, Derived):
+        return term.at(point[term.feature])
+    inputs: Any = {each: exact(each.at(point[each.feature])) for each in term.inputs}
+    return float(min(max(evaluate(term.tree, inputs), -LARGEST), LARGEST))
+
+
+def as_expression(term: Term) -> Expr:
+    """As a part of a derived term."""
+    return term.tree if isinstance(term, Derived) else Expr("new", value=term)

@@ -1,7 +1,7 @@
 """Terms and neutral forms as expressions: for the engines, and for a fitted model to serve as an equation."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache, singledispatch
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from mace_causal.predictors.ensembles import Linked, Sum
 from mace_causal.predictors.forms import Decision, Form, Network, Trees
-from mace_causal.predictors.terms import Above, Curved, Is, Missing, Term, Value
+from mace_causal.predictors.terms import Above, Curved, Derived, Is, Missing, SimpleTerm, Term, Value
 from mace_causal.spec.expressions.curves import Curve
 from mace_causal.spec.expressions.tree import (
     Expr,
@@ -20,10 +20,46 @@ from mace_causal.spec.expressions.tree import (
     substitute,
     weighted_sum,
 )
-from mace_causal.spec.numbers import Code, exact, exact_cut
+from mace_causal.spec.numbers import Code, exact, exact_cut, is_quantity
+from mace_causal.spec.variable import State, Variable
 
 
-def term_in_row(term: Term, old: Fraction | None) -> Expr:
+def term_in_state(term: Term, old: State) -> Expr:
+    """Any term, as the model reads it in this row."""
+    if not isinstance(term, Derived):
+        return term_in_row(term, old[term.feature])
+    if all(is_quantity(old[name]) for name in term.features):
+        return term_expression(term)
+    return _derived_in_row(
+        term, tuple((name, old[name]) for name in term.features if not is_quantity(old[name]))
+    )
+
+
+@lru_cache(maxsize=1 << 12)
+def _derived_in_row(term: Derived, gaps_and_codes: tuple[tuple[str, Fraction | None], ...]) -> Expr:
+    fixed = dict(gaps_and_codes)
+    return _with_inputs(term, lambda part: term_in_row(part, fixed.get(part.feature, Fraction(0))))
+
+
+def derived_in_any_row(term: Derived, variables: Mapping[str, Variable]) -> Expr:
+    """One expression for all rows, which asks each whether it has a gap or a code."""
+
+    def read(part: SimpleTerm) -> Expr:
+        tree, variable = term_expression(part), Expr("new", value=part.feature)
+        for code in (None, *variables[part.feature].codes):
+            fixed = number(exact(part.at(math.nan if code is None else float(code))))
+            tree = Expr("if", (Expr("has_code", (variable,), code), fixed, tree))
+        return tree
+
+    return _with_inputs(term, read)
+
+
+def _with_inputs(term: Derived, read: Callable[[SimpleTerm], Expr]) -> Expr:
+    inputs = {part: read(part) for part in term.inputs}
+    return substitute(term.tree, {node: inputs[node.value] for node in nodes(term.tree) if node.op == "new"})
+
+
+def term_in_row(term: SimpleTerm, old: Fraction | None) -> Expr:
     """The term as the model reads it in one row. A code never changes, so it stands there as a number."""
     tree = term_expression(term, old is None)
     if type(old) is not Code:
@@ -34,6 +70,8 @@ def term_in_row(term: Term, old: Fraction | None) -> Expr:
 @lru_cache(maxsize=1 << 14)
 def term_expression(term: Term, is_missing: bool = False) -> Expr:
     """The one translation of a term. Equations, the encoders and box search all read it."""
+    if isinstance(term, Derived):
+        return _with_inputs(term, term_expression)
     if is_missing:
         return number(exact(term.at(math.nan)))
     value = Expr("new", value=term.feature)

@@ -122,6 +122,8 @@ class CompiledProblem:
                     raise RecourseError(
                         f"{name!r} is missing, and the model takes no missing value there. Fill it in."
                     )
+            if objection := condition.objection(state):
+                raise RecourseError(objection)
         return record, state
 
     def show(self, record: Mapping[Any, Any], state: State) -> dict[str, Any]:

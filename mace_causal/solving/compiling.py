@@ -9,8 +9,8 @@ from mace_causal.outcomes.data_support import Support
 from mace_causal.predictors.conditions import Condition, TextRule
 from mace_causal.predictors.native_predict import private_copy
 from mace_causal.predictors.own_data import chosen_rows
-from mace_causal.predictors.reading import inspect_model, match_names, read_predictor, read_regressor
-from mace_causal.predictors.to_expression import class_expression, output_expressions
+from mace_causal.predictors.reading import inspect_model, match_names, read_equation, read_predictor
+from mace_causal.predictors.to_expression import class_expression
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.data_warnings import undeclared_dummies, unknown_to_model
 from mace_causal.solving.plausibility import columns_read, forest_columns, read_plausibility
@@ -105,7 +105,7 @@ def _fitted(
     if not labels:
         if child.kind == "categorical":
             raise RecourseError("it is categorical, so it needs a classifier, not a regressor.")
-        return output_expressions(read_regressor(model, parents, variables, data))[0]
+        return read_equation(model, parents, variables, data)
     if not child.has_categories and set(labels) != {0, 1}:
         raise RecourseError(f"it is {child.kind}, so it needs a regressor, not a classifier.")
     if strange := [label for label in labels if child.has_categories and label not in child.categories]:
@@ -113,15 +113,12 @@ def _fitted(
             f"the classifier predicts {listing(strange)}. Add them to the feature's categories."
         )
     worth = child.numbers if child.kind == "ordinal" and child.numbers else range(len(child.categories))
-    return class_expression(
-        [
-            (
-                number(worth[child.categories.index(label)] if child.has_categories else exact(label)),
-                read_predictor(model, parents, variables, Target(label), data).decision,
-            )
-            for label in labels
-        ]
-    )
+    values = [
+        worth[child.categories.index(label)] if child.has_categories else exact(label) for label in labels
+    ]
+    picks = [read_predictor(model, parents, variables, Target(label), data) for label in labels]
+    classes = [(number(value), pick.decision) for value, pick in zip(values, picks, strict=True)]
+    return picks[0].domain.confining(class_expression(classes))
 
 
 def policy_sources(policy: Sequence[str]) -> list[Source]:

@@ -65,7 +65,7 @@ def no_registered_readers(monkeypatch):
         (lambda: zoo.fit(Shifted()), "Shifted is not a supported model: it is a subclass of Logistic"),
         (lambda: zoo.fit(zoo.one_tree(), steps=[zoo.columns(Halver())]), "Halver is not.*StandardScaler"),
         (lambda: zoo.fit(zoo.one_tree(), steps=[zoo.columns(), PolynomialFeatures()]), "PolynomialFeatures"),
-        (lambda: zoo.fit(zoo.one_tree(), steps=[zoo.columns(FunctionTransformer(np.log1p))]), "calls log1p"),
+        (lambda: zoo.fit(zoo.one_tree(), steps=[zoo.columns(FunctionTransformer(np.sin))]), "calls sin"),
         (lambda: zoo.fit(zoo.one_tree(), steps=[zoo.columns(), PCA(2), zoo.bins()]), "mixes columns"),
         (lambda: zoo.fit(GridSearchCV(zoo.one_tree(), {}, refit=False, cv=2)), "refit=True"),
     ],

@@ -98,7 +98,8 @@ class BoxSearch(GrowingCutoff):
             return False
         point = self.workspace.scratch.point
         moved = {str(name): exact(low_end(point, row["value"])) for name, row in self.layout.rows.items()}
-        return not self.query.conditions[0].judge([self.query.old | moved])[0]
+        model, state = self.query.conditions[0], self.query.old | moved
+        return not (model.objection(state) or model.judge([state])[0])
 
     def _solve_box(self) -> None:
         """Find the cheapest plan in the box in hand, if there is one within the cutoff."""

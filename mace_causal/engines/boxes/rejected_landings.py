@@ -198,8 +198,8 @@ class SlipsInBoxes:
         return self._reference.failing(scenario, plan, deadline)
 
     def _always_has_values(self, scenario: Scenario, plan: Plan, deadline: Deadline) -> bool:
-        """Boxes pass over a landing at which an equation has no value, and that breaks a plan too."""
-        if not self._query.is_curved:
+        """Boxes pass over a landing at which an equation or the model has no value, which breaks a plan."""
+        if not (self._query.is_curved or scenario.acceptance[0].predicates):
             return True
         from mace_causal.encoders.counterexample import always_has_values
 

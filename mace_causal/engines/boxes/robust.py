@@ -204,7 +204,8 @@ class RobustBoxSearch(GrowingCutoff):
 
     def _is_tie_rejected(self, level: _Level) -> bool:
         """All of the box lands on the same leaves, so the model's word on one landing holds for all."""
-        return not level.case.model.judge([level.landing()])[0]
+        model, state = level.case.model, level.landing()
+        return not (model.objection(state) or model.judge([state])[0])
 
     def _workspace_for(self, case: Case, aims: tuple[Floats, ...]) -> Workspace:
         form, spare = case.model.decision.form, self._spare[case.program, case.model, len(aims)]

@@ -14,6 +14,7 @@ from mace_causal.predictors.conditions import Condition
 from mace_causal.predictors.forms import Network, Trees
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.request import Scenario
+from mace_causal.spec.expressions.tree import names
 from mace_causal.spec.numbers import Bools, Floats
 
 _MOST_COPIES = 12
@@ -40,6 +41,7 @@ class ScenarioProgram:
         self.scenario, self._layout, self._query = scenario, layout, query
         # Text rules and linear models become constraints. Networks are left out, which is generous.
         self._constraints = [c for c in conditions if all(form.is_affine for form in c.forms)]
+        self._predicates = [predicate.tree for c in conditions for predicate in c.predicates]
         self._tape, self._rows = layout.tape.branch(), list[Row]()
         self._copies: list[tuple[Program, dict[str, int]]] = []
         self._programs: dict[tuple[Trees, int], Program] = {}
@@ -90,6 +92,7 @@ class ScenarioProgram:
         is_rival = scenario.person is not query.request.person
         read = {parent for name in landings.assignments for parent in landings.parents(name)}
         read.update(name for condition in self._constraints for name in condition.features)
+        read.update(name for tree in self._predicates for name in names(tree, "new"))
         for name in in_causal_order(scenario, landings.assignments):
             slip, row, assignment = scenario.slips.get(name), owners[name], landings.assignments[name]
             slips = bool(slip and (slip.radius or (slip.overshoot and name in query.levers)))
@@ -107,6 +110,8 @@ class ScenarioProgram:
         if is_rival:
             for constraint in query.statement(scenario).constraints:
                 tape.require(tape.encode(constraint.predicate.tree))
+        for tree in self._predicates:
+            tape.require(tape.encode(tree))
         for condition in self._constraints:
             _require(tape, condition)
         self._rows += landings.rows.values()
@@ -131,8 +136,6 @@ class ScenarioProgram:
 
 
 def _require(tape: Tape, condition: Condition) -> None:
-    for predicate in condition.predicates:
-        tape.require(tape.encode(predicate.tree))
     for form in condition.forms:
         assert isinstance(form, Network)
         for output in range(form.output_count):

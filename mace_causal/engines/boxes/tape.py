@@ -14,7 +14,7 @@ from mace_causal.engines.boxes.kernel.arrays import Program
 from mace_causal.engines.boxes.kernel.box import category, narrow
 from mace_causal.predictors.chains import Chain
 from mace_causal.predictors.forms import Network
-from mace_causal.predictors.to_expression import term_in_row
+from mace_causal.predictors.to_expression import term_in_state
 from mace_causal.spec.expressions.curves import Curve, Undefined
 from mace_causal.spec.expressions.evaluation import evaluate, has_code
 from mace_causal.spec.expressions.tree import Expr, Visit, each, number, walk
@@ -105,7 +105,7 @@ class Tape:
     def affine(self, network: Network, output: int = 0) -> Sum:
         """What the library may compute for one output of an affine form."""
         (layer,) = network.layers
-        terms = [self.encode(term_in_row(term, self.old[term.feature])) for term in network.terms]
+        terms = [self.encode(term_in_state(term, self.old)) for term in network.terms]
         sizes = [self.greatest([term, minus(term)]) for term in terms]
         error = combined(
             zip(map(Fraction, layer.weight_error[:, output]), sizes, strict=True),

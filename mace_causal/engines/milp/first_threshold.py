@@ -12,6 +12,7 @@ from fractions import Fraction
 import numpy as np
 
 from mace_causal.predictors.forms import Network, Point, activate, as_point
+from mace_causal.predictors.terms import value_of
 from mace_causal.runtime.deadline import NEVER, Deadline
 from mace_causal.semantics.action_space import Lever
 from mace_causal.semantics.counterfactual import Impossible, simulate
@@ -66,10 +67,10 @@ class _Directions:
             for change, point in _ends(query, lever, old):
                 distance = 1.0 if lever.variable.kind == "categorical" else abs(change)
                 steps = 1 if lever.options else abs(change) / lever.unit if lever.unit else 1e9
-                reached.append([term.at(point[term.feature]) for term in network.terms])
+                reached.append([value_of(term, point) for term in network.terms])
                 price = lever.prices.down if change < 0 else lever.prices.up
                 facts.append((float(price.rate) * distance, float(price.fee), float(price.per_size), steps))
-        inputs = np.array([term.at(old[term.feature]) for term in network.terms])
+        inputs = np.array([value_of(term, old) for term in network.terms])
         effects = np.array(reached).reshape(len(reached), len(inputs)) - inputs
         return cls(query, network, inputs, effects, *np.array(facts, dtype=float).reshape(-1, 4).T)
 

@@ -12,6 +12,7 @@ from mace_causal.predictors.readers import (
     lightgbm,
     sklearn_boosting,
     sklearn_calibration,
+    sklearn_curves,
     sklearn_ensembles,
     sklearn_forests,
     sklearn_isolation,
@@ -137,6 +138,9 @@ TRANSFORMERS: dict[str, Transformer] = {
     "sklearn.preprocessing.OrdinalEncoder": sklearn_transformers.read_ordinal_encoder,
     "sklearn.preprocessing.TargetEncoder": sklearn_transformers.read_target_encoder,
     "sklearn.preprocessing.KBinsDiscretizer": sklearn_transformers.read_discretizer,
+    "sklearn.preprocessing.PowerTransformer": sklearn_curves.read_power_transformer,
+    "sklearn.preprocessing.QuantileTransformer": sklearn_curves.read_quantile_transformer,
+    "sklearn.preprocessing.Binarizer": sklearn_curves.read_binarizer,
     "sklearn.impute.SimpleImputer": sklearn_transformers.read_imputer,
     **dict.fromkeys(named("sklearn.decomposition", "PCA TruncatedSVD"), sklearn_transformers.read_projection),
     **dict.fromkeys(

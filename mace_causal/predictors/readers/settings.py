@@ -67,6 +67,12 @@ _PREDICTING = {
     "handle_unknown=error|use_encoded_value",
     "TargetEncoder": "target_type",
     "KBinsDiscretizer": "dtype encode=onehot|onehot-dense|ordinal",
+    "PowerTransformer": "standardize method=yeo-johnson|box-cox",
+    "QuantileTransformer": "n_quantiles ignore_implicit_zeros output_distribution=uniform|normal",
+    "Binarizer": "threshold",
+    "PolynomialFeatures": "degree interaction_only include_bias order",
+    "SplineTransformer": "n_knots degree knots include_bias order sparse_output handle_missing=error|zeros "
+    "extrapolation=error|constant|linear|continue|periodic",
     "SimpleImputer": "missing_values add_indicator keep_empty_features",
     "PCA": "whiten",
     "TruncatedSVD": "algorithm",

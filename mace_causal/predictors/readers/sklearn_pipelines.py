@@ -11,7 +11,7 @@ from mace_causal.predictors.readers import registry
 from mace_causal.predictors.readers.kinds import Family, Inputs, Wrapper
 from mace_causal.predictors.readers.registry import public_name
 from mace_causal.predictors.readers.settings import check_settings
-from mace_causal.predictors.readers.sklearn_transformers import read_function_transformer
+from mace_causal.predictors.readers.sklearn_curves import read_function_transformer
 from mace_causal.predictors.scores import Scores
 from mace_causal.spec.errors import RecourseError
 
@@ -170,7 +170,10 @@ class Stage:
     def read(self, columns: Columns, usage: ColumnUsage) -> Scores:
         columns = self._columns(columns, usage)
         if isinstance(self.kind, Family):
-            return self.kind.read(self.model, columns, usage)
+            scores = self.kind.read(self.model, columns, usage)
+            if not scores.form.tree_nodes:
+                usage.add_up(columns)
+            return scores
         members = [
             stage.read(self.kind.share(self.model, index, columns, usage), usage)
             for index, stage in enumerate(self.inside)

@@ -14,7 +14,6 @@ from mace_causal.predictors.columns import Cells, Column, Columns, Mixture, cell
 from mace_causal.predictors.float_search import before
 from mace_causal.predictors.forms import ROUNDING
 from mace_causal.predictors.size_limits import check_size
-from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.numbers import Bools
 
 
@@ -209,13 +208,3 @@ def read_projection(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
 def read_selector(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     columns = float_widths.held_by(step, columns, usage)
     return [columns[index] for index in step.get_support(indices=True)]
-
-
-def read_function_transformer(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
-    if step.func is not None:
-        name = getattr(step.func, "__name__", type(step.func).__name__)
-        raise RecourseError(
-            f"A FunctionTransformer that calls {name} cannot be read: only one without a function can. "
-            "Apply the function to the data beforehand, and pass the rest of the pipeline."
-        )
-    return columns

@@ -66,7 +66,7 @@ def evaluate(
 def has_code(node: Expr, state: Mapping[str, Fraction | None]) -> bool:
     """The value of a `has_code` node. A code stays, so the row and any of its landings agree on it."""
     value = state[node.args[0].value]
-    return type(value) is Code and value == node.value
+    return value is None if node.value is None else type(value) is Code and value == node.value
 
 
 def holds(

@@ -13,7 +13,7 @@ Op: TypeAlias = Literal[
     "old",  # the same, before any action
     "acts",  # value: the name of a variable or of a joint action
     "takes",  # value: the same. A variable's own action is taken, whatever joint actions do to it.
-    "has_code",  # value: a code. The row holds it for the variable in args, and so it will after any plan.
+    "has_code",  # value: a code, or None for a gap. The variable in args holds it, before and after any plan.
     "noise",
     "lookup",  # value: one number per position of the variable in args
     "among",  # value: a set of positions of the variable in args
