@@ -191,7 +191,7 @@ class OnnxClassifier(OnnxRegressor):
     def predict(self, table: Any) -> Cells:
         if self.head.label:
             return self.run(self.head.label, table)[:, 0]
-        return np.take(np.array(self.head.classes), self._ranked(table).argmax(axis=1))
+        return np.array([(self.head.classes or ())[at] for at in self._ranked(table).argmax(axis=1)])
 
     def _ranked(self, table: Any) -> Cells:
         return self.run(self.head.scores, table)
