@@ -34,6 +34,8 @@ class ColumnUsage:
     """Columns that a step was fitted on as Python objects."""
     hashed: set[str] = field(default_factory=set)
     """Categorical columns whose labels the model does not keep, so that each must be listed to be read."""
+    closed: set[str] = field(default_factory=set)
+    """Categorical columns in which the model takes no category but those that it knows."""
     none_gaps: set[str] = field(default_factory=set)
     """Columns in which a step expects None, not NaN, for a missing value."""
     native: dict[str, tuple[Any, ...]] = field(default_factory=dict)

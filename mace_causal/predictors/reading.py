@@ -12,7 +12,7 @@ from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import WIDE, Column, is_narrow, raw_column
 from mace_causal.predictors.conditions import Predictor
 from mace_causal.predictors.domain import Domain
-from mace_causal.predictors.forms import Form, Point
+from mace_causal.predictors.forms import ROUNDING, Form, Point
 from mace_causal.predictors.native_predict import Decoder, NativeModel, decoder, private_copy
 from mace_causal.predictors.readers import registry
 from mace_causal.predictors.readers.sklearn_isolation import INLIER
@@ -43,6 +43,8 @@ class ModelInputs:
     """What the fitted encoders and native categorical features know, by raw column."""
     hashed: frozenset[str] = frozenset()
     """The categorical columns of which the model can only say whether it knows a given label."""
+    closed: frozenset[str] = frozenset()
+    """The categorical columns in which it is sure to take no new category."""
 
 
 def register_reader(kind: type, reader: Callable[[Any], Any]) -> None:
@@ -101,7 +103,8 @@ def inspect_model(
     usage = _survey(stage, names or [str(index) for index in range(count)], ColumnUsage(data, features))
     if names is None:
         return ModelInputs(None, count, frozenset(), {})
-    return ModelInputs(names, count, frozenset(names) - usage.used, usage.categories, frozenset(usage.hashed))
+    ignored, hashed, closed = frozenset(names) - usage.used, frozenset(usage.hashed), frozenset(usage.closed)
+    return ModelInputs(names, count, ignored, usage.categories, hashed, closed)
 
 
 @library_errors()
@@ -278,7 +281,8 @@ def _predictor(reading: Reading, target: Target) -> Predictor:
     summary = _summary(reading, target)
     wide = targets.decision(reading.in_float64, target, position) if reading.in_float64 else None
     unknown = reading.unknown_width
-    is_coarse = reading.has_narrow_floats and not decision.form.tree_nodes
+    in_float32 = reading.has_narrow_floats or reading.scores.rounding > ROUNDING
+    is_coarse = in_float32 and not decision.form.tree_nodes
     predictor = Predictor(
         decision,
         reading.features,

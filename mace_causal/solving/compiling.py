@@ -225,13 +225,14 @@ def compile_problem(
     watched = frozenset(key for condition in plausibility for key in condition.features)
     world = replace(world, inferred_bounds=inferred_bounds(variables, features), plausibility_inputs=watched)
     support = Support.of(world, data) if outcome and data is not None else None
-    known = {} if isinstance(model, str) else inspect_model(model, columns, data, features).categories
+    inputs = None if isinstance(model, str) else inspect_model(model, columns, data, features)
+    known, unclosed = (inputs.categories, inputs.categories.keys() - inputs.closed) if inputs else ({}, set())
     warnings = (
         () if data is None else (*undeclared_dummies(world, data), *unknown_to_model(world, known, data))
     )
     warnings += read.warnings
     unseen = None
-    if open_features := frozenset(n for n in known if _may_gain_a_category(world, n, features, data)):
+    if open_features := frozenset(n for n in unclosed if _may_gain_a_category(world, n, features, data)):
         taken = dict.fromkeys([*columns, *of_forest])
         sample = None if data is None else chosen_rows(data, variables).filter(list(taken))
         restate = partial(

@@ -45,7 +45,9 @@ class Graph:
 
     def normalised(self, **settings):
         scale, variance = self.rng.uniform(0.5, 2, (2, self.width))
-        return self.then("BatchNormalization", scale, *self.rng.normal(size=(2, self.width)), variance, **settings)
+        return self.then(
+            "BatchNormalization", scale, *self.rng.normal(size=(2, self.width)), variance, **settings
+        )
 
     def relu(self):
         return self.then("Relu")

@@ -110,7 +110,9 @@ def test_a_folder_serves_every_command_and_its_changes_are_noticed(cli, tmp_path
     assert cli(*solve, "--jobs", 2).status == 0
     assert cli(*solve, "--resume").status == 0
     assert "are as recorded" in cli("verify", "problem.toml", "plans.jsonl").out
-    assert "The model differs" in cli("verify", "problem.toml", "plans.jsonl", "--model", signed(0.1, "new")).out
+    assert (
+        "The model differs" in cli("verify", "problem.toml", "plans.jsonl", "--model", signed(0.1, "new")).out
+    )
 
     shutil.copy("new/model.skops", "model/model.skops")
     assert "The model differs" in cli("verify", "problem.toml", "plans.jsonl").out

@@ -98,7 +98,9 @@ def test_certificates_and_ranges_hold():
     check_assurances(likely("keras"))
 
 
-@pytest.mark.parametrize(("count", "last"), [(1, "Sigmoid"), (2, "Softmax"), (2, "Identity"), (3, "Identity")])
+@pytest.mark.parametrize(
+    ("count", "last"), [(1, "Sigmoid"), (2, "Softmax"), (2, "Identity"), (3, "Identity")]
+)
 def test_the_class_is_the_one_with_the_highest_output(count, last):
     model = body(seed=2).gemm(count).then(last).model()
 
@@ -129,9 +131,13 @@ def test_bare_scores_have_no_probabilities_until_a_softmax_is_added():
     "build",
     [
         lambda: Graph((None, 2)).then("Mul", 1 / 3).matmul(1).then("Div", 7.0),
-        lambda: Graph((None, 2)).then("Sub", [1000.1, 999.7]).then("Div", SPREAD).gemm(1, alpha=0.3, beta=1.7),
+        lambda: (
+            Graph((None, 2)).then("Sub", [1000.1, 999.7]).then("Div", SPREAD).gemm(1, alpha=0.3, beta=1.7)
+        ),
         lambda: Graph((None, 2)).normalised().gemm(1),
-        lambda: Graph((None, 2)).then("MatMul", [[1.1], [-0.9]]).then("BatchNormalization", [3], [1], [200], [7]),
+        lambda: (
+            Graph((None, 2)).then("MatMul", [[1.1], [-0.9]]).then("BatchNormalization", [3], [1], [200], [7])
+        ),
         lambda: Graph((None, 300)).then("Sub", 1000.0).matmul(1).then("Add", 1e4),
         lambda: Graph((None, 40)).then("Sub", 1000.0).matmul(64).normalised().relu().normalised().matmul(1),
     ],
@@ -152,7 +158,9 @@ def test_the_error_bound_holds_whether_or_not_nodes_are_fused(build):
 def test_onnxruntimes_sigmoid_is_as_close_as_the_reader_takes_it_to_be():
     logits = np.linspace(-25, 25, 500_001, dtype=np.float32)[:, None]
     exact = expit(logits.astype(np.float64))
-    assert (np.abs(run(Graph((None, 1)).then("Sigmoid").model(), logits) - exact) < 2**-22 * (1 + exact)).all()
+    assert (
+        np.abs(run(Graph((None, 1)).then("Sigmoid").model(), logits) - exact) < 2**-22 * (1 + exact)
+    ).all()
 
 
 def test_a_plan_on_real_features_is_proved_and_accepted():
@@ -249,7 +257,9 @@ def test_a_session_is_read_from_its_bytes_or_its_file_and_can_be_pickled(tmp_pat
 def saved_in_two_files(folder):
     folder.mkdir()
     path = folder / "model.bin"
-    onnx.save(like_keras().model(), path, "protobuf", save_as_external_data=True, location="w", size_threshold=0)
+    onnx.save(
+        like_keras().model(), path, "protobuf", save_as_external_data=True, location="w", size_threshold=0
+    )
     return path
 
 

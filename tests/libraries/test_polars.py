@@ -80,7 +80,9 @@ def test_each_type_of_column_becomes_its_kind_of_feature():
     data, features = pl.DataFrame(columns), dict.fromkeys(columns, mc.Feature())
     problem = mc.Problem("whole >= 4", data=data, features=features)
     variables = compiled_of(problem).world.variables
-    assert {name: (v.kind, set(v.categories) or tuple(map(float, v.bounds))) for name, v in variables.items()} == {
+    assert {
+        name: (v.kind, set(v.categories) or tuple(map(float, v.bounds))) for name, v in variables.items()
+    } == {
         "whole": ("integer", (1, 5)),
         "short": ("integer", (1, 5)),
         "real": ("real", (0.5, 2.5)),
@@ -146,7 +148,9 @@ def test_a_model_fitted_on_polars_accepts_the_plans_as_polars_frames(name):
         texts = rows.astype({name: object for name in zoo.LABELS if name in rows})
         return model.predict(pl.from_pandas(texts).cast(dict(frame.schema))) == 1
 
-    setup = Setup(model, TABLE[frame.columns], None, {name: ZOO_DOMAINS[name] for name in frame.columns}, judge)
+    setup = Setup(
+        model, TABLE[frame.columns], None, {name: ZOO_DOMAINS[name] for name in frame.columns}, judge
+    )
     features = compiled_of(Setup.problem.func(setup)).declared.features
     setup.problem = mc.Problem(model, data=frame, features=features)
     check_thresholds(setup)

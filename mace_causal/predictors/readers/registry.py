@@ -10,6 +10,8 @@ from mace_causal.predictors.readers import (
     imbalanced_learn,
     interpret,
     lightgbm,
+    mlflow,
+    onnx,
     sklearn_boosting,
     sklearn_calibration,
     sklearn_curves,
@@ -17,8 +19,10 @@ from mace_causal.predictors.readers import (
     sklearn_forests,
     sklearn_isolation,
     sklearn_linear,
+    sklearn_svm,
     sklearn_transformers,
     sklearn_wrappers,
+    statsmodels,
     xgboost,
 )
 from mace_causal.predictors.readers.kinds import Family, FileFormat, Library, Transformer, Wrapper, named
@@ -62,6 +66,9 @@ LIBRARIES: tuple[Library, ...] = (
         (_LIGHTGBM, replace(_LIGHTGBM, types=("lightgbm.Booster",), adapt=lightgbm.adapt, file=None)),
     ),
     imbalanced_learn.LIBRARY,
+    statsmodels.LIBRARY,
+    onnx.LIBRARY,
+    mlflow.LIBRARY,
 )
 
 ISOLATION_FOREST = "sklearn.ensemble.IsolationForest"
@@ -87,6 +94,7 @@ FAMILIES = (
         + named("sklearn.svm", "LinearSVR"),
         sklearn_linear.read_linear_regressor,
     ),
+    *sklearn_svm.FAMILIES,
     Family(
         named("sklearn.neural_network", "MLPClassifier MLPRegressor"),
         sklearn_linear.read_perceptrons,

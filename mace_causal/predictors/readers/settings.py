@@ -38,6 +38,9 @@ _PREDICTING = {
     "PassiveAggressiveClassifier": "loss",
     "SGDRegressor": "loss",
     "LinearSV?": "loss multi_class",
+    # A linear kernel has no use for degree, gamma or coef0, nor two classes for the shape or the ties.
+    "*SV[CR]": "kernel degree gamma coef0 nu shrinking cache_size probability decision_function_shape "
+    "break_ties",
     "TweedieRegressor": "power link=auto|identity|log",
     "MLP*": "activation=identity|relu|tanh|logistic loss=log_loss|squared_error|poisson",
     "*Tree*": "categorical_features",

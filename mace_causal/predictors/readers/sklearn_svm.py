@@ -49,7 +49,10 @@ def read_regressor(model: Any, columns: Columns, usage: ColumnUsage) -> Scores:
     return regression(_score(model, columns))
 
 
+_SPARSE = named("scipy.sparse._csr", "csr_matrix csr_array")
+"""What holds the support vectors after an encoder with sparse output."""
+
 FAMILIES = (
-    Family(named("sklearn.svm", "SVC NuSVC"), read_classifier),
-    Family(named("sklearn.svm", "SVR NuSVR"), read_regressor),
+    Family(named("sklearn.svm", "SVC NuSVC"), read_classifier, trusted_types=_SPARSE),
+    Family(named("sklearn.svm", "SVR NuSVR"), read_regressor, trusted_types=_SPARSE),
 )

@@ -119,6 +119,7 @@ def _coded(factor: Factor, given: Column | Mixture, usage: ColumnUsage) -> Colum
     usage.learn(column, factor.levels)
     usage.check_spelling(column, factor.levels, "formula")
     usage.encoded.add(column.source)
+    usage.closed.add(column.source)
     values = dict(zip(factor.levels, factor.coding, strict=True))
     usage.require(column, column.where(values.__contains__), "formula")
     return column.holding(np.array([values.get(level, 0.0) for level in column.levels]))
