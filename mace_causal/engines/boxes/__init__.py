@@ -1,12 +1,13 @@
-"""Branch and bound over boxes of feature space, for tree ensembles. See docs/box-search.md."""
+"""Branch and bound over boxes of feature space, for sums of trees and ramps. See docs/box-search.md."""
 
 import math
 
 from mace_causal.engines import milp, smt
+from mace_causal.engines.boxes.members import along_features, in_boxes, suits_boxes
 from mace_causal.engines.protocol import Answer, Engine, SlipSearch
 from mace_causal.engines.relaxations import Relaxations
 from mace_causal.predictors.conditions import Condition, Predictor
-from mace_causal.predictors.forms import Form, Trees
+from mace_causal.predictors.forms import Form
 from mace_causal.runtime.deadline import CLOCK, Deadline
 from mace_causal.semantics.query import Query
 from mace_causal.spec.numbers import Bound
@@ -16,12 +17,16 @@ _MANY_NODES = 1000
 
 def objection(query: Query) -> str | None:
     """Why the engine cannot take the query."""
-    return None if _by_trees(query.conditions[0]) else "it takes only trees and tree ensembles"
+    return None if in_boxes(query.conditions[0]) else "it takes only trees, scorecards and ensembles of them"
 
 
 def is_suited(query: Query) -> bool:
-    """Boxes fit splits badly that run across several features, and they cannot bound a network."""
-    return all(form.is_axis_aligned or form.is_affine for form in query.forms)
+    """Beside the model, boxes can take any linear condition, but they cannot bound a network."""
+    model, *others = (c for c in query.conditions if isinstance(c, Predictor))
+    return suits_boxes(model.decision) and all(
+        suits_boxes(other.decision) or (other.decision.form.is_affine and not other.decision.form.is_curved)
+        for other in others
+    )
 
 
 def is_large(form: Form) -> bool:
@@ -34,7 +39,7 @@ def start(query: Query, deadline: Deadline) -> Engine:
     with CLOCK.stopped():
         from mace_causal.engines.boxes.engine import BoxSearch
 
-    model = _by_trees(query.conditions[0])
+    model = in_boxes(query.conditions[0])
     assert model is not None
     search = BoxSearch(query, model.decision, deadline)
     with CLOCK.stopped():
@@ -49,7 +54,7 @@ def any_plan(query: Query, deadline: Deadline, effort: float) -> Answer:
         from mace_causal.engines.boxes.cutoffs import GrowingCutoff
         from mace_causal.engines.boxes.grid import has_grid
 
-    model = _by_trees(query.conditions[0])
+    model = in_boxes(query.conditions[0])
     assert model is not None
     if is_large(model.decision.form) and has_grid(model.decision):
         answer = search_by_score(query, model.decision, deadline, effort)
@@ -66,9 +71,9 @@ def start_robust(query: Query, deadline: Deadline, proved: Bound) -> Engine:
     def reference() -> Engine:
         return Relaxations(milp.start if milp.is_suited(query) else smt.start, query, deadline)
 
-    model = _by_trees(query.conditions[0])
+    model = in_boxes(query.conditions[0])
     assert model is not None
-    if not model.decision.form.is_axis_aligned:
+    if not along_features(model):
         return reference()
     search = RobustBoxSearch(query, model, deadline, proved, reference)
     with CLOCK.stopped():
@@ -78,16 +83,10 @@ def start_robust(query: Query, deadline: Deadline, proved: Bound) -> Engine:
 
 def slip_search(query: Query, condition: Condition) -> SlipSearch:
     """A cut-off on a softmax does not come apart into one question for each output, so it takes formulas."""
-    model, in_formulas = _by_trees(condition), smt.slip_search(query, condition)
-    if model is None or not model.decision.form.is_axis_aligned or model.decision.odds is not None:
+    model, in_formulas = along_features(condition), smt.slip_search(query, condition)
+    if model is None or model.decision.odds is not None:
         return in_formulas
     with CLOCK.stopped():
         from mace_causal.engines.boxes.rejected_landings import SlipsInBoxes
 
     return SlipsInBoxes(query, model.decision, in_formulas)
-
-
-def _by_trees(condition: Condition) -> Predictor | None:
-    return (
-        condition if isinstance(condition, Predictor) and isinstance(condition.decision.form, Trees) else None
-    )

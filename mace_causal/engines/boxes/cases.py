@@ -14,6 +14,7 @@ from mace_causal.engines.boxes.kernel.arrays import Program
 from mace_causal.engines.boxes.kernel.box import low_end
 from mace_causal.engines.boxes.kernel.landings import moved_edge
 from mace_causal.engines.boxes.lowering import Layout
+from mace_causal.engines.boxes.members import along_features, members_of
 from mace_causal.engines.boxes.rejected_landings import SlipProgram, SlipsInBoxes
 from mace_causal.engines.boxes.scenario_program import ScenarioProgram
 from mace_causal.engines.protocol import Undecided
@@ -43,7 +44,9 @@ class Case:
     def landing(self, program: Program, point: Floats) -> State:
         """Values that reach the same leaves as a point does under this case."""
         state = dict(self.program.scenario.person.old)
-        for (name, cuts), index in zip(self.model.decision.form.cuts().items(), program.axes, strict=True):
+        for (name, cuts), index in zip(
+            members_of(self.model.decision).trees.cuts().items(), program.axes, strict=True
+        ):
             if index < 0:
                 continue
             variable, cuts = program.variables[index], np.unique(cuts[np.isfinite(cuts)])
@@ -98,8 +101,7 @@ class Cases:
 
     def _trees_for(self, condition: Condition) -> Predictor:
         """Other conditions are part of a scenario's program, so their cases go with the model's own trees."""
-        is_trees = isinstance(condition, Predictor) and condition.decision.form.is_axis_aligned
-        return condition if is_trees and isinstance(condition, Predictor) else self._model
+        return along_features(condition) or self._model
 
     def _program_for(self, failing: Scenario) -> ScenarioProgram:
         """The plain scenario is a landing with no slips, so it shares the program of those that have some."""

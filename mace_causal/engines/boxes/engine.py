@@ -2,18 +2,22 @@
 
 import math
 
+from mace_causal.engines import milp, smt
 from mace_causal.engines.boxes.cutoffs import GrowingCutoff
 from mace_causal.engines.boxes.forest import forest_of
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.kernel.box import low_end
 from mace_causal.engines.boxes.lowering import Layout
+from mace_causal.engines.boxes.members import members_of
 from mace_causal.engines.boxes.workspace import SLICE, Workspace
 from mace_causal.engines.protocol import Engine
-from mace_causal.predictors.forms import Decision, Trees
+from mace_causal.predictors.forms import Decision
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed
 from mace_causal.spec.numbers import exact
+
+_MOST_SETBACKS_ON_RAMPS = 4
 
 
 class BoxSearch(GrowingCutoff):
@@ -25,16 +29,19 @@ class BoxSearch(GrowingCutoff):
     """
 
     def __init__(self, query: Query, decision: Decision, deadline: Deadline) -> None:
-        assert isinstance(decision.form, Trees)
-        layout = Layout(query, decision.form, deadline)
-        workspace = Workspace(layout.program, layout.sides, decision.form, forest_of(decision))
+        layout = Layout(query, members_of(decision).trees, deadline)
+        workspace = Workspace(layout.program, layout.sides, layout.trees, forest_of(decision))
         super().__init__(query, layout, workspace, deadline, 0)
         self._is_infeasible = False
+        self._setbacks = 0
+        """How often splitting has stalled, or has left a box to be solved exactly."""
 
     def _start_reference(self) -> Engine:
-        from mace_causal.engines.smt.engine import Smt
+        return (milp.start if milp.is_suited(self.query) else smt.start)(self.query, self.deadline)
 
-        return Smt(self.query, self.deadline)
+    def _gives_up(self) -> bool:
+        """A ramp's boundary runs through boxes without end, so solving them one by one leads nowhere."""
+        return self._setbacks >= _MOST_SETBACKS_ON_RAMPS and bool(len(self.workspace.forest.ramps))
 
     def _search(self, cutoff: float, effort: float, *, unless_found: bool = False) -> bool:
         workspace, status = self.workspace, self.workspace.status
@@ -44,6 +51,10 @@ class BoxSearch(GrowingCutoff):
             if stop == arrays.CANDIDATE:
                 self._keep(self._replayed(workspace.scratch.point, status["cost"]))
             self.deadline.check()
+            self._setbacks += stop not in (arrays.PAUSED, arrays.CANDIDATE)
+            if self._gives_up():
+                self._undecided = min(self._undecided, self.proved)
+                return True
             if stop == arrays.STALLED:
                 self._start_verifying()
                 self._begin(cutoff)
@@ -94,7 +105,7 @@ class BoxSearch(GrowingCutoff):
 
     def _is_tie_rejected(self) -> bool:
         """All of the box reaches the same leaves, so the model's word on one point holds for all."""
-        if not self.layout.trees.is_axis_aligned:
+        if not (self.layout.trees.is_axis_aligned and self.workspace.is_level()):
             return False
         point = self.workspace.scratch.point
         moved = {str(name): exact(low_end(point, row["value"])) for name, row in self.layout.rows.items()}

@@ -1,14 +1,19 @@
 """A model in the tables of the compiled search. This is done once for each model, whatever the rows."""
 
 import math
+from collections import defaultdict
 from fractions import Fraction
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from mace_causal.engines.boxes import ramps
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.kernel.arrays import Forest
-from mace_causal.predictors.forms import Decision, Trees
+from mace_causal.engines.boxes.members import Member, Slope, members_of
+from mace_causal.predictors.ensembles import scaled
+from mace_causal.predictors.forms import Decision
+from mace_causal.spec.numbers import Floats
 
 _SCORE_BITS = 34  # leaves room for the rounding of sums of shares of scores
 _FORESTS: WeakKeyDictionary[Decision, Forest] = WeakKeyDictionary()
@@ -25,37 +30,125 @@ def rejecting_forests(decision: Decision) -> list[Forest]:
     """For each output: a forest that accepts wherever that output may reject."""
     if decision not in _REJECTING:
         form, outputs = decision.form, np.eye(len(decision.strict))
-        none = np.zeros(1)
         _REJECTING[decision] = [
-            _forest(Decision(form.combined(-outputs[:, [at]], none, none), (not strict,)))
+            _forest(Decision(scaled(form, -outputs[:, [at]]), (not strict,)))
             for at, strict in enumerate(decision.strict)
         ]
     return _REJECTING[decision]
 
 
 def _forest(decision: Decision) -> Forest:
-    trees = decision.form
-    assert isinstance(trees, Trees)
+    """Without links, its sums are the margins. With them: the margin, and then each member's score."""
+    members = members_of(decision)
+    trees, (first, *linked) = members.trees, members.each
+    scales = [_scale(_size(member)) for member in linked]
+    links = [_link_table(member, float(scale[0])) for member, scale in zip(linked, scales, strict=True)]
+    scale = _scale(_size(first) + sum(link.size for link in links))
+    curves, sums = _Curves(), [(first, 0, scale)]
+    if linked:
+        sums = [(first, 1, scale), *zip(linked, range(2, len(linked) + 2), scales, strict=True)]
+        curves.links += [(0, 0)] * 2
+        curves.links += [curves.add(link.knots, ramps.link_heights(link, scale[0])) for link in links]
+    for member, output, own_scale in sums:
+        curves.add_ramps(member, trees.axes, output, own_scale)
+
     nodes = np.zeros(len(trees.axis), arrays.NODE)
     for name in arrays.NODE.names or ():
         nodes[name] = getattr(trees, name)
-    leaves, count = (trees.axis < 0)[:, None], len(trees.roots)
-    errors = np.where(leaves, trees.errors, 0.0)
-    best = np.where(errors > 0, np.nextafter(trees.values + errors, np.inf), trees.values * leaves)
-    scale = 2.0 ** (_SCORE_BITS - np.frexp(count * np.abs(best).max(axis=0, initial=0.0))[1].clip(-900))
     zeros = [
         -(Fraction(base) + Fraction(error)) * Fraction(factor)
-        for base, error, factor in zip(trees.base, trees.base_error, scale, strict=True)
+        for base, error, factor in zip(first.trees.base, first.trees.base_error, scale, strict=True)
     ]
     needed = [math.floor(z) + 1 if s else math.ceil(z) for z, s in zip(zeros, decision.strict, strict=True)]
+    error = _error(first, scale) + 3 * scale * decision.odds_error
+    for member, link, own_scale in zip(linked, links, scales, strict=True):
+        error += scale * _link_error(link, float(_error(member, own_scale)[0]))
+    scores_only = len(curves.links) - 1 if linked else 0
     return Forest(
-        nodes,
-        np.array(trees.roots, np.int64),
-        np.array(trees.left_sets, bool, order="C", ndmin=2),
-        np.ascontiguousarray(np.ceil(best * scale)),
-        np.array(needed, float),
-        3 * scale * (count * errors.max(axis=0, initial=0.0) + trees.base_error + decision.odds_error)
-        + (count + 2),
-        scale,
-        math.inf if decision.odds is None else (decision.odds + decision.odds_error) * (1 + 1e-12),
+        nodes=nodes,
+        roots=np.array(trees.roots, np.int64),
+        left_sets=np.array(trees.left_sets, bool, order="C", ndmin=2),
+        scores=np.ascontiguousarray(np.concatenate([np.ceil(_best(member) * s) for member, _, s in sums])),
+        first_sums=np.concatenate([np.full(len(member.trees.roots), at, np.int64) for member, at, _ in sums]),
+        ramps=np.array(curves.ramps, arrays.RAMP),
+        links=np.array(curves.links, arrays.LINK),
+        knots=np.concatenate([np.zeros(0), *curves.knots]),
+        heights=np.concatenate([np.zeros(0), *curves.heights]),
+        needed=np.append(np.array(needed, float), [-math.inf] * scores_only),
+        error=np.append(error, [0.0] * scores_only),
+        scale=np.append(scale, [1.0] * scores_only),
+        odds=math.inf if decision.odds is None else (decision.odds + decision.odds_error) * (1 + 1e-12),
     )
+
+
+class _Curves:
+    """The ramps and links of a forest, whose tables lie one after another."""
+
+    def __init__(self) -> None:
+        self.knots: list[Floats] = []
+        self.heights: list[Floats] = []
+        self.ramps: list[tuple[int, int, int, int, bool]] = []
+        self.links: list[tuple[int, int]] = []
+
+    def add(self, knots: Floats, heights: Floats) -> tuple[int, int]:
+        """Returns where the table begins and ends. Knots within a level stretch are left out."""
+        changes = heights[1:] != heights[:-1]
+        kept = np.append(True, changes) | np.append(changes, True)
+        first = sum(map(len, self.knots))
+        self.knots.append(knots[kept])
+        self.heights.append(heights[kept])
+        return first, first + int(kept.sum())
+
+    def add_ramps(self, member: Member, axes: tuple[object, ...], first_sum: int, scale: Floats) -> None:
+        by_feature: dict[str, list[Slope]] = defaultdict(list)
+        for slope in member.slopes:
+            by_feature[slope.term.feature].append(slope)
+        for name, slopes in by_feature.items():
+            for output, factor in enumerate(scale):
+                for rises, knots, heights in ramps.ramps_of(slopes, output, factor):
+                    self.ramps.append(
+                        (axes.index(name), first_sum + output, *self.add(knots, heights), rises)
+                    )
+
+
+def _best(member: Member) -> Floats:
+    """By node and output: the most that the library can make of a leaf."""
+    trees = member.trees
+    leaves = (trees.axis < 0)[:, None]
+    return np.where(
+        leaves & (trees.errors > 0), np.nextafter(trees.values + trees.errors, np.inf), trees.values * leaves
+    )
+
+
+def _size(member: Member) -> Floats:
+    """By output: about the largest that its sum can be."""
+    size = len(member.trees.roots) * np.abs(_best(member)).max(axis=0, initial=0.0)
+    for slope in member.slopes:
+        size = size + np.abs(slope.weights) * ramps.table_of(slope.term).size
+    return np.asarray(size + np.abs(member.trees.base) if member.slopes else size)
+
+
+def _scale(size: Floats) -> Floats:
+    return np.asarray(2.0 ** (_SCORE_BITS - np.frexp(size)[1].clip(-400)))
+
+
+def _error(member: Member, scale: Floats) -> Floats:
+    """By output: about how far the library's own sum may be below ours."""
+    trees, count = member.trees, len(member.trees.roots)
+    error = count * np.where((trees.axis < 0)[:, None], trees.errors, 0.0).max(axis=0, initial=0.0)
+    for slope in member.slopes:
+        share = slope.weight_error + ramps.CLOSENESS * np.abs(slope.weights)
+        error = error + share * ramps.table_of(slope.term).size
+    return np.asarray(3 * scale * (error + trees.base_error) + (count + 4 * len(member.slopes) + 2))
+
+
+def _link_table(member: Member, scale: float) -> ramps.Table:
+    assert member.link is not None
+    base, error = member.trees.base[0], member.trees.base_error[0]
+    return ramps.link_table(member.link, math.nextafter(base + error, math.inf) if error else base, scale)
+
+
+def _link_error(link: ramps.Table, score_error: float) -> float:
+    usual = np.abs(link.values) <= link.size
+    drops = link.values - np.interp(link.knots - score_error, link.knots, link.values)
+    return float((drops + 3 * link.errors)[usual].max(initial=0.0))

@@ -16,11 +16,12 @@ from mace_causal.engines.boxes.kernel.box import high_side, low_side
 from mace_causal.engines.boxes.kernel.branching import explore
 from mace_causal.engines.boxes.kernel.worst_landing import worsen
 from mace_causal.engines.boxes.landings import Landings, in_causal_order
+from mace_causal.engines.boxes.members import members_of
 from mace_causal.engines.boxes.tape import NO_FIELDS, Row, Sum, Tape
 from mace_causal.engines.boxes.workspace import SLICE, Workspace
 from mace_causal.engines.protocol import SlipSearch, Undecided
 from mace_causal.engines.worst_corner import NO_SLIP, ends_of
-from mace_causal.predictors.forms import Decision, Trees
+from mace_causal.predictors.forms import Decision
 from mace_causal.runtime.deadline import CLOCK, Deadline
 from mace_causal.semantics.counterfactual import Impossible, simulate
 from mace_causal.semantics.query import Query
@@ -45,9 +46,9 @@ class SlipProgram:
     """Every landing in one scenario. The plan is a parameter: it is written into the first registers."""
 
     def __init__(self, query: Query, scenario: Scenario, decision: Decision) -> None:
-        assert isinstance(decision.form, Trees)
-        self.query, self.scenario, self._decision, self._form = query, scenario, decision, decision.form
-        wanted = {*query.statement(scenario).assignments, *decision.form.axes}
+        self.query, self.scenario, self._decision = query, scenario, decision
+        self._form = members_of(decision).trees
+        wanted = {*query.statement(scenario).assignments, *self._form.axes}
         self.names = in_causal_order(scenario, {name for name in wanted if isinstance(name, str)})
         tape = Tape(scenario.person.old, self._takes, query.intervening_on)
         self.joints = {name: tape.register(0.0, 0.0, whole=True) for name in query.joint_actions}
@@ -55,7 +56,7 @@ class SlipProgram:
         landings = Landings(tape, query, scenario, self.owners, 0)
         for name in self.names:
             landings.add(name)
-        axes = [landings.index.get(str(axis), -1) for axis in decision.form.axes]
+        axes = [landings.index.get(str(axis), -1) for axis in self._form.axes]
         program = tape.program(landings.rows.values(), 0, axes)
         self.program = program._replace(root=program.blank)
         self._no_plan, self._rows = program.blank.copy(), landings.rows

@@ -18,11 +18,11 @@ from mace_causal.engines.boxes.cutoffs import GrowingCutoff
 from mace_causal.engines.boxes.forest import forest_of
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.lowering import Layout
+from mace_causal.engines.boxes.members import members_of
 from mace_causal.engines.boxes.scenario_program import Handover
 from mace_causal.engines.boxes.workspace import SLICE, Workspace
 from mace_causal.engines.protocol import Engine
 from mace_causal.predictors.conditions import Predictor
-from mace_causal.predictors.forms import Trees
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed
@@ -59,6 +59,11 @@ class _Level:
     def landing(self) -> State:
         return self.case.landing(self.workspace.program, self.workspace.scratch.point)
 
+    def is_near_tie(self) -> bool:
+        if self.workspace.has_curves:
+            return self.workspace.is_point_near_tie()
+        return self.case.model.verdict(self.landing()) is None
+
 
 class RobustBoxSearch(GrowingCutoff):
     first_growth = 1.25
@@ -72,12 +77,11 @@ class RobustBoxSearch(GrowingCutoff):
         reference: Callable[[], Engine],
     ) -> None:
         assert isinstance(query.adversary, ScenarioAdversary)
-        assert isinstance(model.decision.form, Trees)
         self._new_reference = reference
         others = {name for scenario in query.scenarios for name in query.statement(scenario).assignments}
         others.update(name for condition in query.conditions for name in condition.features)
         present = [name for name in query.world.parents if name in others and query.old[name] is not None]
-        layout = Layout(query, model.decision.form, deadline, present)
+        layout = Layout(query, members_of(model.decision).trees, deadline, present)
         self._cases = Cases(layout, query, query.adversary, model)
         self._spare: dict[object, list[Workspace]] = defaultdict(list)
         self._status = np.zeros(1, arrays.STATUS)
@@ -143,7 +147,7 @@ class RobustBoxSearch(GrowingCutoff):
         cost = float(status["cost"])
         if found := self._replayed(point, cost):
             self._keep(found, cost, level)
-        elif level.case.model.verdict(level.landing()) is not None:
+        elif not level.is_near_tie():
             self._leave_undecided(level)
         return None
 
@@ -205,11 +209,10 @@ class RobustBoxSearch(GrowingCutoff):
     def _is_tie_rejected(self, level: _Level) -> bool:
         """All of the box lands on the same leaves, so the model's word on one landing holds for all."""
         model, state = level.case.model, level.landing()
-        return not (model.objection(state) or model.judge([state])[0])
+        return level.workspace.is_level() and not (model.objection(state) or model.judge([state])[0])
 
     def _workspace_for(self, case: Case, aims: tuple[Floats, ...]) -> Workspace:
-        form, spare = case.model.decision.form, self._spare[case.program, case.model, len(aims)]
-        assert isinstance(form, Trees)
+        form, spare = members_of(case.model.decision).trees, self._spare[case.program, case.model, len(aims)]
         program = case.program.program(form, aims)
         if spare:
             spare[-1].program = program

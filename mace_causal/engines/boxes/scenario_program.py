@@ -9,6 +9,7 @@ from mace_causal.engines.boxes.kernel.arrays import Program
 from mace_causal.engines.boxes.kernel.box import low_side
 from mace_causal.engines.boxes.landings import Landings, in_causal_order
 from mace_causal.engines.boxes.lowering import Layout
+from mace_causal.engines.boxes.members import in_boxes, members_of
 from mace_causal.engines.boxes.tape import Row, Tape
 from mace_causal.predictors.conditions import Condition
 from mace_causal.predictors.forms import Network, Trees
@@ -40,8 +41,12 @@ class ScenarioProgram:
     def __init__(self, layout: Layout, query: Query, scenario: Scenario, conditions: list[Condition]) -> None:
         self.scenario, self._layout, self._query = scenario, layout, query
         # Text rules and linear models become constraints. Networks are left out, which is generous.
-        self._constraints = [c for c in conditions if all(form.is_affine for form in c.forms)]
+        self._constraints = [
+            c for c in conditions if all(form.is_affine for form in c.forms) and not in_boxes(c)
+        ]
         self._predicates = [predicate.tree for c in conditions for predicate in c.predicates]
+        models = filter(None, map(in_boxes, query.conditions))
+        self._sloped = {name for model in models for name in members_of(model.decision).sloped}
         self._tape, self._rows = layout.tape.branch(), list[Row]()
         self._copies: list[tuple[Program, dict[str, int]]] = []
         self._programs: dict[tuple[Trees, int], Program] = {}
@@ -102,6 +107,7 @@ class ScenarioProgram:
                 continue
             # Children must see the same landing as the trees. Moved cuts give that only in whole numbers.
             moves_cuts = not (is_driven or row["levels"] or (name in read and not landings.is_round(name)))
+            moves_cuts = moves_cuts and name not in self._sloped
             landings.add(name, moves_cuts=moves_cuts, has_step=name in read or not moves_cuts)
             if not moves_cuts:
                 row["landing"] = len(tape.steps) - 1

@@ -7,6 +7,7 @@ import numpy as np
 
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.kernel.arrays import PARTS, Forest, Leaves, Program, Records, Scratch, Stack
+from mace_causal.engines.boxes.kernel.box import width
 from mace_causal.engines.boxes.kernel.branching import explore
 from mace_causal.predictors.forms import Trees
 from mace_causal.spec.numbers import Floats
@@ -39,6 +40,22 @@ class Workspace:
         """The box in hand."""
         return np.array(self.stack.boxes[self.status["depth"]])
 
+    @property
+    def has_curves(self) -> bool:
+        return bool(len(self.forest.knots))
+
+    def is_point_near_tie(self) -> bool:
+        """Whether the box's point is accepted by no more than the tables may be off."""
+        return bool((self.scratch.sums[arrays.AT_POINT] - self.forest.error < self.forest.needed).any())
+
+    def is_level(self) -> bool:
+        """Whether the box in hand holds just one value of each feature that has a ramp."""
+        variables = self.program.axes[self.forest.ramps["axis"]]
+        box = self.stack.boxes[self.status["depth"]]
+        return not any(
+            width(box, value) for value in self.program.variables["value"][variables[variables >= 0]]
+        )
+
     def begin(self, cutoff: float, box: Floats | None = None) -> None:
         status = self.status
         status["cutoff"], status["depth"], status["stalls"] = cutoff, 0, 0
@@ -65,12 +82,12 @@ class Workspace:
         return Leaves(
             order=np.empty(count, np.uint32),
             starts=np.empty(len(self.forest.roots), np.int64),
-            scores=np.empty((count, len(self.forest.needed))),
+            scores=np.empty((count, self.forest.scores.shape[1])),
             conditions=np.empty(count + 1, np.uint32),
             sides=np.empty(room, np.uint32),
             edges=np.empty(room),
             unmet=np.empty(count, np.int64),
-            credits=np.empty(room, arrays.CREDIT),
+            credits=np.empty(room + PARTS * len(self.forest.ramps), arrays.CREDIT),
         )
 
 
@@ -90,11 +107,14 @@ def new_scratch(
         point_paid=np.zeros(len(program.variables), arrays.PAID),
         move_costs=np.zeros(sides, arrays.MOVE_COST),
         sums=np.zeros((3, outputs)),
-        point_scores=np.zeros((trees, outputs)),
+        point_scores=np.zeros((trees, forest.scores.shape[1])),
         tree_gains=np.zeros((sides, PARTS)),
         gains=np.zeros((sides, PARTS)),
         combined=np.zeros((sides + 2, PARTS)),
         gaining_sides=np.zeros(sides, np.int64),
+        members=np.zeros(len(forest.links), arrays.MEMBER),
+        member_sides=np.zeros((len(forest.links), sides), np.int64),
+        member_gains=np.zeros((len(forest.links), sides, PARTS)),
         last_tree=np.zeros(sides, np.int64),
         path=np.zeros(sides),
         trail=np.empty(2 * depth + sides, arrays.TRAIL),

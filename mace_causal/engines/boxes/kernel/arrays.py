@@ -94,6 +94,17 @@ VARIABLES = _record(
 
 NODE = _record(cut=float, axis=np.int32, left=np.int32, right=np.int32, left_set=np.int32, missing_left=bool)
 
+# A score that only rises, or only falls, along one axis. Its knots and heights run from `first` up to `last`.
+RAMP = _record(axis=int, output=int, first=int, last=int, rises=bool)
+
+# What a member adds to the margin, by its score. It rises.
+LINK = _record(first=int, last=int)
+
+MEMBER = _record(
+    most=float,  # the most that its score can be within the budget
+    listed=int,  # along how many sides it can gain
+)
+
 # What one variable's action costs under the norms that add up, and its size for those that do not.
 PAID = _record(cost=float, size=float)
 
@@ -165,6 +176,13 @@ class Forest(NamedTuple):
     roots: Ints
     left_sets: Bools
     scores: Floats
+    first_sums: Ints
+    """By tree: the output to which the first of its scores adds."""
+    ramps: Records
+    links: Records
+    """By output, or empty. If there are any, output 0 is the margin, and the others are members' scores."""
+    knots: Floats
+    heights: Floats
     needed: Floats
     """By output: no lower sum is accepted."""
     error: Floats
@@ -222,6 +240,10 @@ class Scratch(NamedTuple):
     combined: Floats
     """Row k: the most that the first k gaining sides gain together, by part of the budget."""
     gaining_sides: Ints
+    members: Records
+    member_sides: Ints
+    member_gains: Floats
+    """By member of a model with links: its own `gaining_sides` and `gains`."""
     last_tree: Ints
     """By side: the last tree that added to its gains, or -1."""
     path: Floats

@@ -8,10 +8,12 @@ from . import arrays
 from .arrays import Floats, Forest, Leaves, Program, Record, Scratch, Stack
 from .box import copy
 from .jit import compiled, entry, inlined, phase
-from .knapsack_bound import knapsack_bound
+from .knapsack_bound import knapsack_bound, parts_per_cost, tabulate_gains
 from .leaves import collect_leaves, prune_leaves, set_move_costs
+from .linked_bound import tabulate_linked_gains
 from .points import cheapest_point
 from .propagation import least_cost, propagate
+from .ramps import any_ramp_edge
 from .splitting import any_leaf_edge, branching_register, far_half, most_underestimated, split
 
 _LOOSE = 0.6
@@ -70,6 +72,8 @@ def explore(
                 return arrays.ACCEPTED_BOX
             side, edge = any_leaf_edge(leaves, stack, scratch)
         if side < 0:
+            side, edge = any_ramp_edge(program, forest, stack.boxes[status.depth], scratch)
+        if side < 0:
             return arrays.NEAR_TIE if by_leaves else arrays.STALLED
         split(program, stack, status.depth, side, edge)
         status.depth += 1
@@ -100,7 +104,7 @@ def _prune(program: Program, forest: Forest, leaves: Leaves, stack: Stack, scrat
     """Drop the leaves that are out of reach, and the box if the best of the rest are not accepted."""
     status, outcome = scratch.status[0], arrays.EMPTY
     if status.bound < math.inf:
-        outcome = prune_leaves(program, leaves, stack, scratch, _slack(status))
+        outcome = prune_leaves(program, forest, leaves, stack, scratch, _slack(status))
     if outcome == arrays.EMPTY or _failing_output(forest, scratch.sums[arrays.GREATEST], 0.0) >= 0:
         status.depth, status.replayed = status.depth - 1, False
         return arrays.EMPTY
@@ -134,7 +138,13 @@ def _prune_by_knapsack(
         shortfall = _needed(forest, sums[arrays.GREATEST], failing) - sums[arrays.AT_POINT, failing]
     if not shortfall > 0:
         return True, -1, 0.0
-    outcome, side, edge = knapsack_bound(program, leaves, stack, scratch, failing, shortfall, _slack(status))
+    box, scale = stack.boxes[status.depth], parts_per_cost(_slack(status))
+    if len(forest.links):
+        noted, listed, shortfall = tabulate_linked_gains(program, forest, leaves, stack, scratch, scale)
+    else:
+        none = int(np.int64(0))  # a literal 0 would have the function compiled twice
+        noted, listed = tabulate_gains(program, forest, leaves, stack, scratch, failing, scale, none)
+    outcome, side, edge = knapsack_bound(program, leaves, box, scratch, noted, listed, shortfall, scale)
     if outcome == arrays.EMPTY:
         status.depth -= 1
     return outcome == arrays.KEPT, side, edge

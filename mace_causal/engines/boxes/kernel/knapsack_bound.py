@@ -9,10 +9,11 @@ import math
 
 import numpy as np
 
-from .arrays import EMPTY, KEPT, NARROWED, PARTS, Floats, Leaves, Program, Record, Scratch, Stack
-from .box import opposite, register_of, tighten
+from .arrays import EMPTY, KEPT, NARROWED, PARTS, Floats, Forest, Leaves, Program, Record, Scratch, Stack
+from .box import farthest, opposite, register_of, tighten
 from .jit import compiled, inlined, phase
 from .leaves import extra_cost
+from .ramps import edge_between, gaining_side, height_at_edge
 
 
 @phase
@@ -41,21 +42,31 @@ def _credit_leaf(
 
 
 @compiled
-def _tabulate_gains(
-    program: Program, leaves: Leaves, stack: Stack, scratch: Scratch, output: int, scale: float
+def tabulate_gains(
+    program: Program,
+    forest: Forest,
+    leaves: Leaves,
+    stack: Stack,
+    scratch: Scratch,
+    output: int,
+    scale: float,
+    noted: int,
 ) -> tuple[int, int]:
-    """Fill in `gains`. Returns how many credits were noted, and how many `gaining_sides` are listed."""
+    """Fill in `gains`. Returns how many credits are then noted, and how many `gaining_sides` are listed."""
     tree_gains, gains, last_tree = scratch.tree_gains, scratch.gains, scratch.last_tree
     counts = stack.counts[scratch.status[0].depth]
-    noted = listed = 0
+    listed = 0
     last_tree[:] = -1
     for tree in range(len(counts)):
-        first, at_point, before = leaves.starts[tree], scratch.point_scores[tree, output], noted
+        column = output - forest.first_sums[tree]
+        if not 0 <= column < leaves.scores.shape[1]:
+            continue
+        first, at_point, before = leaves.starts[tree], scratch.point_scores[tree, column], noted
         # Leaves that need few moves come first, as their gains often cover the others.
         for unmet in range(1, 4):
             for at in range(first, first + counts[tree]):
                 leaf = leaves.order[at]
-                gain = leaves.scores[leaf, output] - at_point
+                gain = leaves.scores[leaf, column] - at_point
                 if gain > 0 and min(leaves.unmet[leaf], 3) == unmet:
                     noted = _credit_leaf(program, leaves, scratch, leaf, gain, scale, noted)
         for index in range(before, noted):
@@ -68,7 +79,61 @@ def _tabulate_gains(
                 for part in range(PARTS):
                     gains[side, part] += tree_gains[side, part]
                     tree_gains[side, part] = 0.0
+    box = stack.boxes[scratch.status[0].depth]
+    for ramp in forest.ramps:
+        side = gaining_side(program, ramp)
+        if ramp.output != output or side < 0:
+            continue
+        if last_tree[side] < 0:
+            gains[side, :] = 0.0
+        before, noted = noted, _credit_ramp(program, forest, leaves, scratch, box, ramp, scale, noted)
+        if noted > before and last_tree[side] < 0:
+            scratch.gaining_sides[listed], listed, last_tree[side] = side, listed + 1, len(counts)
     return noted, listed
+
+
+@phase
+def _credit_ramp(
+    program: Program,
+    forest: Forest,
+    leaves: Leaves,
+    scratch: Scratch,
+    box: Floats,
+    ramp: Record,
+    scale: float,
+    noted: int,
+) -> int:
+    """Add what a ramp gains with each part of the budget. Returns how many credits are then noted."""
+    side = gaining_side(program, ramp)
+    move, end = scratch.move_costs[side], farthest(box, side)
+    reached, gain, here = move.start, 0.0, height_at_edge(forest, ramp, move.start)
+    if not height_at_edge(forest, ramp, end) > here:
+        return noted
+    scratch.status[0].effort += PARTS
+    for part in range(PARTS):
+        edge = min(_reach(move, (part + 1) / scale), end) if scale else end
+        edge = np.floor(edge) if program.whole[register_of(side)] else edge
+        more = height_at_edge(forest, ramp, edge) - here - gain if edge > reached else 0.0
+        if more > 0:
+            credit = leaves.credits[noted]
+            credit.side, credit.part, credit.gain = side, part, more
+            credit.edge = edge_between(program, side, reached, edge)
+            reached, gain, noted = edge, gain + more + 1e-13 * abs(here), noted + 1
+        scratch.gains[side, part] += gain
+    return noted
+
+
+@compiled
+def _reach(move: Record, budget: float) -> float:
+    """No edge past this adds so little to the box's bound."""
+    funds = budget - move.fixed
+    if move.free == math.inf or (funds >= 0 and not (move.slope or move.curvature)):
+        return math.inf
+    if funds < 0:
+        return float(move.free)
+    length = 2 * funds / (move.slope + math.sqrt(move.slope**2 + 4 * move.curvature * funds) + 1e-300)
+    far = _edge_at(move, length * (1 + 1e-12))
+    return float(max(far + 1e-14 * (abs(far) + abs(move.base)), move.free))
 
 
 @inlined
@@ -112,24 +177,39 @@ def _narrow_side(
 
 
 @compiled
+def greatest_gain(scratch: Scratch, listed: int) -> float:
+    """The most that the listed sides gain together. Fills in `combined`."""
+    combined = scratch.combined
+    combined[0, :] = 0.0
+    for at in range(listed):
+        _combine(scratch.gains[scratch.gaining_sides[at]], combined[at], combined[at + 1])
+    return float(combined[listed, PARTS - 1])
+
+
+@inlined
+def parts_per_cost(slack: float) -> float:
+    return PARTS * (1 - 1e-9) / max(slack, 1e-100)
+
+
+@compiled
 def knapsack_bound(
     program: Program,
     leaves: Leaves,
-    stack: Stack,
+    box: Floats,
     scratch: Scratch,
-    output: int,
+    noted: int,
+    listed: int,
     shortfall: float,
-    slack: float,
+    scale: float,
 ) -> tuple[int, int, float]:
     """What becomes of a box whose point scores too little and, if it is KEPT, a side and edge to split at."""
-    scale = PARTS * (1 - 1e-9) / max(slack, 1e-100)
-    noted, listed = _tabulate_gains(program, leaves, stack, scratch, output, scale)
-    gains, sides, combined = scratch.gains, scratch.gaining_sides, scratch.combined
-    box, shortfall = stack.boxes[scratch.status[0].depth], shortfall - 0.5
-    combined[0, :] = 0.0
-    for at in range(listed):
-        _combine(gains[sides[at]], combined[at], combined[at + 1])
-    if combined[listed, PARTS - 1] < shortfall:
+    gains, sides, combined, shortfall = (
+        scratch.gains,
+        scratch.gaining_sides,
+        scratch.combined,
+        shortfall - 0.5,
+    )
+    if greatest_gain(scratch, listed) < shortfall:
         return EMPTY, -1, 0.0
     # Keep each side to the parts of the budget with which the others can still make up the rest.
     later, others = combined[listed], combined[listed + 1]

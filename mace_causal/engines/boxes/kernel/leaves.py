@@ -22,6 +22,7 @@ from .box import (
 from .jit import compiled, inlined, phase
 from .landings import aim_of, landing_end, moved_edge
 from .propagation import shift_cost
+from .ramps import add_curves
 
 
 @compiled
@@ -101,6 +102,12 @@ def _add_condition(
 
 
 @inlined
+def is_left(forest: Forest, node: Record, position: int) -> bool:
+    """For a node that splits on categories. Those past the end of its set go right."""
+    return bool(position < forest.left_sets.shape[1] and forest.left_sets[node.left_set, position])
+
+
+@inlined
 def _take_branch(
     program: Program, forest: Forest, scratch: Scratch, count: int, node: Record, left: bool
 ) -> tuple[int, float]:
@@ -121,14 +128,14 @@ def _take_branch(
         return _add_condition(program, scratch, count, upper if left else lower, -cut if left else above)
     first, last = variable.levels, -1
     for at in range(variable.levels):
-        if forest.left_sets[node.left_set, at] == left and allows(scratch.path, variable, at):
+        if is_left(forest, node, at) == left and allows(scratch.path, variable, at):
             first, last = min(first, at), at
     count, rise = _add_condition(program, scratch, count, lower, float(first))
     count, fall = _add_condition(program, scratch, count, upper, -float(last))
     cost = rise + fall
     for at in range(variable.levels):
         matters = first < at < last or (variable.nominal and at == variable.old)
-        if matters and forest.left_sets[node.left_set, at] != left:
+        if matters and is_left(forest, node, at) != left:
             side = high_side(category(variable.value, at))
             count, extra = _add_condition(program, scratch, count, side, 0.0)
             cost += extra
@@ -139,7 +146,7 @@ def _take_branch(
 def _store_leaf(forest: Forest, leaves: Leaves, scratch: Scratch, leaf: int, node: int, count: int) -> None:
     """List a leaf, with the tightest condition that its path puts on each side."""
     leaves.order[leaf], stored = leaf, int(leaves.conditions[leaf])
-    for output in range(len(forest.needed)):
+    for output in range(leaves.scores.shape[1]):
         leaves.scores[leaf, output] = forest.scores[node, output]
     for at in range(count):
         mark = scratch.trail[at]
@@ -218,33 +225,37 @@ def _drop_out_of_reach(
 
 
 @phase
-def _fix_leaf(leaves: Leaves, box: Floats, fixed_scores: Floats, leaf: int) -> bool:
+def _fix_leaf(leaves: Leaves, box: Floats, fixed_scores: Floats, first_sum: int, leaf: int) -> bool:
     """Cut the box down to a tree's last leaf, and say whether anything is left."""
     for condition in range(leaves.conditions[leaf], leaves.conditions[leaf + 1]):
         side = leaves.sides[condition]
         tighten(box, side, leaves.edges[condition])
         if box[side] > farthest(box, side):
             return False
-    for output in range(len(fixed_scores)):
-        fixed_scores[output] += leaves.scores[leaf, output]
+    for output in range(leaves.scores.shape[1]):
+        fixed_scores[first_sum + output] += leaves.scores[leaf, output]
     return True
 
 
 @phase
-def _add_scores(leaves: Leaves, scratch: Scratch, tree: int, first: int, last: int, own: int) -> None:
+def _add_scores(
+    leaves: Leaves, scratch: Scratch, tree: int, first_sum: int, first: int, last: int, own: int
+) -> None:
     for output in range(leaves.scores.shape[1]):
         least, most = math.inf, -math.inf
         for at in range(first, last):
             score = leaves.scores[leaves.order[at], output]
             least, most = min(least, score), max(most, score)
         scratch.point_scores[tree, output] = least if own < 0 else leaves.scores[own, output]
-        scratch.sums[arrays.LEAST, output] += least
-        scratch.sums[arrays.AT_POINT, output] += scratch.point_scores[tree, output]
-        scratch.sums[arrays.GREATEST, output] += most
+        scratch.sums[arrays.LEAST, first_sum + output] += least
+        scratch.sums[arrays.AT_POINT, first_sum + output] += scratch.point_scores[tree, output]
+        scratch.sums[arrays.GREATEST, first_sum + output] += most
 
 
 @compiled
-def prune_leaves(program: Program, leaves: Leaves, stack: Stack, scratch: Scratch, slack: float) -> int:
+def prune_leaves(
+    program: Program, forest: Forest, leaves: Leaves, stack: Stack, scratch: Scratch, slack: float
+) -> int:
     """Drop the leaves that the box cannot reach, sum the scores of the rest, and say what became of it."""
     status, sums, outcome = scratch.status[0], scratch.sums, arrays.KEPT
     box, counts = stack.boxes[status.depth], stack.counts[status.depth]
@@ -260,14 +271,16 @@ def prune_leaves(program: Program, leaves: Leaves, stack: Stack, scratch: Scratc
             return arrays.EMPTY
         if last == first + 1:
             counts[tree] = 0
-            if not _fix_leaf(leaves, box, fixed_scores, leaves.order[first]):
+            if not _fix_leaf(leaves, box, fixed_scores, forest.first_sums[tree], leaves.order[first]):
                 return arrays.EMPTY
             outcome = arrays.NARROWED if own < 0 else outcome
         else:
             counts[tree] = last - first
-            _add_scores(leaves, scratch, tree, first, last, own)
+            _add_scores(leaves, scratch, tree, forest.first_sums[tree], first, last, own)
             outcome = min(outcome, arrays.POINT_LOST) if own < 0 else outcome
     for row in range(len(sums)):
         for output in range(len(fixed_scores)):
             sums[row, output] += fixed_scores[output]
+    status.effort += 4 * len(forest.ramps)
+    add_curves(program, forest, box, scratch.point, sums)
     return outcome

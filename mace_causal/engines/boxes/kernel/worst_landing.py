@@ -4,12 +4,14 @@ import math
 
 import numpy as np
 
-from .arrays import LANDING, Floats, Forest, Program, Record, Scratch
+from .arrays import AT_POINT, LANDING, Floats, Forest, Program, Record, Scratch
 from .box import copy, high_side, low_end, low_side, must_act, width
 from .intervals import forward
 from .jit import compiled, entry, inlined
 from .landings import landing_end
+from .leaves import is_left
 from .points import place
+from .ramps import add_curves
 
 
 @entry
@@ -44,10 +46,10 @@ def _has_room(program: Program, variable: Record) -> bool:
 
 @compiled
 def _margin(program: Program, forest: Forest, scratch: Scratch) -> float:
-    point, sums = scratch.point, scratch.sums[0]
+    point, sums = scratch.point, scratch.sums[AT_POINT]
     _land(program, point)
-    sums[:] = 0.0
-    for root in forest.roots:
+    scratch.sums[:] = 0.0
+    for tree, root in enumerate(forest.roots):
         at, node = root, forest.nodes[root]
         while node.axis >= 0:
             index = program.axes[node.axis]
@@ -55,13 +57,12 @@ def _margin(program: Program, forest: Forest, scratch: Scratch) -> float:
                 goes_left = node.missing_left
             else:
                 value = low_end(point, program.variables[index].value)
-                goes_left = (
-                    value <= node.cut if node.left_set < 0 else forest.left_sets[node.left_set, int(value)]
-                )
+                goes_left = value <= node.cut if node.left_set < 0 else is_left(forest, node, int(value))
             at = node.left if goes_left else node.right
             node = forest.nodes[at]
-        for output in range(len(sums)):
-            sums[output] += forest.scores[at, output]
+        for output in range(forest.scores.shape[1]):
+            sums[forest.first_sums[tree] + output] += forest.scores[at, output]
+    add_curves(program, forest, point, point, scratch.sums)
     least = math.inf
     for output in range(len(sums)):
         least = min(least, (sums[output] - forest.needed[output]) / forest.scale[output])
