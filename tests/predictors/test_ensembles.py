@@ -104,7 +104,7 @@ CLASSIFIERS = {
 OF_THREE_CLASSES = {
     "soft vote of three classes": lambda: vote(stump(), logistic()),
     "hard vote of three classes": lambda: vote(stump(), logistic(), voting="hard"),
-    "bag of three classes": lambda: bag(max_samples=6, count=5),
+    "bag of three classes": lambda: bag(max_samples=5, count=8),
     "stack of three classes": lambda: stack(stump(), stump(depth=1), LinearSVC()),
     "calibration of three classes": lambda: CalibratedClassifierCV(stump(), cv=2),
 }

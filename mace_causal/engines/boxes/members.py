@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -152,7 +152,7 @@ class _FeatureTree:
     """A balanced tree over the terms of one feature."""
 
     def __init__(self, form: Network, rows: list[int]) -> None:
-        self.terms, layer = [form.terms[row] for row in rows], form.layers[0]
+        self.terms, layer = [cast(Above | Is | Missing, form.terms[row]) for row in rows], form.layers[0]
         own = (len(rows) + 1) * ROUNDING * np.abs(layer.weights[rows])
         self.layer = Layer(layer.weights[rows], layer.bias, layer.weight_error[rows] + own, layer.bias_error)
         self.splits: list[tuple[float, int, bool, int, int]] = []

@@ -29,7 +29,7 @@ from mace_causal.predictors.scores import (
     either,
     regression,
 )
-from mace_causal.predictors.terms import Value
+from mace_causal.predictors.terms import Value, features_of
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.numbers import Floats
 
@@ -228,11 +228,7 @@ def read_stacking(model: Any, members: Sequence[Scores], columns: Columns) -> Sc
 
 def _is_linear_in(line: Network, stand_ins: Sequence[Value]) -> bool:
     names = {term.feature for term in stand_ins}
-    return all(term in stand_ins or names.isdisjoint(inputs_of(term)) for term in line.terms)
-
-
-def inputs_of(term: Any) -> tuple[str, ...]:
-    return (term.feature,)
+    return all(term in stand_ins or names.isdisjoint(features_of(term)) for term in line.terms)
 
 
 BAGGING = Wrapper(
