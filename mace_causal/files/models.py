@@ -107,6 +107,11 @@ def _load_skops(path: Path) -> Any:
     import skops.io
 
     needed = skops.io.get_untrusted_types(file=path)
+    if any(name.startswith("pyarrow.") for name in needed):  # Restoring one crashes the interpreter.
+        raise _Untrusted(
+            f"{path} holds a pandas column of text, which skops can save but cannot restore. Save the model "
+            "with joblib.dump, and pass --allow-pickle (allow_pickle=True in Python)."
+        )
     if refused := [name for name in needed if not _is_trusted(name)]:
         raise _Untrusted(
             f"{path} holds types that no supported model needs, so it was not loaded: {listing(refused)}. "
@@ -207,7 +212,8 @@ def _load(path: Path, allow_pickle: bool) -> tuple[Any, Origin]:
         raise RecourseError(
             f"{path} looks like a pickle or joblib file, and loading one can run any code. Save the "
             "model with skops.io.dump instead or, if you trust the file, pass --allow-pickle "
-            "(allow_pickle=True in Python)."
+            "(allow_pickle=True in Python). skops cannot save a model that keeps pandas tables, as "
+            "optbinning's Scorecard and category_encoders' encoders do."
         )
     origin = Origin(path, {}, mentions_dart=False)
     try:

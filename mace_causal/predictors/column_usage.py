@@ -44,6 +44,8 @@ class ColumnUsage:
     """For variables with values on which the library raises: those on which it does not."""
     encoded: set[str] = field(default_factory=set)
     """Columns that a step turns into codes or bins."""
+    codes: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    """The numbers that a step takes for labels and not for quantities, such as -9 for "no record"."""
     narrowed: dict[str, np.dtype[Any]] = field(default_factory=dict)
     """Columns that a step holds in one array of narrow floats, whatever their own types."""
     fitted_on_float32: set[str] = field(default_factory=set)

@@ -51,13 +51,12 @@ def decoder(column: Column, given: Any, usage: ColumnUsage) -> Decoder:
 
     source, variable = column.source, column.variable
     labels = column.levels if variable.has_categories else None
+    is_boolean = labels is not None and given is not None and given == np.dtype(bool)
     chosen: Any = np.float64
     if source in usage.native:
         same = usage.declared.get(source) == usage.native[source]
         chosen = given if same else pd.CategoricalDtype(list(usage.native[source]))
-    elif (
-        labels is not None and given is not None and given == np.dtype(bool) and source not in usage.narrowed
-    ):
+    elif is_boolean and source not in usage.narrowed and source not in usage.objects:
         chosen = bool
     elif source in usage.objects or (labels is not None and any(isinstance(v, str) for v in labels)):
         chosen = object
@@ -114,7 +113,7 @@ class NativeModel:
 
     def figures(self, measure: Measure, position: int | None, points: Sequence[Point]) -> Floats:
         """One for each point. A probability or a score is that of the class in this position."""
-        if measure == "value":
+        if position is None:
             return self.numbers("predict", points)[:, 0]
         if measure == "probability":
             return self.numbers("predict_proba", points)[:, position]

@@ -1,7 +1,7 @@
 """Reading a fitted model, preprocessing included, into a neutral form that is checked against it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,7 @@ from mace_causal.predictors.forms import ROUNDING, Form, Point
 from mace_causal.predictors.native_predict import Decoder, NativeModel, decoder, private_copy
 from mace_causal.predictors.readers import registry
 from mace_causal.predictors.readers.sklearn_isolation import INLIER
-from mace_causal.predictors.readers.sklearn_pipelines import Stage, final_type, take_apart
+from mace_causal.predictors.readers.sklearn_pipelines import Stage, final_type, in_points, take_apart
 from mace_causal.predictors.readers.versions import library_errors
 from mace_causal.predictors.scores import Scores
 from mace_causal.predictors.to_expression import output_expressions
@@ -45,6 +45,8 @@ class ModelInputs:
     """The categorical columns of which the model can only say whether it knows a given label."""
     closed: frozenset[str] = frozenset()
     """The categorical columns in which it is sure to take no new category."""
+    codes: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    """The model's own special codes, by raw column."""
 
 
 def register_reader(kind: type, reader: Callable[[Any], Any]) -> None:
@@ -104,7 +106,7 @@ def inspect_model(
     if names is None:
         return ModelInputs(None, count, frozenset(), {})
     ignored, hashed, closed = frozenset(names) - usage.used, frozenset(usage.hashed), frozenset(usage.closed)
-    return ModelInputs(names, count, ignored, usage.categories, hashed, closed)
+    return ModelInputs(names, count, ignored, usage.categories, hashed, closed, usage.codes)
 
 
 @library_errors()
@@ -234,13 +236,14 @@ def _nesting(stage: Stage) -> list[str]:
     return list(dict.fromkeys(filter(None, [*inner, type(stage.model).__name__, type(stage.given).__name__])))
 
 
-def _summary(reading: Reading, target: Target) -> str:
+def _summary(reading: Reading, target: Target, by_points: bool) -> str:
     text = " in a ".join(_nesting(reading.stage))
     if size := reading.scores.form.describe():
         text += f", {size}"
     if target.is_interval:
         ends = (("at least", target.low), ("at most", target.high))
-        goal = "predicts " + " and ".join(f"{word} {show(end)}" for word, end in ends if end is not None)
+        span = " and ".join(f"{word} {show(end)}" for word, end in ends if end is not None)
+        goal = f"gives {span} points" if by_points else f"predicts {span}"
     elif target.probability is None:
         goal = f"predicts {target.label!r}"
     else:
@@ -256,6 +259,10 @@ def read_predictor(
     data: "DataFrame | None" = None,
 ) -> Predictor:
     """`columns` are the model's raw inputs in order: each a variable, one of its dummies, or ignored."""
+    with library_errors():
+        points = in_points(model) if target.is_interval else None
+    if points is not None:
+        return _predictor(read_checked(points, columns, variables, data), target, by_points=True)
     return _predictor(read_checked(model, columns, variables, data), target)
 
 
@@ -267,7 +274,7 @@ def read_inliers(
     return _predictor(_read_checked(forest, columns, variables, data), Target(INLIER))
 
 
-def _predictor(reading: Reading, target: Target) -> Predictor:
+def _predictor(reading: Reading, target: Target, by_points: bool = False) -> Predictor:
     classes, native = reading.scores.classes, reading.native
     position = targets.class_position(classes, target)
     if classes is not None and position is not None:
@@ -278,7 +285,7 @@ def _predictor(reading: Reading, target: Target) -> Predictor:
             "or wrap the model in a CalibratedClassifierCV."
         )
     decision = targets.decision(reading.scores, target, position)
-    summary = _summary(reading, target)
+    summary = _summary(reading, target, by_points)
     wide = targets.decision(reading.in_float64, target, position) if reading.in_float64 else None
     unknown = reading.unknown_width
     in_float32 = reading.has_narrow_floats or reading.scores.rounding > ROUNDING
@@ -296,7 +303,7 @@ def _predictor(reading: Reading, target: Target) -> Predictor:
         tuple(targets.decision(scores, target, position) for scores in unknown.scores),
         unknown.columns,
         unknown.warnings,
-        _measure(reading, position),
+        "score" if by_points else _measure(reading, position),
         domain=reading.domain,
     )
     for point, accepted in zip(reading.points, predictor.accepts(reading.points), strict=True):

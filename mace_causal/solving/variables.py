@@ -13,7 +13,7 @@ from mace_causal.spec.expressions.type_check import (
     is_condition,
 )
 from mace_causal.spec.feature import Feature
-from mace_causal.spec.feature_inference import as_binary, infer_variable, with_code_levels
+from mace_causal.spec.feature_inference import as_binary, infer_variable, with_code_levels, with_special_codes
 from mace_causal.spec.scm import SCM, equation_source
 from mace_causal.spec.variable import Role, Variable
 
@@ -33,9 +33,10 @@ def infer_variables(
     `added_to` are the features to which a joint action adds an amount.
     """
     ignored, known, hashed = frozenset[str](), dict[str, tuple[Any, ...]](), frozenset[str]()
+    codes: Mapping[str, Sequence[float]] = {}
     if not isinstance(model, str):
         inputs = inspect_model(model, columns, data, features)
-        ignored, known, hashed = inputs.ignored, inputs.categories, inputs.hashed
+        ignored, known, hashed, codes = inputs.ignored, inputs.categories, inputs.hashed, inputs.codes
     names = _checked_names(model, columns, ignored, data, features, scm, mentioned, outcome)
     graph, latent = scm.graph, {*scm.hidden, *([outcome] if outcome else [])}
     graph.add_nodes_from(names)
@@ -47,6 +48,7 @@ def infer_variables(
             feature = replace(feature, categories=_yielded(name, scm))
         if _decides_between_0_and_1(name, scm):
             feature = as_binary(feature, values, name in added_to)
+        feature = with_special_codes(feature, values, known.get(name, ()), codes.get(name, ()))
         if name not in added_to:
             feature = with_code_levels(feature, values, known.get(name, ()), name in hashed)
         variables[name] = infer_variable(name, feature, roles[name], values, known.get(name, ()))

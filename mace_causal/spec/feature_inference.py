@@ -106,6 +106,22 @@ def with_code_levels(feature: Feature, column: Any, known: Sequence[Label], hash
     return replace(feature, kind="ordinal", categories=levels, bounds=bounds)
 
 
+def with_special_codes(
+    feature: Feature, column: Any, known: Sequence[Label], codes: Sequence[float]
+) -> Feature:
+    """A number takes the model's special codes, unless it has codes of its own. Categories take none."""
+    if feature.codes or not codes:
+        return feature
+    seen = None if column is None else column.dropna()
+    if seen is not None and seen.name in provenance(seen).whole:
+        seen = seen.astype("int64")
+    levelled = with_code_levels(replace(feature, codes=codes), column, known, hashed=False)
+    kind = levelled.kind or _kind(feature, seen, known)
+    if kind not in ("real", "integer"):
+        return feature
+    return replace(feature, codes=[code for code in codes if kind == "real" or code % 1 == 0])
+
+
 def as_binary(feature: Feature, column: Any, is_added_to: bool) -> Feature:
     """A feature that holds 0 and 1, typed as one that holds False and True is."""
     values = set(map(as_label, _distinct(None if column is None else column.dropna())))

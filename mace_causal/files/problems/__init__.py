@@ -1,6 +1,7 @@
 """Problem files: TOML with the same words as `Problem`. docs/problem-file.md describes every key."""
 
 import unicodedata
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from mace_causal.assurance.digests import model_digest
 from mace_causal.assurance.evidence import Sources, cutoff_of
 from mace_causal.files.models import ModelFiles, model_files, model_parts
-from mace_causal.files.problems.data import doubts_without_data, read_data
+from mace_causal.files.problems.data import doubts_without_data, read_data, with_model_codes
 from mace_causal.files.problems.robust import case_digests, digest_of, read_robust
 from mace_causal.files.problems.schema import ProblemKeys, read_keys, saved_models
 from mace_causal.files.problems.scm import fitted_scm, written_scm
@@ -19,6 +20,7 @@ from mace_causal.problem import Problem, add_warnings, compiled_of, data_of, set
 from mace_causal.solving.compiling import policy_sources, rule_sources, when_sources
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.parser import Source
+from mace_causal.spec.feature import Feature
 
 _IN_TOML = {
     "bounds=(lower, upper)": "bounds = [lower, upper]",
@@ -35,8 +37,10 @@ def load_problem(path: str | PathLike[str], *, allow_pickle: bool = False) -> Pr
     try:
         with model_files(allow_pickle) as models:
             keys = read_keys(file)
-            problem = _problem(file, keys, models)
-            robust = read_robust(file, keys, models, data_of(problem))
+            problem, features = _problem(file, keys, models)
+            robust = read_robust(
+                file, keys.model_copy(update={"features": features}), models, data_of(problem)
+            )
         add_warnings(problem, *models.warnings)
         set_sources(problem, _sources(file, keys, problem))
         if robust:
@@ -91,7 +95,8 @@ def _from(folder: Path, path: Path) -> str:
     return (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
 
 
-def _problem(file: Path, keys: ProblemKeys, models: ModelFiles) -> Problem:
+def _problem(file: Path, keys: ProblemKeys, models: ModelFiles) -> tuple[Problem, Mapping[str, Feature]]:
+    """The problem, and its features as equations are fitted on them."""
     model: Any = keys.model.rule
     if keys.model.path:
         with errors_at(file, "model", "path"):
@@ -102,13 +107,14 @@ def _problem(file: Path, keys: ProblemKeys, models: ModelFiles) -> Problem:
             forest = models.load(keys.plausibility)
             of_forest = _forest_columns(forest, model) if keys.data else []
     written, drawn = written_scm(file, ("scm",), keys.scm, models)
-    data = None
+    data, features = None, dict(keys.features)
     if keys.data:
         with errors_at(file):
             mentioned = [*written.graph, *_mentioned(keys), *of_forest]
             outcome = keys.outcome.name if keys.outcome else None
             data = read_data(keys.data, keys.table, model, keys.features, mentioned, outcome)
-    scm = fitted_scm(file, ("scm",), keys.scm, written, drawn, data, keys.features)
+            features |= with_model_codes(features, model, data, outcome)
+    scm = fitted_scm(file, ("scm",), keys.scm, written, drawn, data, features)
     with errors_at(file):
         problem = Problem(
             model,
@@ -126,7 +132,7 @@ def _problem(file: Path, keys: ProblemKeys, models: ModelFiles) -> Problem:
         )
     if data is None:
         add_warnings(problem, *doubts_without_data(model, compiled_of(problem).columns))
-    return problem
+    return problem, features
 
 
 def _forest_columns(forest: Any, model: Any) -> list[str]:

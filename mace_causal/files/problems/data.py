@@ -23,6 +23,7 @@ from mace_causal.spec.feature_inference import (
     infer_variable,
     with_defaults,
     with_dummies_joined,
+    with_special_codes,
     without_codes,
 )
 from mace_causal.spec.labels import originals_among
@@ -52,7 +53,8 @@ def read_data(
         for name, feature in features.items()
         if feature.bounds and all(isinstance(end, int | float) for end in feature.bounds)
     }
-    codes = {
+    codes = {} if isinstance(model, str) else dict(inspect_model(model, columns, None, features).codes)
+    codes |= {
         name: tuple(map(float, features[name].codes))
         for name in names
         if name in features and features[name].codes
@@ -184,6 +186,23 @@ def _is_coded(column: "pd.Series[Any]") -> bool:
     cells = [cell for cell in column.dropna().unique() if not means_missing(cell)]
     padded = any(re.match(r"0\d", str(cell)) for cell in cells)
     return all(truth(cell) is not None for cell in cells) or (all(map(is_number, cells)) and not padded)
+
+
+def with_model_codes(
+    features: Mapping[str, Feature], model: Any, data: pd.DataFrame | None, outcome: str | None
+) -> Mapping[str, Feature]:
+    """The features with the model's special codes, which equations must not be fitted on either."""
+    if isinstance(model, str) or data is None:
+        return features
+    inputs = inspect_model(model, model_columns(model, data, features, outcome), data, features)
+    coded = {
+        name: with_special_codes(
+            features.get(name, Feature()), data[name], inputs.categories.get(name, ()), codes
+        )
+        for name, codes in inputs.codes.items()
+        if name in data
+    }
+    return {**features, **{name: feature for name, feature in coded.items() if feature.codes}}
 
 
 def for_fitting(data: pd.DataFrame, features: Mapping[str, Feature]) -> pd.DataFrame:

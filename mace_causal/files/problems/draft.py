@@ -13,6 +13,7 @@ import pandas as pd
 from mace_causal.files.models import model_files
 from mace_causal.files.problems.data import read_data
 from mace_causal.files.problems.draft_hints import proposal
+from mace_causal.files.problems.draft_points import usual_points
 from mace_causal.files.problems.draft_target import named_harm, wanted_class
 from mace_causal.files.problems.draft_trends import sampled_rows, trends
 from mace_causal.files.problems.schema import FORMAT
@@ -82,7 +83,7 @@ class Draft:
     """What the user should confirm."""
     directions: dict[str, Direction] = field(default_factory=dict)
     """Those that come from the model's trends, and so hold only for the target that was guessed."""
-    codes: dict[str, list[int]] = field(default_factory=dict)
+    codes: dict[str, list[float]] = field(default_factory=dict)
 
     @property
     def text(self) -> str:
@@ -126,7 +127,7 @@ def _draft(
     data = with_dummies_joined(data, groups)
     variables = infer_variables(model, columns, data, groups, SCM({}), (), None)
     numeric = [v.name for v in variables.values() if not v.has_categories and v.name not in inputs.categories]
-    if codes := likely_codes(data, numeric):
+    if codes := _further_codes(data, [variables[name] for name in numeric]):
         coded = {name: Feature(codes=found) for name, found in codes.items()}
         variables = infer_variables(model, columns, data, groups | coded, SCM({}), (), None)
 
@@ -160,6 +161,16 @@ def _draft(
     return draft
 
 
+def _further_codes(data: pd.DataFrame, variables: Sequence[Variable]) -> dict[str, list[float]]:
+    """Where the data suggest codes that the model does not name. Declared codes replace the model's own."""
+    named = {v.name: [int(c) if c.denominator == 1 else float(c) for c in v.codes] for v in variables}
+    return {
+        name: sorted({*found, *named[name]})
+        for name, found in likely_codes(data, named).items()
+        if data[name].isin(set(found).difference(named[name])).any()
+    }
+
+
 def _positional(model: Any, path: Path, options: TableOptions, ignored: Sequence[str]) -> dict[str, Feature]:
     """The columns of a model that was fitted on an array."""
     titles = list(read_table(path, options).columns)
@@ -191,14 +202,20 @@ def _add_target(draft: Draft, reading: Reading, rows: Sequence[Point], unread: p
         reason = f"the class that people want, among {_some(classes, 20)}"
         draft.guess("", "target", wanted, f"{reason}; {why}" if why else reason)
         draft.lines.append(f"# With a cut-off: target = {toml_value({'label': wanted, 'probability': 0.7})}")
+        if points := usual_points(reading, Target(wanted), rows):
+            draft.lines.append(f"# In the scorecard's points, here its median: target = {toml_value(points)}")
         return Target(wanted)
     median = float(f"{np.median(reading.native.numbers('predict', rows or reading.points)[:, 0]):.4g}")
-    reason = "the model is a regressor, and this is its median prediction"
-    if harm := named_harm(list(unread.select_dtypes("number").columns)):
+    harm = named_harm(list(unread.select_dtypes("number").columns))
+    target = Target(high=median) if harm else Target(low=median)
+    points = usual_points(reading, target, rows)
+    kind, figure = ("scorecard", "score") if points else ("regressor", "prediction")
+    reason = f"the model is a {kind}, and this is its median {figure}"
+    if harm:
         reason += f"; the label seems to be {harm!r}, which is named like a harm"
-    draft.guess("", "target", {"high" if harm else "low": median}, reason)
-    draft.lines.append("# Give low, high or both: the predictions that count as accepted.")
-    return Target(high=median) if harm else Target(low=median)
+    draft.guess("", "target", points or {"high" if harm else "low": median}, reason)
+    draft.lines.append(f"# Give low, high or both: the {figure}s that count as accepted.")
+    return target
 
 
 def _add_feature(draft: Draft, variable: Variable, group: Feature | None) -> None:
@@ -221,6 +238,9 @@ def _add_feature(draft: Draft, variable: Variable, group: Feature | None) -> Non
             "# Confirm: these look like labels, not quantities. Plans neither change nor end on them.",
             f"codes = {toml_value(codes)}",
         ]
+    elif variable.codes:
+        listed = ", ".join(f"{float(code):.15g}" for code in variable.codes)
+        draft.lines.append(f"# The model's special codes are {listed}. Plans neither change nor end on them.")
     if proposed := proposal(variable):
         draft.guess(subject, *proposed)
     elif direction := draft.directions.get(variable.name):

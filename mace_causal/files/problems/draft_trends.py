@@ -44,7 +44,7 @@ def trends(
     """For the variables with a clear trend: the direction that leads to the target, a class or one bound."""
     if not rows:
         return {}
-    spread = float(np.std(_prospects(reading, target, rows)))
+    spread = float(np.std(prospects_of(reading, target, rows)))
     found: dict[str, Direction] = {}
     for variable in variables:
         name = variable.name
@@ -53,7 +53,7 @@ def trends(
         people, values = uncoded[:_PEOPLE], _usual_values(np.array([row[name] for row in uncoded]))
         if variable.kind == "categorical" or len(values) < 2:
             continue
-        swept = _prospects(reading, target, [{**person, name: v} for person in people for v in values])
+        swept = prospects_of(reading, target, [{**person, name: v} for person in people for v in values])
         if (direction := _trend(swept.reshape(len(people), len(values)), spread)) != "any":
             found[name] = direction
     return found
@@ -68,7 +68,7 @@ def _usual_values(column: Floats) -> list[float]:
     return [float(value) for value in (values if len(values) > 1 else np.unique([seen.min(), seen.max()]))]
 
 
-def _prospects(reading: Reading, target: Target, points: Sequence[Point]) -> Floats:
+def prospects_of(reading: Reading, target: Target, points: Sequence[Point]) -> Floats:
     """For each point, a number that is greater the better it stands with the model."""
     native, position = reading.native, class_position(reading.scores.classes, target)
     if position is None:

@@ -25,6 +25,18 @@ def _inputs(model: Any) -> Inputs:
 
 
 @dataclass(frozen=True)
+class NamedStep:
+    """A transformer that picks its columns by name. Its reader says which it uses: others may be dropped."""
+
+    read: Transformer
+    inputs: Callable[[Any], Inputs] = _inputs
+    """The number is None until it is fitted."""
+
+    def __call__(self, step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
+        return self.read(step, columns, usage)
+
+
+@dataclass(frozen=True)
 class FileFormat:
     name: str
     saved_by: str
@@ -60,6 +72,8 @@ class Family:
     """What a skops file of it may hold, beyond what skops trusts by itself."""
     is_fitted: Callable[[Any], bool] | None = None
     """For a model of which scikit-learn cannot tell."""
+    by_name: bool = False
+    """Whether it picks its columns by name. Then `survey` and `read` say which it uses."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +94,8 @@ class Wrapper:
     adapt: Callable[[Any], Any] | None = None
     trusted_types: tuple[str, ...] = ()
     is_fitted: Callable[[Any], bool] | None = None
+    in_points: Callable[[Any], Any] | None = None
+    """For a scorecard: makes a supported regressor that predicts its points."""
 
 
 @dataclass(frozen=True)
@@ -95,3 +111,5 @@ class Library:
     transformers: Mapping[str, Transformer] = field(default_factory=dict)
     trusted_types: tuple[str, ...] = ()
     """What a skops file of its transformers may hold."""
+    refused: Mapping[str, str] = field(default_factory=dict)
+    """By class name, for the types that no reader could read: why, and the way out."""

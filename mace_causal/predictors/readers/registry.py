@@ -7,11 +7,14 @@ from typing import Any
 
 from mace_causal.predictors.readers import (
     catboost,
+    category_encoders,
+    feature_engine,
     imbalanced_learn,
     interpret,
     lightgbm,
     mlflow,
     onnx,
+    optbinning,
     sklearn_boosting,
     sklearn_calibration,
     sklearn_curves,
@@ -55,6 +58,9 @@ _LIGHTGBM = Family(
 LIBRARIES: tuple[Library, ...] = (
     catboost.LIBRARY,  # Before XGBoost, which takes any other JSON file for its own.
     interpret.LIBRARY,
+    optbinning.LIBRARY,
+    category_encoders.LIBRARY,
+    feature_engine.LIBRARY,
     Library(
         "xgboost",
         ("xgboost",),
@@ -209,6 +215,10 @@ def public_name(thing: Any) -> str | None:
 def unsupported(thing: Any, role: str, supported: Sequence[str]) -> RecourseError:
     if isinstance(thing, type):
         return RecourseError(f"{thing.__name__} is a class. Pass a fitted instance of it.")
+    package, own_name = type(thing).__module__.partition(".")[0], type(thing).__name__
+    for library in LIBRARIES:
+        if package in library.modules and own_name in library.refused:
+            return RecourseError(f"The {own_name} cannot be read. {library.refused[own_name]}")
     names = dict.fromkeys(name.rpartition(".")[2] for name in supported if name != ISOLATION_FOREST)
     parent = next((kind.__name__ for kind in type(thing).__mro__[1:] if kind.__name__ in names), None)
     why = f": it is a subclass of {parent}, and may compute something else" if parent else ""

@@ -1,5 +1,6 @@
 """Following the columns through pipelines and wrappers, down to the models that score them."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,7 +9,7 @@ from mace_causal.predictors import float_widths
 from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Column, Columns, Mixture
 from mace_causal.predictors.readers import registry
-from mace_causal.predictors.readers.kinds import Family, Inputs, Wrapper
+from mace_causal.predictors.readers.kinds import Family, Inputs, NamedStep, Wrapper
 from mace_causal.predictors.readers.registry import public_name
 from mace_causal.predictors.readers.settings import check_settings
 from mace_causal.predictors.readers.sklearn_curves import read_function_transformer
@@ -97,6 +98,11 @@ def transform(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
         return read_function_transformer(step, columns, usage)
     if name == registry.FEATURE_UNION:
         return _side_by_side(step, [(key, part, columns) for key, part in step.transformer_list], usage)
+    if isinstance(reader := registry.TRANSFORMERS.get(name), NamedStep):
+        if (count := reader.inputs(step)[1]) is None:
+            raise _not_fitted(step)
+        _check_width(step, count, columns)
+        return reader(step, columns, usage)
     _require_fitted(step)
     _check_width(step, getattr(step, "n_features_in_", None), columns)
     if name == registry.COLUMN_TRANSFORMER:
@@ -151,7 +157,7 @@ class Stage:
     def _columns(self, columns: Columns, usage: ColumnUsage) -> Columns:
         for step in self.steps:
             columns = transform(step, columns, usage)
-        if isinstance(self.kind, Family):
+        if isinstance(self.kind, Family) and not self.kind.by_name:
             _check_width(self.model, self.kind.inputs(self.model)[1], columns)
             usage.use(columns)
         return columns
@@ -190,6 +196,8 @@ def _step_inputs(given: Any) -> Inputs:
         return next((inputs for inputs in found if inputs[1] is not None), (None, None))
     if not _skipped(step) and name not in registry.TRANSFORMER_TYPES:
         raise registry.unsupported(step, "preprocessing step", registry.TRANSFORMER_TYPES)
+    if name and isinstance(reader := registry.TRANSFORMERS.get(name), NamedStep):
+        return reader.inputs(step)
     return getattr(step, "feature_names_in_", None), getattr(step, "n_features_in_", None)
 
 
@@ -197,6 +205,22 @@ def final_type(given: Any) -> type:
     """The type of what predicts, at the end of any pipelines."""
     model, name = _resolve(given)
     return final_type(model.steps[-1][1]) if name == registry.PIPELINE else type(model)
+
+
+def in_points(given: Any) -> Any:
+    """A scorecard, with any steps before it, as a regressor of its points. None for any other model."""
+    if type(given) in registry.REGISTERED:  # The user's own object must stay the judge.
+        return None
+    model, name = _resolve(given)
+    if name and name.endswith(".Pipeline"):
+        *steps, (key, last) = model.steps
+        if (points := in_points(last)) is None:
+            return None
+        pipeline = copy.copy(model)
+        pipeline.steps = [*steps, (key, points)]
+        return pipeline
+    kind = next((kind for kind in registry.WRAPPERS if name in kind.types), None)
+    return kind.in_points(take_apart(model).model) if kind and kind.in_points else None
 
 
 def take_apart(given: Any) -> Stage:
