@@ -16,7 +16,13 @@ from mace_causal.predictors.forms import ROUNDING, Form, Point
 from mace_causal.predictors.native_predict import Decoder, NativeModel, decoder, private_copy
 from mace_causal.predictors.readers import registry
 from mace_causal.predictors.readers.sklearn_isolation import INLIER
-from mace_causal.predictors.readers.sklearn_pipelines import Stage, final_type, in_points, take_apart
+from mace_causal.predictors.readers.sklearn_pipelines import (
+    Stage,
+    final_type,
+    in_points,
+    take_apart,
+    with_working_methods,
+)
 from mace_causal.predictors.readers.versions import library_errors
 from mace_causal.predictors.scores import Scores
 from mace_causal.predictors.to_expression import output_expressions
@@ -214,7 +220,8 @@ def _read_checked(
     )
     adapt = stage.kind.adapt
     kept = private_copy(model)
-    native = NativeModel(adapt(kept) if adapt and model is stage.model else kept, decoders, names)
+    judge = adapt(kept) if adapt and model is stage.model else with_working_methods(kept)
+    native = NativeModel(judge, decoders, names)
     features = {variable.name: variable for variable in read.values()}
     points, refusing, domain = self_check.sample(scores.form, features, data, usage, native)
     self_check.check_scores(scores, native, points)

@@ -20,6 +20,7 @@ from mace_causal.spec.errors import RecourseError, listing
 from mace_causal.spec.feature import is_number
 
 _BINNINGS = ("OptimalBinning", "ContinuousOptimalBinning", "MulticlassOptimalBinning")
+_METHODS = ("predict", "predict_proba", "decision_function")
 _LARGEST_WHOLE_SUM = 2.0**36
 """Below this, whole points add up exactly in the library, and to well within a half here."""
 
@@ -114,29 +115,10 @@ def _estimator_columns(card: Any, member: int, columns: Columns, usage: ColumnUs
 
 
 @dataclass(frozen=True)
-class ScorecardEstimator:
-    """A scorecard with only the methods that work. It offers all of them, whatever estimator is inside."""
+class _Adapter:
+    """What scikit-learn asks of the last step of a pipeline."""
 
     card: Any
-
-    def __getattr__(self, name: str) -> Any:
-        if name not in ("predict", "predict_proba", "decision_function"):
-            raise AttributeError(name)
-        getattr(self.card.estimator_, name)
-        return getattr(self.card, name)
-
-
-@dataclass(frozen=True)
-class Scorecard:
-    """The library's scorecard as a regressor of its own score, which can stand at the end of a pipeline.
-
-    It keeps the library's name, since messages name a model by its type.
-    """
-
-    card: Any
-
-    def predict(self, table: Any) -> Any:
-        return self.card.score(table)
 
     def fit(self, *data: Any) -> None:
         raise NotImplementedError("scikit-learn only asks whether there is such a method.")
@@ -146,6 +128,22 @@ class Scorecard:
 
     def __sklearn_tags__(self) -> Any:
         return self.card.__sklearn_tags__()
+
+
+class ScorecardEstimator(_Adapter):
+    """A scorecard with only the methods that work. It offers all of them, whatever estimator is inside."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _METHODS or not hasattr(self.card.estimator_, name):
+            raise AttributeError(name)
+        return getattr(self.card, name)
+
+
+class Scorecard(_Adapter):
+    """The library's scorecard as a regressor of its score. It keeps that name, by which messages call it."""
+
+    def predict(self, table: Any) -> Any:
+        return self.card.score(table)
 
 
 def _points_by_variable(card: Any, table: Any) -> Any:

@@ -1,7 +1,7 @@
 """Following the columns through pipelines and wrappers, down to the models that score them."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -207,20 +207,31 @@ def final_type(given: Any) -> type:
     return final_type(model.steps[-1][1]) if name == registry.PIPELINE else type(model)
 
 
-def in_points(given: Any) -> Any:
-    """A scorecard, with any steps before it, as a regressor of its points. None for any other model."""
+def _with_scorecard_as(given: Any, adapter: Callable[[Wrapper], Callable[[Any], Any] | None]) -> Any:
+    """The model with the scorecard at its end in one of that kind's adapters. None if it ends in none."""
     if type(given) in registry.REGISTERED:  # The user's own object must stay the judge.
         return None
     model, name = _resolve(given)
     if name and name.endswith(".Pipeline"):
         *steps, (key, last) = model.steps
-        if (points := in_points(last)) is None:
+        if (adapted := _with_scorecard_as(last, adapter)) is None:
             return None
         pipeline = copy.copy(model)
-        pipeline.steps = [*steps, (key, points)]
+        pipeline.steps = [*steps, (key, adapted)]
         return pipeline
-    kind = next((kind for kind in registry.WRAPPERS if name in kind.types), None)
-    return kind.in_points(take_apart(model).model) if kind and kind.in_points else None
+    adapt = next((adapter(kind) for kind in registry.WRAPPERS if name in kind.types and kind.in_points), None)
+    return adapt(take_apart(model).model) if adapt else None
+
+
+def in_points(given: Any) -> Any:
+    """A scorecard, with any steps before it, as a regressor of its points. None for any other model."""
+    return _with_scorecard_as(given, lambda kind: kind.in_points)
+
+
+def with_working_methods(given: Any) -> Any:
+    """A pipeline offers the methods of its last step, and a scorecard offers some that it may not have."""
+    adapted = _with_scorecard_as(given, lambda kind: kind.adapt)
+    return given if adapted is None else adapted
 
 
 def take_apart(given: Any) -> Stage:
