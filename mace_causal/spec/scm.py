@@ -118,7 +118,8 @@ def parents_in(child: str, equation: Any) -> list[str]:
     """The variables that an equation reads."""
     if isinstance(equation, str):
         return equation_source(child, equation).names()
-    inputs = getattr(equation, "feature_names_in_", None)
+    # The second is CatBoost's name for them.
+    inputs = getattr(equation, "feature_names_in_", getattr(equation, "feature_names_", None))
     if inputs is None:
         raise RecourseError(
             f"The equation of {child!r} ({type(equation).__name__}) must be text, or a fitted model with "

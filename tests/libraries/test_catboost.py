@@ -232,6 +232,18 @@ def test_a_model_fitted_on_an_array_takes_the_columns_in_order():
     check_costs(Setup(model, frame, domains=domains, judge=lambda rows: model.predict(rows.to_numpy())))
 
 
+def test_a_regressor_is_a_causal_equation():
+    frame = table()[["years", "job"]].assign(pay=zoo.outcome("value"))
+    equation = new(CatBoostRegressor, cat_features=["job"]).fit(frame[["years", "job"]], frame.pay)
+    features = {"pay": mc.Feature(role="mutable"), "job": mc.Feature(role="immutable")}
+    problem = mc.Problem("pay >= 4", data=frame, scm=mc.SCM({"pay": equation}), features=features)
+    pays = equation.predict(pd.DataFrame({"years": range(7), "job": "nurse"}))
+    pays += 3 - pays[0]
+    end = problem.solve({"years": 0, "job": "nurse", "pay": 3.0}).counterfactual
+    assert end["years"] == np.flatnonzero(pays >= 4)[0]
+    assert end["pay"] == pytest.approx(pays[end["years"]])
+
+
 SAVERS = {
     "cbm": lambda model, path: model.save_model(path),
     "json": lambda model, path: model.save_model(path, format="json"),
@@ -387,15 +399,43 @@ def test_too_many_nodes_are_refused(monkeypatch):
     assert mc.Problem(fit(depth=2, max_ctr_complexity=1), data=table())
 
 
-@pytest.mark.parametrize("place", ['"scale_and_bias"', '"has_nans"', '"leaf_values"', '"prior_numerator"'])
-def test_a_field_of_a_later_release_is_refused(place, monkeypatch):
-    saved, model = catboost_format.saved, fit()
+def add_field(place):
+    return lambda stored: place(stored).update(novelty=1)
+
+
+def add_statistic(stored):
+    for ctr in stored["features_info"]["ctrs"]:
+        ctr["ctr_type"] = "Novelty"
+
+
+def add_combination(stored):
+    for ctr in stored["features_info"]["ctrs"]:
+        ctr["elements"].append({"cat_feature_index": 0, "combination_element": "cat_feature_value"})
+
+
+@pytest.mark.parametrize(
+    ("change", "match"),
+    [
+        (add_field(lambda stored: stored), "novelty.*older CatBoost"),
+        (add_field(lambda stored: stored["features_info"]["float_features"][0]), "novelty"),
+        (add_field(lambda stored: stored["features_info"]["ctrs"][0]), "novelty"),
+        (add_field(lambda stored: stored["trees"][0]["split"]), "novelty"),
+        (add_statistic, "Novelty.*default simple_ctr"),
+        (add_combination, "not symmetric.*max_ctr_complexity=1"),
+    ],
+)
+def test_what_a_later_release_may_add_is_refused(change, match, monkeypatch):
+    saved = catboost_format.saved
 
     def later(model, **options):
         content = saved(model, **options)
-        return content.replace(place.encode(), b'"novelty":1,' + place.encode()) if options else content
+        if options != {"format": "json"}:
+            return content
+        change(form := json.loads(content))
+        return json.dumps(form).encode()
 
     with monkeypatch.context() as patch:
         patch.setattr(catboost_format, "saved", later)
-        refused(model, "novelty.*older CatBoost")
-    assert mc.Problem(model, data=table())
+        refused(fit(grow_policy="Depthwise"), match)
+    catboost_format._converted.cache_clear()
+    assert mc.Problem(fit(grow_policy="Depthwise", max_ctr_complexity=1), data=table())

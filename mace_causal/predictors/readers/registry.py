@@ -56,7 +56,7 @@ _LIGHTGBM = Family(
 )
 
 LIBRARIES: tuple[Library, ...] = (
-    catboost.LIBRARY,  # Before XGBoost, which takes any other JSON file for its own.
+    catboost.LIBRARY,
     interpret.LIBRARY,
     optbinning.LIBRARY,
     category_encoders.LIBRARY,
