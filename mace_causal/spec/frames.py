@@ -3,6 +3,8 @@
 import sys
 from typing import Any
 
+import pandas as pd
+
 from mace_causal.spec.errors import RecourseError
 
 
@@ -12,13 +14,13 @@ def from_polars(thing: Any) -> Any:
     if polars is None or not isinstance(thing, polars.DataFrame | polars.LazyFrame):
         return thing
     frame = thing.lazy().collect()
-    # These become the floats that a model gets from polars itself, where pandas would choose others.
-    short = (polars.Int8, polars.Int16, polars.UInt8, polars.UInt16)
-    floats = {column.name: polars.Float32 for column in frame if column.dtype in short and column.has_nulls()}
-    floats |= {column.name: polars.Float64 for column in frame if column.dtype.is_decimal()}
     try:
-        return frame.cast(floats).to_pandas()
+        table = frame.cast({polars.Decimal: polars.Float64}).to_pandas()
     except ImportError:
         raise RecourseError(
             "A polars frame needs pyarrow, which is not installed. Run: pip install 'mace-causal[polars]'"
         ) from None
+    for column in frame:
+        if column.dtype.is_integer() and column.has_nulls():  # As floats, they would be a real feature.
+            table[column.name] = pd.array(column.to_list(), dtype=str(column.dtype))
+    return table

@@ -44,13 +44,13 @@ def save(flavour, model, path="model", *, signed=False, **options):
 
 
 def problem_file(tmp_path, text='[model]\npath = "model"'):
-    (tmp_path / "problem.toml").write_text(f'data = "data.csv"\n{text}\n')
+    (tmp_path / "problem.toml").write_text(f'format = 1\ndata = "data.csv"\n{text}\n')
     return "problem.toml"
 
 
 def costs(problem):
     results = problem.solve_many(ROWS)
-    assert {result.status for result in results} == {"accepted", "optimal"}
+    assert {result.status for result in results} == {"already_accepted", "optimal"}
     return [result.cost for result in results]
 
 
@@ -109,13 +109,13 @@ def test_a_folder_serves_every_command_and_its_changes_are_noticed(cli, tmp_path
     solve = ("solve", "problem.toml", "rows.csv", "--out", "plans.jsonl")
     assert cli(*solve, "--jobs", 2).status == 0
     assert cli(*solve, "--resume").status == 0
-    assert "are as recorded" in cli("verify", "problem.toml", "plans.jsonl").out
+    assert "are as recorded" in cli("verify", "problem.toml", "plans.jsonl").err
     assert (
-        "The model differs" in cli("verify", "problem.toml", "plans.jsonl", "--model", signed(0.1, "new")).out
+        "The model differs" in cli("verify", "problem.toml", "plans.jsonl", "--model", signed(0.1, "new")).err
     )
 
     shutil.copy("new/model.skops", "model/model.skops")
-    assert "The model differs" in cli("verify", "problem.toml", "plans.jsonl").out
+    assert "The model differs" in cli("verify", "problem.toml", "plans.jsonl").err
     resumed = cli(*solve, "--resume")
     assert resumed.status != 0
     assert "model.skops" in resumed.err

@@ -309,6 +309,13 @@ def with_two_heads():
     return graph.model(first, graph.gemm(1).last)
 
 
+def with_its_mean_as_an_input():
+    """As Keras exports a Normalization layer."""
+    model = Graph().then("Sub", "mean").gemm(1).model()
+    model.graph.input.append(helper.make_tensor_value_info("mean", onnx.TensorProto.FLOAT, [1, 2]))
+    return model
+
+
 def dropping_out():
     graph = body()
     return graph.then("Dropout", 0.5, graph.constant(True, bool)).gemm(1).model()
@@ -330,6 +337,7 @@ def first_of_a_softmax():
         ("only the output that decides", first_of_a_softmax),
         ("training mode.*eval", dropping_out),
         ("training mode.*eval", lambda: body().normalised(training_mode=1).gemm(1).model()),
+        ("'x', 'mean'.*Rescaling", with_its_mean_as_an_input),
         ("across rows", lambda: body().gemm(2).then("Softmax", axis=0).model()),
         ("batch size", lambda: body(shape=(32, 2)).gemm(1).model()),
         ("float16.*float32", lambda: body(dtype=np.float16).gemm(1).model()),

@@ -39,7 +39,7 @@ def test_every_way_to_give_rows_finds_the_plans_that_pandas_does(problems):
     problem, plain = problems
     rows, expected = FRAME.head(20), plans(plain.solve_many(TABLE.head(20)))
     assert rows["income"].has_nulls()
-    assert {"accepted", "optimal"} <= {status for status, *_ in expected}
+    assert {"already_accepted", "optimal"} <= {status for status, *_ in expected}
     for given in (rows, rows.lazy(), rows.iter_slices(1), rows.iter_rows(named=True)):
         assert plans(problem.solve_many(given)) == expected
     assert plans(map(problem.solve, rows.iter_slices(1))) == expected

@@ -19,7 +19,8 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 LINKS = sm.families.links
 ALL = zoo.table().assign(y=zoo.outcome("binary"), value=zoo.outcome("value")).dropna()
-ALL["y"] ^= np.random.default_rng(0).random(len(ALL)) < 0.1  # Some links need classes that overlap.
+# Some links need classes that overlap.
+ALL["y"] = np.where(np.random.default_rng(0).random(len(ALL)) < 0.1, 1 - ALL.y, ALL.y)
 TABLE, NUMBERS = ALL[list(ZOO_DOMAINS)], ALL[zoo.NUMBERS]
 EXOG = sm.add_constant(NUMBERS)
 PLAIN = "y ~ years + income + owner + job + grade"
@@ -130,7 +131,7 @@ def test_results_reach_a_worker_that_has_another_engine(monkeypatch):
     results = smf.logit("y ~ years + `net income` + job", table.assign(y=ALL.y)).fit(disp=0)
     problem, rows = mc.Problem(results, data=table), table.head(6)
     plans = problem.solve_many(rows, n_jobs=2)
-    assert {plan.status for plan in plans} == {"optimal", "accepted"}
+    assert {plan.status for plan in plans} == {"optimal", "already_accepted"}
     assert (results.predict(pd.DataFrame([plan.counterfactual for plan in plans])) > 0.5).all()
 
 

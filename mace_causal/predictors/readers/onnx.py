@@ -25,7 +25,7 @@ from mace_causal.predictors.readers.onnx_graph import (
 )
 from mace_causal.predictors.readers.onnx_units import Unit
 from mace_causal.predictors.scores import Response, Scores, classification, either, expit, regression
-from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.errors import RecourseError, listing
 from mace_causal.spec.variable import Variable
 
 _SIGMOID_ERROR = 4
@@ -98,8 +98,16 @@ def _graph(model: Any) -> Any:
 def inputs(model: Any) -> Inputs:
     """The columns have names only if each is an input of its own."""
     places = graph_inputs(_graph(model).graph)
-    are_named = len(places) > 1 and all(place.width == 1 for place in places)
-    return [place.name for place in places] if are_named else None, sum(place.width for place in places)
+    if len(places) == 1:
+        return None, places[0].width
+    names = [place.name for place in places]
+    if not places or any(place.width > 1 for place in places):
+        raise RecourseError(
+            f"This ONNX graph has the inputs {listing(names)}. Export it with one input for all the columns, "
+            "or one for each. Keras exports a Normalization layer's statistics as further inputs: use a "
+            "Rescaling layer in its place."
+        )
+    return names, len(names)
 
 
 def spelling(name: str) -> str:

@@ -83,7 +83,7 @@ def _link(model: Any) -> str:
 
 
 def _is_binary(model: Any) -> bool:
-    if hasattr(model, "family") and type(model).__name__ == "GLM":
+    if type(model).__name__ == "GLM":
         return _is_exactly(model.family, "statsmodels.genmod.families", "Binomial")
     return type(model).__name__ in ("Logit", "Probit")
 
@@ -98,7 +98,7 @@ def _check(model: Any) -> None:
                 f"that was. Fit it with the {'offset' if shift == 'offset' else 'logarithm of the exposure'} "
                 "as one of its columns."
             )
-    outcomes = model.endog_names
+    outcomes = model.endog_names if _has_formula(model) else None
     if _is_binary(model) and isinstance(outcomes, list) and str(outcomes[0]).endswith("]"):
         raise RecourseError(
             f"This GLM's outcome is text or true and false, so it gives the probability of {outcomes[0]}, "
@@ -110,12 +110,15 @@ def _has_formula(model: Any) -> bool:
     return hasattr(model, "formula")
 
 
-def _design(model: Any) -> list[Product]:
+def _design(results: Any) -> list[Product]:
     """What each parameter multiplies."""
+    model = results.model
     _check(model)
     if _has_formula(model):
         return design(model)
-    names, at = [str(name) for name in model.exog_names], model.data.const_idx
+    # `remove_data` loses the names, unless they were asked for before it.
+    at, count = model.data.const_idx, len(results.params)
+    names = list(map(str, model.exog_names or ("const" if i == at else i for i in range(count))))
     if len(set(names)) < len(names):
         raise RecourseError("The model was fitted on two columns of the same name. Rename one, and fit it.")
     products: list[Product] = [(Factor(name, name),) for name in names]
@@ -133,13 +136,13 @@ def _sources(products: list[Product]) -> list[str]:
 def _has_names(model: Any) -> bool:
     """statsmodels makes up names for the columns of an array."""
     if (table := model.data.orig_exog) is None:  # After `remove_data`.
-        return type(model.data).__name__ != "ModelData"
+        return bool(model.exog_names) and type(model.data).__name__ != "ModelData"
     labels = table.columns if hasattr(table, "columns") else [getattr(table, "name", None)]
     return all(isinstance(label, str) for label in labels if label != "const") and list(labels) != ["const"]
 
 
 def inputs(results: Any) -> Inputs:
-    sources = _sources(_design(results.model))
+    sources = _sources(_design(results))
     if not sources:
         raise RecourseError("The model has only a constant, so nothing can change what it predicts.")
     return sources if _has_formula(results.model) or _has_names(results.model) else None, len(sources)
@@ -147,7 +150,7 @@ def inputs(results: Any) -> Inputs:
 
 def survey(results: Any, columns: Columns, usage: ColumnUsage) -> list[Column | Mixture]:
     """The columns of the design matrix."""
-    products = _design(results.model)
+    products = _design(results)
     raw = dict(zip(_sources(products), columns, strict=True))
     one = Mixture(Affine((), np.zeros(0), np.zeros(0), 1.0))
     return [design_column(product, raw, usage) if product else one for product in products]
@@ -237,7 +240,7 @@ def adapt(results: Any) -> Regression:
     from statsmodels.formula import options
 
     kind = Classification if _is_binary(results.model) else Regression
-    return kind(results, _design(results.model), options.formula_engine)
+    return kind(results, _design(results), options.formula_engine)
 
 
 _RESULTS = (
