@@ -49,7 +49,8 @@ def way_out(columns: Sequence[str]) -> str:
 def in_float64(read: Read, raw: Sequence[Column], form: Form) -> Scores | None:
     """If some columns are narrower, and that moves a cut: the scores on float64 columns."""
     cuts = form.cuts()
-    if not any(is_narrow(column.dtype) and column.variable.name in cuts for column in raw):
+    narrow = (column for column in raw if is_narrow(column.dtype) or column.operations)  # Those are casts.
+    if not any(column.variable.name in cuts for column in narrow):
         return None
     try:
         wide = read([replace(column, operations=(), dtype=WIDE) for column in raw])

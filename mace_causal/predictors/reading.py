@@ -14,6 +14,7 @@ from mace_causal.predictors.conditions import Predictor
 from mace_causal.predictors.domain import Domain
 from mace_causal.predictors.forms import ROUNDING, Form, Point
 from mace_causal.predictors.native_predict import Decoder, NativeModel, decoder, private_copy
+from mace_causal.predictors.polars_data import PolarsData
 from mace_causal.predictors.readers import registry
 from mace_causal.predictors.readers.sklearn_isolation import INLIER
 from mace_causal.predictors.readers.sklearn_pipelines import (
@@ -211,11 +212,11 @@ def _read_checked(
             raise RecourseError(f"The model reads {name!r}, which is no feature. {suggestion(name, owners)}")
     read = {name: owners[name] for name in columns if name in survey.used}
 
-    usage = ColumnUsage(data, variables)
-    raw = [_raw_column(name, read.get(name), dtypes.get(name), survey) for name in columns]
+    usage, polars = ColumnUsage(data, variables), PolarsData.of(model, names, data)
+    raw = [polars.column(_raw_column(name, read.get(name), dtypes.get(name), survey)) for name in columns]
     scores = stage.read(raw, usage)
     decoders = tuple(
-        decoder(column, dtypes.get(name), usage) if name in read else Decoder(None)
+        polars.decoder(decoder(column, dtypes.get(name), usage)) if name in read else Decoder(None)
         for name, column in zip(columns, raw, strict=True)
     )
     adapt = stage.kind.adapt
@@ -225,8 +226,9 @@ def _read_checked(
     features = {variable.name: variable for variable in read.values()}
     points, refusing, domain = self_check.sample(scores.form, features, data, usage, native)
     self_check.check_scores(scores, native, points)
-    self_check.check_on_data(scores, native, columns, features, refusing, usage, domain)
-    narrow = any(is_narrow(column.dtype) for column in raw if column.source in read)
+    self_check.check_on_data(scores, native, columns, features, refusing, polars.usage(usage), domain)
+    polars.check(scores, native, points)
+    narrow = bool(polars.widened) or any(is_narrow(column.dtype) for column in raw if column.source in read)
 
     def read_again(others: Sequence[Column]) -> Scores:
         return stage.read(others, ColumnUsage(data, variables))

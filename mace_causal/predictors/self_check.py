@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -104,7 +105,7 @@ def mismatch(native: NativeModel, method: str, point: Point) -> RecourseError:
 
 
 def check_scores(scores: Scores, native: NativeModel, points: Sequence[Point]) -> None:
-    if found := _disagreement(scores, native, points, native.table(points)):
+    if found := disagreement(scores, native, points, native.table(points)):
         raise mismatch(native, found[0], points[found[1]])
 
 
@@ -131,7 +132,7 @@ def check_on_data(
     points = [dict(zip(variables, row, strict=True)) for row in values[usable].tolist()]
     table = own_data.as_they_stand(rows[usable], columns, usage, native.names is not None)
     try:
-        found = _disagreement(scores, native, points, table)
+        found = disagreement(scores, native, points, table)
     except RecourseError:  # The model cannot take these types, so they are not the ones that it is used on.
         return
     if found:
@@ -146,7 +147,7 @@ def check_on_data(
         )
 
 
-def _disagreement(
+def disagreement(
     scores: Scores, native: NativeModel, points: Sequence[Point], table: Any
 ) -> tuple[str, int] | None:
     """The first method and point at which the library's answer on `table` is not the form's.
@@ -171,7 +172,7 @@ def _disagreement(
     for method, band in bands.items():
         if not hasattr(native.model, method):
             continue
-        reported = native.call_on(method, table.copy()).astype(np.float64).reshape(len(points), -1).T
+        reported = native.call_on(method, copy(table)).astype(np.float64).reshape(len(points), -1).T
         # Two classes share one decision function, which is the second's.
         low, high = band[-len(reported) :].transpose(1, 0, 2)
         wrong = ~((low - _UNDERFLOW <= reported) & (reported <= high + _UNDERFLOW)).all(axis=0)

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.provenance import note_provenance
 
 
 def from_polars(thing: Any) -> Any:
@@ -23,4 +24,5 @@ def from_polars(thing: Any) -> Any:
     for column in frame:
         if column.dtype.is_integer() and column.has_nulls():  # As floats, they would be a real feature.
             table[column.name] = pd.array(column.to_list(), dtype=str(column.dtype))
+    note_provenance(table, is_from_polars=True)
     return table

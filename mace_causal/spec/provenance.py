@@ -1,4 +1,4 @@
-"""What a DataFrame cannot say of the file that it was read from. It travels in the frame's `attrs`."""
+"""What a DataFrame cannot say of the file or frame that it came from. It travels in the frame's `attrs`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -17,6 +17,7 @@ class Provenance:
     """Columns written as integers, and held as float32 because the model was fitted so."""
     signs: Mapping[str, str] = field(default_factory=dict)
     """The currency or percent sign of each column of numbers, or the empty string."""
+    is_from_polars: bool = False
 
     def __deepcopy__(self, _: object) -> "Provenance":
         """pandas copies `attrs` in every operation."""

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 X = zoo.table()[zoo.NUMBERS].dropna()
 Y = zoo.outcome("binary")[X.index]
-ROWS = X.head(8)
+ROWS = X.iloc[[X.sum(axis=1).argmax(), X.sum(axis=1).argmin(), 0, 1]]
 
 
 @pytest.fixture(autouse=True)

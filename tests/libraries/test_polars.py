@@ -3,10 +3,12 @@
 from decimal import Decimal
 
 import lightgbm
+import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 import xgboost
+from sklearn.feature_selection import VarianceThreshold
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -27,7 +29,8 @@ Y = zoo.outcome("binary")
 
 @pytest.fixture(scope="module")
 def problems():
-    model = zoo.fit(LogisticRegression())
+    model = make_pipeline(zoo.columns(labels=dense(categories=[zoo.JOBS, zoo.GRADES])), LogisticRegression())
+    model.fit(TABLE, Y)
     return mc.Problem(model, data=FRAME.lazy()), mc.Problem(model, data=TABLE)
 
 
@@ -155,3 +158,40 @@ def test_a_model_fitted_on_polars_accepts_the_plans_as_polars_frames(name):
     setup.problem = mc.Problem(model, data=frame, features=features)
     check_thresholds(setup)
     check_costs(setup, rows=3)
+
+
+def narrow_frame():
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame(rng.normal(50, 7, (200, 2)).astype(np.float32), ["a", "b"])
+    return frame, (frame["a"] + frame["b"] + rng.normal(0, 3, 200) > 100).to_numpy()
+
+
+def test_a_float32_column_is_cut_where_the_model_cuts_it_in_polars():
+    frame, y = narrow_frame()
+    model = make_pipeline(StandardScaler(), tree()).fit(frame, y)
+    decision = compiled_of(mc.Problem(model, data=frame)).model.decision
+    rows = [
+        {**row, name: float(x)}
+        for name, cuts in decision.form.cuts().items()
+        for x in np.append(cuts, np.nextafter(cuts, np.inf))
+        for row in frame.head(30).to_dicts()
+    ]
+    tried = pl.DataFrame(rows).cast(pl.Float32)
+    assert [decision.verdict(row) for row in rows] == model.predict(tried).tolist()
+
+
+def test_a_step_that_keeps_float32_is_refused_and_float64_is_read():
+    frame, y = narrow_frame()
+    frame = frame.select(pl.all() - 50)
+    model = make_pipeline(VarianceThreshold(), StandardScaler(), LogisticRegression())
+    with pytest.raises(mc.RecourseError, match="Float64 in place of Float32"):
+        mc.Problem(model.fit(frame, y), data=frame)
+    mc.Problem(model.fit(frame.cast(pl.Float64), y), data=frame.cast(pl.Float64))
+
+
+def test_a_model_that_knows_a_missing_text_only_as_nan_is_refused_and_read_on_pandas():
+    model = zoo.fit(LogisticRegression())
+    assert (model.predict_proba(FRAME) != model.predict_proba(TABLE)).any()
+    with pytest.raises(mc.RecourseError, match=r"missing text.*to_pandas"):
+        mc.Problem(model, data=FRAME, features={"years": mc.Feature(default=0)})
+    mc.Problem(model, data=FRAME.to_pandas())

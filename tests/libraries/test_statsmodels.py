@@ -98,7 +98,7 @@ def test_a_regression_takes_an_interval(name):
     [
         PLAIN,
         "y ~ C(years) + income + C(owner) + C(job, Treatment('nurse')) + C(grade, Sum)",
-        "y ~ job + Q('years') + C(income) + owner + grade - 1",
+        "y ~ job + Q('years') + income + owner + grade - 1",
     ],
 )
 def test_a_formula_is_read_over_the_raw_columns(engine, formula):
@@ -128,8 +128,9 @@ def test_a_column_that_never_varied_is_a_feature_unless_it_is_named_as_the_const
 def test_results_reach_a_worker_that_has_another_engine(monkeypatch):
     table = TABLE.rename(columns={"income": "net income"})
     monkeypatch.setattr(options, "formula_engine", "formulaic")
-    results = smf.logit("y ~ years + `net income` + job", table.assign(y=ALL.y)).fit(disp=0)
-    problem, rows = mc.Problem(results, data=table), table.head(6)
+    formula = "y ~ years + Q('net income') + C(job, contr.treatment('nurse'))"  # patsy has no `contr`.
+    results = smf.logit(formula, table.assign(y=ALL.y)).fit(disp=0)
+    problem, rows = mc.Problem(results, data=table), table.head(20)
     plans = problem.solve_many(rows, n_jobs=2)
     assert {plan.status for plan in plans} == {"optimal", "already_accepted"}
     assert (results.predict(pd.DataFrame([plan.counterfactual for plan in plans])) > 0.5).all()
