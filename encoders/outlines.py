@@ -26,7 +26,7 @@ _FEW_CUTS = 8
 _STEEPEST = 1e3
 """As a multiple of a cell's height over its width. A steeper line follows a jump, and is of no use."""
 _TOWARD_AN_END = 2.0 ** -np.arange(5, 13)
-_SHARES = np.concatenate([np.linspace(0, 1, 17), _TOWARD_AN_END, 1 - _TOWARD_AN_END])
+_SHARES = np.concatenate([np.linspace(0, 1, 17)[1:-1], _TOWARD_AN_END, 1 - _TOWARD_AN_END])
 """Where a cell is sampled. Its lines must be closest at the ends, since a solver's answer becomes one."""
 
 
@@ -130,7 +130,9 @@ def _lines_above(x: Floats, y: Floats) -> Iterator[tuple[float, float]]:
     if 1 / _VAST < (width := x[end] / 2 - x[start] / 2) < _VAST:
         with np.errstate(all="ignore"):
             from_start, to_end = (y - y[start]) / (x - x[start]), (y[end] - y) / (x[end] - x)
-        hull = from_start[end], from_start[x > x[start]].max(), to_end[x < x[end]].min()
+        # Between points that are a float apart, a slope is all rounding.
+        near = width * _TOWARD_AN_END[-1] / 2
+        hull = from_start[end], from_start[x - x[start] > near].max(), to_end[x[end] - x > near].min()
         slopes.update(_short(slope) for slope in hull if abs(slope) * width <= _STEEPEST * np.ptp(y))
     for slope in sorted(slopes):
         pad = _ROUNDING * float(np.abs(slope * x).max() + np.abs(y).max()) if slope else 0.0

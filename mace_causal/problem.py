@@ -17,6 +17,7 @@ from mace_causal.assurance.scoring import Score, compared, judge_robustly
 from mace_causal.engines.protocol import Undecided
 from mace_causal.outcomes.stability import Stability, stability
 from mace_causal.predictors.conditions import TextRule
+from mace_causal.predictors.statements import Functions, stating
 from mace_causal.results.result import Result, Results
 from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.counterfactual import simulate
@@ -61,6 +62,7 @@ class Problem:
         max_actions: int | None = None,
         plausibility: Any = None,
         policy: Sequence[str] = (),
+        functions: Functions | None = None,
     ) -> None:
         data = from_polars(data)
         _expect("data", data, pd.DataFrame | np.ndarray | None, "a pandas DataFrame or a NumPy array")
@@ -78,27 +80,29 @@ class Problem:
         if max_actions is not None and not (isinstance(max_actions, Integral) and max_actions >= 0):
             raise RecourseError(f"max_actions must be a whole number, at least 0, not {max_actions!r}.")
         if isinstance(data, np.ndarray):
-            data = as_frame(data, model, features or {})
+            with stating(functions):
+                data = as_frame(data, model, features or {})
         if data is not None and data.columns.has_duplicates:
             twice = listing(data.columns[data.columns.duplicated()])
             raise RecourseError(f"The data have more than one column named {twice}. Rename or drop one.")
         self._data: pd.DataFrame | None = data
         self._target = target
-        self._compiled = compile_problem(
-            model,
-            data,
-            features or {},
-            scm or SCM({}),
-            rules,
-            joint_actions,
-            Cost.of(cost),
-            target,
-            outcome,
-            None if max_actions is None else int(max_actions),
-            plausibility,
-            [policy] if isinstance(policy, str) else list(policy),
-        )
-        self._challengers = Challengers(self._compiled, target, data)
+        with stating(functions):
+            self._compiled = compile_problem(
+                model,
+                data,
+                features or {},
+                scm or SCM({}),
+                rules,
+                joint_actions,
+                Cost.of(cost),
+                target,
+                outcome,
+                None if max_actions is None else int(max_actions),
+                plausibility,
+                [policy] if isinstance(policy, str) else list(policy),
+            )
+            self._challengers = Challengers(self._compiled, target, data)
         self._default_robust: Robust | None = None
         self._digests: tuple[str, ...] = ()
         # On wide data this takes some tenths of a second, which no query's time limit should bear.

@@ -2,12 +2,26 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from mace_causal.cli import flags
 from mace_causal.spec.errors import RecourseError
+
+
+def _functions(given: list[str]) -> dict[str, Any]:
+    """From `FUNCTION.COLUMN=EXPRESSION`, or `FUNCTION=EXPRESSION` for what is done to every column."""
+    functions: dict[str, Any] = {}
+    for each in given:
+        key, _, text = map(str.strip, each.partition("="))
+        name, _, column = key.partition(".")
+        if not (name and text) or isinstance(functions.get(name), str if column else str | dict):
+            raise RecourseError(
+                f"--function takes each column once, as in 'add_ratios.dti=debt / income', not {each!r}."
+            )
+        functions[name] = functions.get(name, {}) | {column: text} if column else text
+    return functions
 
 
 def init(
@@ -19,6 +33,10 @@ def init(
     ignore: Annotated[
         list[str] | None,
         Option(help="For a model fitted on an array: a column that it does not take, such as the label."),
+    ] = None,
+    function: Annotated[
+        list[str] | None,
+        Option(help="A column that the model's own function makes, as in 'add_ratios.dti=debt / income'."),
     ] = None,
     overwrite: flags.Overwrite = False,
     allow_pickle: flags.AllowPickle = False,
@@ -47,7 +65,9 @@ def init(
     options = flags.table_options(
         separator, decimal, thousands, encoding, header_row, sheet, missing, percent, columns
     )
-    draft = draft_problem(data, model, out.parent, options, ignore or (), allow_pickle)
+    draft = draft_problem(
+        data, model, out.parent, options, ignore or (), allow_pickle, _functions(function or [])
+    )
     with out.open("w" if overwrite else "x", encoding="utf-8") as file:
         file.write(draft.text)
     print(f"Wrote {out}. Open it and confirm these guesses:")

@@ -86,6 +86,13 @@ CHANGES = (
         "handle_unknown='warn' takes an unknown category for an infrequent one",
         lambda step: step.handle_unknown == "warn" and getattr(step, "_infrequent_enabled", False),
     ),
+    Change(
+        "sklearn",
+        "1.10",
+        "SplineTransformer",
+        "a column whose knots are all alike gives zeros",
+        lambda step: any(np.ptp(spline.t) == 0 for spline in getattr(step, "bsplines_", ()) if spline),
+    ),
     Change("sklearn", "1.10", "CalibratedClassifierCV", "calibrators take another score", _other_score),
     Change("xgboost", "1.6", "XGB*", "the wrapper's own labels and its count of trees are no longer read"),
     Change("xgboost", "3.1", "Booster", "base_score is a list", lambda _: not at_least("xgboost", "3.1")),

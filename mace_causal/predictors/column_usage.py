@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from mace_causal.predictors.columns import Column, Columns, Mixture, is_gap
-from mace_causal.predictors.domain import Hazard, hazards_of
+from mace_causal.predictors.domain import Hazard, hazards_of, unknown_of
+from mace_causal.predictors.own_steps import StatedStep
 from mace_causal.spec.errors import RecourseError, encoding_hint, listing
 from mace_causal.spec.feature import Feature
 from mace_causal.spec.labels import spelling_key
@@ -59,7 +60,9 @@ class ColumnUsage:
     hazards: dict[Hazard, None] = field(default_factory=dict)
     """In order, the places where some column has no finite value."""
     summed: list[Hazard] = field(default_factory=list)
-    """Those of them that reach a weighted sum. Some libraries let that pass, and return nonsense."""
+    """Those that the model is not asked about. Some libraries let NaN into a sum, and return nonsense."""
+    own_steps: list[StatedStep] = field(default_factory=list)
+    """The user's own steps, to be compared with what is stated of them."""
 
     @cached_property
     def declared(self) -> dict[str, tuple[Any, ...]]:
@@ -84,7 +87,8 @@ class ColumnUsage:
 
     def watch(self, column: Column | Mixture) -> None:
         """Note where a column has no finite value after a curved step. The model is asked about those."""
-        self.hazards.update(dict.fromkeys(hazards_of(column)))
+        self.hazards.update(dict.fromkeys([*hazards_of(column), *unknown_of(column)]))
+        self.summed += unknown_of(column)
 
     def add_up(self, columns: Columns) -> None:
         """Note that these columns go into a weighted sum."""

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from mace_causal.predictors import products
 from mace_causal.predictors.affine import Affine, Operation
 from mace_causal.predictors.chains import LARGEST, Step
 from mace_causal.predictors.curved_columns import curved_slope, level_changes
@@ -19,13 +20,17 @@ from mace_causal.predictors.operations import in_width as in_width
 from mace_causal.predictors.operations import is_narrow as is_narrow
 from mace_causal.predictors.operations import run as run
 from mace_causal.predictors.terms import Above, Is, Missing, Term, Value
+from mace_causal.predictors.truths import NEVER, any_of, is_never
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.numbers import Bools, Floats
+from mace_causal.spec.expressions.tree import Expr, number
+from mace_causal.spec.numbers import Bools, Floats, exact
 from mace_causal.spec.variable import Variable
 
 Cells: TypeAlias = NDArray[Any]
 
 WIDE = np.dtype(np.float64)
+_MIXED = Variable("a mixed column", "real")
+_AS_A_FEATURE = "Or put the mixed column in the data, and give it an equation in the SCM."
 
 
 def cells(values: Sequence[Any]) -> Cells:
@@ -73,7 +78,7 @@ class Column:
     @property
     def rising(self) -> bool:
         """For a column that is not curved."""
-        signs = [number < 0 for name, number in self._arithmetic if name in ("multiply", "divide")]
+        signs = [factor < 0 for name, factor in self._arithmetic if name in ("multiply", "divide")]
         return sum(signs) % 2 == 0
 
     def numeric(self) -> "Column":
@@ -97,6 +102,13 @@ class Column:
             return column
         column = column._split(np.array([-np.inf, LARGEST]))
         return replace(column, sloped=column.sloped & np.isfinite(column.levels))
+
+    def as_column(self) -> "Column":
+        """With `within`, this lets a step treat a mixture as it does a column."""
+        return self
+
+    def within(self, column: "Column") -> "Column":
+        return column
 
     def holding(self, levels: Cells) -> "Column":
         """The same pieces, which must be flat, with other levels."""
@@ -219,21 +231,71 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """A column that mixes variables, such as a principal component. It is never missing."""
+    """A column that mixes variables, such as a principal component or a ratio.
+
+    It is its sum, except where one of the conditions holds. Those are over terms, as a derived term is.
+    """
 
     sum: Affine
     sparse: bool = False
     dtype: np.dtype[Any] = WIDE
+    gap: Expr = NEVER
+    """Where it is NaN."""
+    infinite: tuple[Expr, Expr] = (NEVER, NEVER)
+    """Where it is minus infinity, and where it is plus infinity."""
+    unknown: Expr = NEVER
+    """Where it cannot be told what the library makes of it. That is outside the model's domain."""
+    outer: Column | None = None
+    """What has been done to all that since, as a column of one real variable. Only trees can follow this."""
 
     def then(self, *operations: Operation | Step, casts_numbers: bool = True) -> "Mixture":
-        total = self.sum
+        if self.outer or any(isinstance(operation, Step) for operation in operations):
+            return self.within(self.as_column().then(*operations, casts_numbers=casts_numbers))
+        mixture = self
         for operation in in_width(operations, self.dtype, casts_numbers):
-            if isinstance(operation, Step) or not is_linear(operation):
-                raise _mixed("A curved transform" if isinstance(operation, Step) else "Clipping")
-            total = total.then(operation)
-        return replace(self, sum=total)
+            assert not isinstance(operation, Step)
+            mixture = mixture._scaled(operation) if is_linear(operation) else mixture._clipped(*operation)
+        return mixture
+
+    def _scaled(self, operation: Operation) -> "Mixture":
+        scaled, (below, above) = replace(self, sum=self.sum.then(operation)), self.infinite
+        if operation[0] in ("add", "cast") or operation[1] > 0:
+            return scaled
+        if operation[1] == 0:
+            return replace(scaled, gap=any_of(self.gap, below, above), infinite=(NEVER, NEVER))
+        return replace(scaled, infinite=(above, below))
+
+    def _clipped(self, side: str, limit: float) -> "Mixture":
+        (below, above), edge = self.infinite, number(exact(limit))
+        tree = Expr("max" if side == "at least" else "min", (products.value_tree(self.sum), edge))
+        beyond, infinite = (below, (NEVER, above)) if side == "at least" else (above, (below, NEVER))
+        tree = tree if is_never(beyond) else Expr("if", (beyond, edge, tree))
+        return replace(self, sum=products.picked(tree, [self.sum]), infinite=infinite)
+
+    def filled(self, level: float) -> "Mixture":
+        """With this level in its gaps."""
+        if self.outer:
+            levels = np.where(np.isnan(self.outer.levels) & ~self.outer.sloped, level, self.outer.levels)
+            return self.within(replace(self.outer, levels=levels))
+        if is_never(self.gap):
+            return self
+        tree = Expr("if", (self.gap, number(exact(level)), products.value_tree(self.sum)))
+        return replace(self, sum=products.picked(tree, [self.sum]), gap=NEVER)
+
+    def as_column(self) -> Column:
+        """For a step that takes it as it would a raw number. `within` puts the result back."""
+        plain = Column(_MIXED, "", np.array([0.0, np.nan]), np.array([True, False]), raw=False)
+        return replace(self.outer or plain, sparse=self.sparse, dtype=self.dtype)
+
+    def within(self, column: Column) -> "Mixture":
+        return replace(self, outer=column, sparse=column.sparse, dtype=column.dtype)
 
     def affine(self) -> Affine:
+        if self.outer:
+            raise RecourseError(
+                "After a step that mixes columns, such as PCA or a ratio, powers, quantiles, splines and "
+                f"bins can be read only in front of trees. Move that step before the mixing. {_AS_A_FEATURE}"
+            )
         return self.sum
 
 
@@ -250,8 +312,8 @@ def precision(weights: Any, columns: Columns) -> float:
 
 def _mixed(what: str) -> RecourseError:
     return RecourseError(
-        f"{what} cannot be read after a step that mixes columns, such as PCA. Only scalers without "
-        "clipping, feature selectors and the model can follow one."
+        f"{what} cannot be read after a step that mixes columns, such as PCA or a ratio. Move it before "
+        f"that step. {_AS_A_FEATURE}"
     )
 
 

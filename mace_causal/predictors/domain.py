@@ -7,7 +7,9 @@ nobody there is accepted.
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from fractions import Fraction
+from functools import lru_cache
+from itertools import combinations, islice, permutations
 from typing import TypeAlias
 
 import numpy as np
@@ -15,20 +17,19 @@ import numpy as np
 from mace_causal.predictors.chains import Step
 from mace_causal.predictors.columns import Column, Mixture
 from mace_causal.predictors.forms import Point
-from mace_causal.predictors.terms import Above, Derived, Is, Missing, SimpleTerm, as_expression, value_of
+from mace_causal.predictors.products import value_tree
+from mace_causal.predictors.terms import Above, Derived, Is, Missing, value_of
 from mace_causal.predictors.to_expression import derived_in_any_row, term_expression
-from mace_causal.spec.expressions.tree import Expr, Predicate, number
+from mace_causal.predictors.truths import ALWAYS, NEVER, all_of, any_of, is_never, is_one, negated
+from mace_causal.spec.expressions.tree import Expr, Predicate, difference, number
 from mace_causal.spec.numbers import show
 from mace_causal.spec.variable import Variable
 
 VAST = float(np.finfo(np.float32).max)
 """Most trees hold their inputs in float32, and raise on a larger one."""
 _OUT_OF_REACH = 1e30
+_MOST_EXAMPLES = 8
 _TRIED = (0.0, -1.0, -2.0, 1.0, -1e6)
-
-
-def is_one(term: SimpleTerm) -> Expr:
-    return Expr("above_0", (as_expression(term),))
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,10 @@ class Stretch:
     def contains(self, point: Point) -> bool:
         return self.low < point[self.feature] <= self.high
 
-    def example(self, ordinary: Point) -> Point | None:
-        """A point in it that is otherwise like this one."""
+    def examples(self, ordinary: Point) -> list[Point]:
+        """Points in it that are otherwise like this one."""
         inside = self.high if self.high < _OUT_OF_REACH else self.low + max(1.0, abs(self.low))
-        return {**ordinary, self.feature: inside if math.isfinite(inside) else 0.0}
+        return [{**ordinary, self.feature: inside if math.isfinite(inside) else 0.0}]
 
 
 @dataclass(frozen=True)
@@ -79,22 +80,63 @@ class Region:
     def contains(self, point: Point) -> bool:
         return bool(value_of(self.condition, point))
 
-    def example(self, ordinary: Point) -> Point | None:
-        """None if none of the likely points is in it."""
-        numbers = [term.feature for term in self.condition.inputs if not isinstance(term, Is | Missing)]
-        names = list(dict.fromkeys(numbers))
+    def examples(self, ordinary: Point) -> list[Point]:
+        """Those of some likely points that are in it, which may be none."""
+        inputs = self.condition.inputs
+        names = list(dict.fromkeys(term.feature for term in inputs if not isinstance(term, Is | Missing)))
         groups = [*combinations(names, 1), *combinations(names, 2), names]
         tried = [{**ordinary, **dict.fromkeys(group, x)} for x in _TRIED for group in groups]
+        tried += [{**ordinary, a: ordinary[b]} for a, b in permutations(names, 2)]
+        tried += [{**ordinary, a: 0.0, b: x} for a, b in permutations(names, 2) for x in (-1.0, 1.0)]
+        tried += [{**ordinary, t.feature: float(t.position)} for t in inputs if isinstance(t, Is)]
         tried += [{**ordinary, name: math.nan} for name in self.features]
-        return next(filter(self.contains, tried), None)
+        return list(islice(filter(self.contains, tried), _MOST_EXAMPLES))
 
 
 Hazard: TypeAlias = Stretch | Region
 
 
+def _mixed_hazards(mixture: Mixture) -> Iterator[Hazard]:
+    pending = [*mixture.infinite, mixture.gap]
+    while pending:
+        condition = pending.pop()
+        if condition.op == "or":
+            pending += condition.args
+        elif not (is_never(condition) or _is_gap_in_row(condition)):
+            yield _region(condition)
+    for stretch in hazards_of(mixture.outer) if mixture.outer else ():
+        assert isinstance(stretch, Stretch)
+        above, beyond = (_exceeds(mixture, end) for end in (stretch.low, stretch.high))
+        yield _region(all_of(negated(any_of(mixture.gap, *mixture.infinite)), above, negated(beyond)))
+
+
+def _is_gap_in_row(condition: Expr) -> bool:
+    """Whether a model takes those is found out for every variable anyway."""
+    return condition.op == "above_0" and isinstance(condition.args[0].value, Missing)
+
+
+def _exceeds(mixture: Mixture, cut: float) -> Expr:
+    if abs(cut) > _OUT_OF_REACH:
+        return ALWAYS if cut < 0 else NEVER
+    return Expr("above_0", (difference(value_tree(mixture.sum), number(Fraction(cut))),))
+
+
+@lru_cache(maxsize=1 << 10)
+def _region(condition: Expr) -> Region:
+    return Region(Derived(condition))
+
+
+def unknown_of(column: Column | Mixture) -> list[Hazard]:
+    """Where it cannot be told what the column holds."""
+    return [_region(column.unknown)] if isinstance(column, Mixture) and not is_never(column.unknown) else []
+
+
 def hazards_of(column: Column | Mixture) -> Iterator[Hazard]:
     """Where the column is NaN, infinite or vast, though its variable is not missing."""
-    if isinstance(column, Mixture) or not any(isinstance(each, Step) for each in column.operations):
+    if isinstance(column, Mixture):
+        yield from _mixed_hazards(column)
+        return
+    if not any(isinstance(each, Step) for each in column.operations):
         return
     name = column.variable.name
     flat = column.numeric().flatten(np.array([-VAST, VAST]))

@@ -1,6 +1,7 @@
 """Asking a model whether it takes the points at which one of its transforms has no finite value."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.numbers import Floats
 from mace_causal.spec.variable import Variable
 
+_ORDINARY = 12
+
 
 def moved_out(name: str, values: Floats, hazards: Iterable[Hazard]) -> Floats:
     """A variable's sample values, with others of them in place of those that lie in a hazard."""
@@ -22,23 +25,29 @@ def moved_out(name: str, values: Floats, hazards: Iterable[Hazard]) -> Floats:
     return values if inside.all() else np.where(inside, np.resize(values[~inside], len(values)), values)
 
 
-def ordinary_point(table: Mapping[str, Floats], usage: ColumnUsage) -> Point:
-    """The first sample point at which every column has a value, if there is one."""
+def ordinary_points(table: Mapping[str, Floats], usage: ColumnUsage) -> list[Point]:
+    """A few sample points at which every column has a value, or if there is none, the first."""
     rows = np.column_stack([moved_out(name, values, usage.hazards) for name, values in table.items()])
     points = [dict(zip(table, row, strict=True)) for row in rows.tolist()]
-    return next((p for p in points if not any(hazard.contains(p) for hazard in usage.hazards)), points[0])
+    clear = (point for point in points if not any(hazard.contains(point) for hazard in usage.hazards))
+    return [*islice(clear, _ORDINARY)] or [points[0]]
 
 
 def find_domain(
-    native: NativeModel, ordinary: Point, variables: Mapping[str, Variable], usage: ColumnUsage
+    native: NativeModel, ordinary: Sequence[Point], variables: Mapping[str, Variable], usage: ColumnUsage
 ) -> tuple[Domain, list[Point]]:
     """The domain, and a point in each hazard that it includes."""
     summed = [hazard for hazard in dict.fromkeys(usage.summed) if variables.keys() >= set(hazard.features)]
+    hazards = [
+        hazard
+        for hazard in {**usage.hazards, **dict.fromkeys(summed)}
+        if variables.keys() >= set(hazard.features)
+    ]
     excluded, examples = [], []
-    for hazard in dict.fromkeys([*usage.hazards, *summed]):
-        if not variables.keys() >= set(hazard.features):
-            continue
-        point = hazard.example(ordinary)
+    for hazard in hazards:
+        # At a point that is in another hazard too, the model may raise for that one's sake.
+        tried = next(filter(None, map(hazard.examples, ordinary)), [])
+        point = min(tried, key=lambda p: sum(each.contains(p) for each in hazards), default=None)
         if point is None or any(each.contains(point) for each in summed) or not _takes(native, point):
             excluded.append(hazard)
         else:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from mace_causal.predictors import mixed_axes
 from mace_causal.predictors.columns import Column, Columns, Mixture
 from mace_causal.predictors.forms import ROUNDING, Network, Trees
 from mace_causal.predictors.size_limits import check_size
@@ -81,10 +82,10 @@ class _Translation:
         self.missing_left[nodes] ^= True
 
     def translate(self, nodes: Ints, column: Column | Mixture) -> None:
-        axis = column.sum.network() if isinstance(column, Mixture) else column.variable.name
-        self.axis[nodes] = self.axes.setdefault(axis, len(self.axes))
         if isinstance(column, Mixture):
+            self._translate_mixed(nodes, column)
             return
+        self.axis[nodes] = self.axes.setdefault(column.variable.name, len(self.axes))
         column = column.numeric()
         if column.is_curved:
             self._by_levels(nodes, column)
@@ -98,6 +99,14 @@ class _Translation:
         self.cut[nodes] = column.crossings(thresholds)[back]
         if not column.rising:
             self._swap(nodes)
+
+    def _translate_mixed(self, nodes: Ints, mixture: Mixture) -> None:
+        if mixed_axes.is_plain(mixture):
+            axis = mixture.sum.network()
+        else:
+            axis, pieces = mixed_axes.as_axis(mixture, np.unique(self.cut[nodes]))
+            self._by_levels(nodes, pieces)
+        self.axis[nodes] = self.axes.setdefault(axis, len(self.axes))
 
     def _by_levels(self, nodes: Ints, column: Column) -> None:
         """For a curve, which may pass a threshold any number of times, and be NaN in places."""

@@ -12,6 +12,7 @@ from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.domain import Domain
 from mace_causal.predictors.forms import Form, Point
 from mace_causal.predictors.native_predict import NativeModel
+from mace_causal.predictors.own_steps import check_own_steps
 from mace_causal.predictors.scores import Scores
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.feature import as_label
@@ -81,9 +82,10 @@ def sample(
             allowed = usage.allowed[name]
             values = np.where(np.isin(values, allowed), values, rng.choice(allowed, len(values)))
         table[name] = values
-    first = domain_check.ordinary_point(table, usage)
+    ordinary = domain_check.ordinary_points(table, usage)
+    first = ordinary[0]
     native.call("predict", [first])
-    domain, examples = domain_check.find_domain(native, first, variables, usage)
+    domain, examples = domain_check.find_domain(native, ordinary, variables, usage)
     table = {name: domain_check.moved_out(name, values, domain.excluded) for name, values in table.items()}
     refusing = _refusing(native, first, list(table))
     for name, values in table.items():
@@ -91,7 +93,10 @@ def sample(
             values[-_POINTS:][rng.random(_POINTS) < 0.3] = np.nan
     rows = np.column_stack(list(table.values())).tolist()
     points = [*(dict(zip(table, row, strict=True)) for row in rows), *examples]
-    return list(filter(domain.contains, points)) or [first], frozenset(refusing), domain
+    points, unstated = check_own_steps(
+        usage.own_steps, list(filter(domain.contains, points)) or [first], data
+    )
+    return points, frozenset(refusing | unstated), domain
 
 
 def mismatch(native: NativeModel, method: str, point: Point) -> RecourseError:
@@ -130,6 +135,7 @@ def check_on_data(
     if not usable.any():
         return
     points = [dict(zip(variables, row, strict=True)) for row in values[usable].tolist()]
+    check_own_steps(usage.own_steps, points, usage.data)
     table = own_data.as_they_stand(rows[usable], columns, usage, native.names is not None)
     try:
         found = disagreement(scores, native, points, table)

@@ -7,6 +7,7 @@ from typing import Any
 
 from mace_causal.predictors.conditions import Condition
 from mace_causal.predictors.reading import inspect_model, match_names
+from mace_causal.predictors.statements import keeping_statements
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.compiling import read_model, with_causes
 from mace_causal.solving.variables import check_immutable_causes
@@ -34,6 +35,7 @@ class Challengers:
 
     def __init__(self, compiled: CompiledProblem, target: Any, data: Any) -> None:
         self._compiled, self._target, self._data = compiled, target, data
+        self._read = keeping_statements(_with_challengers)
         self._latest: tuple[Robust, object, CompiledProblem] | None = None
 
     def compiled_with(self, robust: Robust) -> CompiledProblem:
@@ -41,7 +43,7 @@ class Challengers:
             return self._compiled
         if (latest := self._latest) and latest[1] == _fingerprint(robust):
             return latest[2]
-        compiled = _with_challengers(self._compiled, robust, self._target, self._data)
+        compiled = self._read(self._compiled, robust, self._target, self._data)
         fingerprint = _fingerprint(robust)
         self._latest = (robust, fingerprint, compiled) if fingerprint else None
         return compiled

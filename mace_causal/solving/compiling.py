@@ -10,6 +10,7 @@ from mace_causal.predictors.conditions import Condition, TextRule
 from mace_causal.predictors.native_predict import private_copy
 from mace_causal.predictors.own_data import chosen_rows
 from mace_causal.predictors.reading import inspect_model, match_names, read_equation, read_predictor
+from mace_causal.predictors.statements import keeping_statements
 from mace_causal.predictors.to_expression import class_expression
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.data_warnings import undeclared_dummies, unknown_to_model
@@ -240,7 +241,9 @@ def compile_problem(
         )
         recompile = partial(_with_variables, private_copy(model), columns, target, sample, restate, goal)
         reread = partial(read_plausibility, private_copy(forest), of_forest, data=sample)
-        unseen = UnseenCategories(world, read, open_features, recompile, reread)
+        unseen = UnseenCategories(
+            world, read, open_features, keeping_statements(recompile), keeping_statements(reread)
+        )
     closed = (
         data.filter(sorted(variables.keys() - distributions.keys()))
         if cost.percentile and data is not None

@@ -16,7 +16,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, PolynomialFeatures, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, Normalizer, OneHotEncoder, StandardScaler
 
 from mace_causal.predictors import size_limits
 from mace_causal.predictors.readers import registry
@@ -64,9 +64,9 @@ def no_registered_readers(monkeypatch):
         (lambda: zoo.fit(KNeighborsClassifier()), "KNeighborsClassifier is not a supported.*RandomForest"),
         (lambda: zoo.fit(Shifted()), "Shifted is not a supported model: it is a subclass of Logistic"),
         (lambda: zoo.fit(zoo.one_tree(), steps=[zoo.columns(Halver())]), "Halver is not.*StandardScaler"),
-        (lambda: zoo.fit(zoo.one_tree(), steps=[zoo.columns(), PolynomialFeatures()]), "PolynomialFeatures"),
+        (lambda: zoo.fit(zoo.one_tree(), steps=[zoo.columns(), Normalizer()]), "Normalizer"),
         (lambda: zoo.fit(zoo.one_tree(), steps=[zoo.columns(FunctionTransformer(np.sin))]), "calls sin"),
-        (lambda: zoo.fit(zoo.one_tree(), steps=[zoo.columns(), PCA(2), zoo.bins()]), "mixes columns"),
+        (lambda: zoo.fit(zoo.one_tree(), steps=[zoo.columns(), PCA(2), OneHotEncoder()]), "mixes columns"),
         (lambda: zoo.fit(GridSearchCV(zoo.one_tree(), {}, refit=False, cv=2)), "refit=True"),
     ],
 )

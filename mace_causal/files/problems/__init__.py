@@ -16,6 +16,7 @@ from mace_causal.files.problems.scm import fitted_scm, written_scm
 from mace_causal.files.problems.validation import errors_at
 from mace_causal.files.tables.options import TableOptions
 from mace_causal.predictors.reading import inspect_model, require_isolation_forest
+from mace_causal.predictors.statements import stating
 from mace_causal.problem import Problem, add_warnings, compiled_of, data_of, set_default_robust, set_sources
 from mace_causal.solving.compiling import policy_sources, rule_sources, when_sources
 from mace_causal.spec.errors import RecourseError
@@ -37,10 +38,11 @@ def load_problem(path: str | PathLike[str], *, allow_pickle: bool = False) -> Pr
     try:
         with model_files(allow_pickle) as models:
             keys = read_keys(file)
-            problem, features = _problem(file, keys, models)
-            robust = read_robust(
-                file, keys.model_copy(update={"features": features}), models, data_of(problem)
-            )
+            with stating(keys.functions):
+                problem, features = _problem(file, keys, models)
+                robust = read_robust(
+                    file, keys.model_copy(update={"features": features}), models, data_of(problem)
+                )
         add_warnings(problem, *models.warnings)
         set_sources(problem, _sources(file, keys, problem))
         if robust:
@@ -129,6 +131,7 @@ def _problem(file: Path, keys: ProblemKeys, models: ModelFiles) -> tuple[Problem
             outcome=keys.outcome,
             max_actions=keys.max_actions,
             plausibility=forest,
+            functions=keys.functions,
         )
     if data is None:
         add_warnings(problem, *doubts_without_data(model, compiled_of(problem).columns))

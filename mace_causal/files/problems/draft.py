@@ -1,7 +1,7 @@
 """A first problem file, drafted from a model and its data."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -22,6 +22,7 @@ from mace_causal.files.tables import TableOptions, read_table
 from mace_causal.files.tables.matching import fold
 from mace_causal.predictors.forms import Point
 from mace_causal.predictors.reading import Reading, inspect_model, read_checked
+from mace_causal.predictors.statements import Statement, stating
 from mace_causal.solving.compiling import model_columns
 from mace_causal.solving.variables import infer_variables
 from mace_causal.spec.codes import likely_codes
@@ -101,10 +102,21 @@ def draft_problem(
     options: TableOptions,
     ignored: Sequence[str] = (),
     allow_pickle: bool = False,
+    functions: Mapping[str, Statement] | None = None,
 ) -> Draft:
     """A problem file that loads from `folder`. `ignored` are columns that an array model does not take."""
-    with model_files(allow_pickle) as models:
-        return _draft(models.load(model_file), data_file, model_file, folder, options, ignored)
+    with model_files(allow_pickle) as models, stating(functions):
+        draft = _draft(models.load(model_file), data_file, model_file, folder, options, ignored)
+    if functions:
+        draft.lines += ["# What the model's own functions compute.", "[functions]"]
+        draft.lines += [*(f"{toml_key(name)} = {_stated(each)}" for name, each in functions.items()), ""]
+    return draft
+
+
+def _stated(statement: Statement) -> str:
+    if isinstance(statement, str):
+        return toml_value(statement)
+    return "{ " + ", ".join(f"{toml_key(key)} = {toml_value(text)}" for key, text in statement.items()) + " }"
 
 
 def _draft(

@@ -35,7 +35,8 @@ def sampled_rows(reading: Reading, variables: Mapping[str, Variable], data: pd.D
     world = World(variables, frozenset(variables), Cost.of("l1"))
     rows = data.dropna(subset=list(reading.refuses_missing))
     chosen = rows.iloc[np.random.default_rng(0).permutation(len(rows))[:_ROWS]]
-    return [as_point(read_state(world, record)) for record in chosen.to_dict("records")]
+    points = (as_point(read_state(world, record)) for record in chosen.to_dict("records"))
+    return list(filter(reading.domain.contains, points))
 
 
 def trends(
@@ -51,7 +52,8 @@ def trends(
         codes = set(map(float, variable.codes))
         uncoded = [row for row in rows if row[name] not in codes]
         people, values = uncoded[:_PEOPLE], _usual_values(np.array([row[name] for row in uncoded]))
-        if variable.kind == "categorical" or len(values) < 2:
+        people = [p for p in people if all(reading.domain.contains({**p, name: v}) for v in values)]
+        if variable.kind == "categorical" or len(values) < 2 or not people:
             continue
         swept = prospects_of(reading, target, [{**person, name: v} for person in people for v in values])
         if (direction := _trend(swept.reshape(len(people), len(values)), spread)) != "any":

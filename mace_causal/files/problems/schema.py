@@ -242,6 +242,10 @@ class ProblemKeys(Keys):
     plausibility: SavedModel | None = None
     table: Annotated[TableOptions, _becomes(TableOptions, TableKeys)] = TableOptions()
     model: ModelKeys
+    functions: dict[
+        str,
+        Annotated[str | dict[str, str], MustBe('a table such as { dti = "debt / income" }, or a text in x')],
+    ] = {}
     features: dict[str, Annotated[Feature, ValidateAs(FeatureKeys, FeatureKeys.feature)]] = {}
     scm: ScmKeys = ScmKeys()
     outcome: Annotated[Outcome, _becomes(Outcome, OutcomeKeys)] | None = None

@@ -11,6 +11,7 @@ from mace_causal.predictors.columns import Column, Columns, Mixture, is_gap, unm
 from mace_causal.predictors.float_search import before
 from mace_causal.predictors.forms import ROUNDING
 from mace_causal.predictors.lookup_tables import Bins, Codes, as_tree
+from mace_causal.predictors.mixed_axes import is_plain
 from mace_causal.predictors.raw_splits import Tree, sum_of_trees
 from mace_causal.predictors.readers.kinds import Family, Inputs, Library, named
 from mace_causal.predictors.readers.settings import check_fields
@@ -95,7 +96,7 @@ def _axis(index: int, column: Column | Mixture, bins: Any) -> tuple[Bins | Codes
         return Codes(index, list(pieces.values())), list(pieces)
     # A value on a cut belongs to the bin above it.
     cuts, present = before(bins).tolist(), list(range(1, len(bins) + 2))
-    if isinstance(column, Mixture):
+    if isinstance(column, Mixture) and is_plain(column):
         return Bins(index, cuts, 0), present
     return Bins(index, cuts, len(present)), [*present, _MISSING_BIN]
 

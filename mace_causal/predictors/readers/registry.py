@@ -15,6 +15,7 @@ from mace_causal.predictors.readers import (
     mlflow,
     onnx,
     optbinning,
+    sklearn_bases,
     sklearn_boosting,
     sklearn_calibration,
     sklearn_curves,
@@ -155,6 +156,8 @@ TRANSFORMERS: dict[str, Transformer] = {
     "sklearn.preprocessing.PowerTransformer": sklearn_curves.read_power_transformer,
     "sklearn.preprocessing.QuantileTransformer": sklearn_curves.read_quantile_transformer,
     "sklearn.preprocessing.Binarizer": sklearn_curves.read_binarizer,
+    "sklearn.preprocessing.PolynomialFeatures": sklearn_bases.read_polynomial,
+    "sklearn.preprocessing.SplineTransformer": sklearn_bases.read_splines,
     "sklearn.impute.SimpleImputer": sklearn_transformers.read_imputer,
     **dict.fromkeys(named("sklearn.decomposition", "PCA TruncatedSVD"), sklearn_transformers.read_projection),
     **dict.fromkeys(

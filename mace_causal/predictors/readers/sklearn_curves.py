@@ -1,21 +1,25 @@
 """Readers for the transformers that bend one column at a time: NumPy's functions, powers and quantiles."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
-from mace_causal.predictors import chains, float32_signs, float_widths
+from mace_causal.predictors import chains, float32_signs, float_widths, mixtures
 from mace_causal.predictors.affine import Operation
 from mace_causal.predictors.chains import Step
 from mace_causal.predictors.column_usage import ColumnUsage
-from mace_causal.predictors.columns import WIDE, Column, Columns, Mixture, is_narrow, unmixed
+from mace_causal.predictors.columns import WIDE, Column, Columns, Mixture, is_narrow
 from mace_causal.predictors.float_search import before, last_true
 from mace_causal.predictors.readers.sklearn_transformers import read_standard_scaler
+from mace_causal.predictors.statements import unstated
 from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.expressions.curves import Curve
 from mace_causal.spec.numbers import Floats
 
 NUMPY_STEPS: dict[Any, Step] = {
@@ -62,11 +66,7 @@ def read_function_transformer(step: Any, columns: Columns, usage: ColumnUsage) -
         return columns
     is_curve = isinstance(function, np.ufunc) and function in NUMPY_STEPS and not keywords
     if not (is_curve or (function is np.clip and keywords.keys() <= _CLIP_KEYWORDS.keys())):
-        name = getattr(function, "__name__", type(function).__name__)
-        raise RecourseError(
-            f"A FunctionTransformer that calls {name} cannot be read. Apply the function to the data "
-            "beforehand, and pass the rest of the pipeline."
-        )
+        raise unstated(step)
     if step.validate or not hasattr(step, "feature_names_in_"):
         if step.validate:
             usage.use(columns)
@@ -75,7 +75,27 @@ def read_function_transformer(step: Any, columns: Columns, usage: ColumnUsage) -
     if not is_curve:
         return _clipped(columns, keywords)
     usage.summarised.append((step, columns))
-    return [curved(_as_taken_by(function, c, usage), [NUMPY_STEPS[function]], usage) for c in columns]
+    return [_applied(function, _as_taken_by(function, column, usage), usage) for column in columns]
+
+
+def _applied(function: Any, column: Column | Mixture, usage: ColumnUsage) -> Column | Mixture:
+    if isinstance(column, Column) or column.outer:
+        return curved(column, [NUMPY_STEPS[function]], usage)
+    result = replace(_on_mixture(function, column), sparse=column.sparse, dtype=column.dtype)
+    usage.watch(result)
+    return result
+
+
+def _on_mixture(function: Any, inner: Mixture) -> Mixture:
+    if function is np.abs:
+        return mixtures.absolute(inner)
+    if function in (np.sqrt, np.square):
+        return mixtures.curved(Curve("power", Fraction(1, 2) if function is np.sqrt else Fraction(2)), inner)
+    if function in (np.exp, np.expm1):
+        power = mixtures.curved(Curve("exp"), inner)
+        return power if function is np.exp else power.then(("add", -1.0))
+    logarithm = mixtures.curved(Curve("log"), inner.then(("add", 1.0)) if function is np.log1p else inner)
+    return logarithm.then(("divide", math.log({np.log2: 2, np.log10: 10}.get(function, math.e))))
 
 
 def _as_taken_by(function: Any, column: Column | Mixture, usage: ColumnUsage) -> Column | Mixture:
@@ -197,6 +217,6 @@ def read_binarizer(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
             threshold = threshold if np.asarray(step.transform(table))[0, 0] else float(rounded)
     outputs = []
     for given in columns:
-        column = unmixed(given, "Binarizer").numeric().flatten(np.array([threshold]))
-        outputs.append(replace(column.holding((column.levels > threshold).astype(np.float64)), dtype=kind))
+        column = given.as_column().numeric().flatten(np.array([threshold]))
+        outputs.append(given.within(column.holding((column.levels > threshold).astype(np.float64))))
     return outputs

@@ -10,10 +10,12 @@ from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Column, Columns, Mixture
 from mace_causal.predictors.readers import registry
 from mace_causal.predictors.readers.kinds import Family, Inputs, NamedStep, Wrapper
+from mace_causal.predictors.readers.own_functions import read_own_step
 from mace_causal.predictors.readers.registry import public_name
 from mace_causal.predictors.readers.settings import check_settings
 from mace_causal.predictors.readers.sklearn_curves import read_function_transformer
 from mace_causal.predictors.scores import Scores
+from mace_causal.predictors.statements import statement_of
 from mace_causal.spec.errors import RecourseError
 
 _MOST_STAND_INS = 20
@@ -88,6 +90,8 @@ def transform(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     step, name = _resolve(step)
     if _skipped(step):
         return columns
+    if name in (None, registry.FUNCTION_TRANSFORMER) and (statement := statement_of(step)) is not None:
+        return read_own_step(step, statement, columns, usage)
     if name is None or name not in registry.TRANSFORMER_TYPES:
         raise registry.unsupported(step, "preprocessing step", registry.TRANSFORMER_TYPES)
     if name == registry.PIPELINE:
@@ -194,6 +198,11 @@ def _step_inputs(given: Any) -> Inputs:
     if name == registry.PIPELINE:
         found = (_step_inputs(part) for _, part in step.steps)
         return next((inputs for inputs in found if inputs[1] is not None), (None, None))
+    if name is None and not _skipped(step) and statement_of(step) is not None:
+        raise RecourseError(
+            f"The {type(step).__name__} comes first, so it must name the raw columns. Set its "
+            "feature_names_in_ when it is fitted."
+        )
     if not _skipped(step) and name not in registry.TRANSFORMER_TYPES:
         raise registry.unsupported(step, "preprocessing step", registry.TRANSFORMER_TYPES)
     if name and isinstance(reader := registry.TRANSFORMERS.get(name), NamedStep):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mace_causal.predictors import float32_signs, float_widths
+from mace_causal.predictors import float32_signs, float_widths, mixtures
 from mace_causal.predictors.affine import Affine, Operation, compose, dense_layer
 from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Cells, Column, Columns, Mixture, cells, is_gap, precision, unmixed
@@ -132,14 +132,17 @@ def read_target_encoder(step: Any, columns: Columns, usage: ColumnUsage) -> Colu
 def read_discretizer(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     inputs = []
     for given, edges in zip(columns, step.bin_edges_, strict=True):
-        column = unmixed(given, "KBinsDiscretizer").numeric().flatten(before(edges[1:-1].astype(np.float64)))
+        column = given.as_column().numeric().flatten(before(edges[1:-1].astype(np.float64)))
         # It raises on NaN, so any level will do there.
         inputs.append(column.holding(np.nan_to_num(column.levels)))
     float32_signs.note_fitted_type(step.bin_edges_[0], columns, usage)
-    if step.encode != "ordinal":
-        return _tabulate(step, inputs, list(step.n_bins_), usage)
-    kind = np.dtype(step.dtype or float_widths.common_type(columns))
-    return [replace(column, dtype=kind) for column in _tabulate(step, inputs, [1] * len(inputs), usage)]
+    widths = [1] * len(inputs) if step.encode == "ordinal" else list(step.n_bins_)
+    outputs = _tabulate(step, inputs, widths, usage)
+    if step.encode == "ordinal":
+        kind = np.dtype(step.dtype or float_widths.common_type(columns))
+        outputs = [replace(column, dtype=kind) for column in outputs]
+    owners = (given for given, width in zip(columns, widths, strict=True) for _ in range(width))
+    return [given.within(column) for given, column in zip(owners, outputs, strict=True)]
 
 
 def read_imputer(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
@@ -157,11 +160,12 @@ def read_imputer(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
         return bool(level != level if marker != marker else level == marker)
 
     filled: list[Column | Mixture] = []
-    flags: list[Column] = []
+    flags: list[Column | Mixture] = []
     flagged = set(step.indicator_.features_) if step.add_indicator else set()
     for index, (given, fill) in enumerate(zip(columns, step.statistics_, strict=True)):
-        if isinstance(given, Mixture) and not by_number and index not in flagged:
-            filled.append(given)
+        if isinstance(given, Mixture) and not by_number:
+            flags += [mixtures.gap_flag(given)] if index in flagged else []
+            filled += [given.filled(float(fill))] if fill == fill or step.keep_empty_features else []
             continue
         column = unmixed(given, "SimpleImputer")
         if marker is None and column.raw:
@@ -194,15 +198,15 @@ def read_projection(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     if precision(weights, columns) > ROUNDING:
         kind = float_widths.held_by(step, columns, usage)[0].dtype
     float32_signs.note_fitted_type(weights, columns, usage)
-    mixtures = [
+    components = [
         Mixture(Affine(terms, layer.weights[:, k], layer.weight_error[:, k], bias, error), dtype=kind)
         for k, (bias, error) in enumerate(zip(layer.bias, layer.bias_error + drift, strict=True))
     ]
     if not getattr(step, "whiten", False):
-        return mixtures
+        return components
     scales = np.sqrt(step.explained_variance_)
-    operations = _standardise(mixtures, None, np.maximum(scales, np.finfo(scales.dtype).eps))
-    return [mixture.then(*own) for mixture, own in zip(mixtures, operations, strict=True)]
+    operations = _standardise(components, None, np.maximum(scales, np.finfo(scales.dtype).eps))
+    return [mixture.then(*own) for mixture, own in zip(components, operations, strict=True)]
 
 
 def read_selector(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:

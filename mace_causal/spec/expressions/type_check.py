@@ -42,6 +42,11 @@ def bind_equation(source: Source, variables: Mapping[str, Variable], child: Vari
     return binder.number(node)
 
 
+def bind_number(source: Source, variables: Mapping[str, Variable]) -> Expr:
+    """What a user's own function computes: bare names, and no noise."""
+    return _Binder(source, variables).number(source.parse())
+
+
 def is_condition(node: Syntax) -> bool:
     return node.form in _CONDITIONS or (node.form == "call" and node.value in ("acts", "implies"))
 
