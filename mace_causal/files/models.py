@@ -107,15 +107,39 @@ def _with_bare_missing(path: Path) -> bytes:
     return mended.getvalue()
 
 
+def _has_false_as_a_key(path: Path) -> bool:
+    """skops restores such a key as True, without complaint."""
+    found = []
+
+    def note(node: dict[str, Any]) -> dict[str, Any]:
+        if node.get("__loader__") == "DictNode":
+            keys = zip(node["content"], node["key_types"]["content"], strict=False)
+            found.extend(key == "false" and kind["__class__"] != "str" for key, kind in keys)
+        return node
+
+    with zipfile.ZipFile(path) as archive:
+        json.loads(archive.read("schema.json"), object_hook=note)
+    return any(found)
+
+
+def _refuse_what_skops_damages(path: Path, needed: list[str]) -> None:
+    if any(name.startswith("pyarrow.") for name in needed):  # Restoring one crashes the interpreter.
+        what = "a pandas column of text"
+    elif any(name.startswith("feature_engine.encoding.") for name in needed) and _has_false_as_a_key(path):
+        what = "a table with the label False"
+    else:
+        return
+    raise RecourseError(
+        f"{path} holds {what}, which skops can save but cannot restore. Save the model with joblib.dump, "
+        "and pass --allow-pickle (allow_pickle=True in Python)."
+    )
+
+
 def _load_skops(path: Path) -> Any:
     import skops.io
 
     needed = skops.io.get_untrusted_types(file=path)
-    if any(name.startswith("pyarrow.") for name in needed):  # Restoring one crashes the interpreter.
-        raise _Untrusted(
-            f"{path} holds a pandas column of text, which skops can save but cannot restore. Save the model "
-            "with joblib.dump, and pass --allow-pickle (allow_pickle=True in Python)."
-        )
+    _refuse_what_skops_damages(path, needed)
     if refused := [name for name in needed if not _is_trusted(name)]:
         raise _Untrusted(
             f"{path} holds types that no supported model needs, so it was not loaded: {listing(refused)}. "

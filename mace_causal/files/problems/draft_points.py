@@ -26,4 +26,5 @@ def usual_points(reading: Reading, target: Target, rows: Sequence[Point]) -> dic
     except (RecourseError, IndexError):  # Some settings break the library's own score, and nothing else.
         return None
     rise_together = (points - points.mean()) @ prospects_of(reading, target, rows) >= 0
-    return {"low" if rise_together else "high": float(f"{np.median(points):.4g}")}
+    median = float(f"{np.median(points):.4g}")
+    return {"low" if rise_together else "high": int(median) if median.is_integer() else median}
