@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mace_causal.predictors.readers import registry
-from mace_causal.predictors.readers.mlflow import MLflowModel
+from mace_causal.predictors.readers.mlflow import ModelWithSignature
 from mace_causal.predictors.readers.sklearn_pipelines import take_apart
 from mace_causal.predictors.reading import inspect_model
 from mace_causal.spec.errors import RecourseError, listing
@@ -38,7 +38,7 @@ class Folder:
             return model  # It takes the columns of the model that it goes with.
         if inputs.count != len(self.columns):
             return model
-        return MLflowModel(model, stage.kind.adapt(model) if stage.kind.adapt else model, self.columns)
+        return ModelWithSignature(model, stage.kind.adapt(model) if stage.kind.adapt else model, self.columns)
 
 
 def _inside(folder: Path, name: str) -> Path:

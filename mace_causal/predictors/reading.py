@@ -240,6 +240,8 @@ def _read_checked(
 
 def _nesting(stage: Stage) -> list[str]:
     """The types from the inside out. An ensemble's members stand side by side."""
+    if not stage.inside and stage.family.title and stage.given is stage.model:
+        return [stage.family.title(stage.model)]
     members = list(dict.fromkeys(tuple(_nesting(member)) for member in stage.inside))
     inner = members[0] if len(members) == 1 else [" and ".join(dict.fromkeys(names[0] for names in members))]
     return list(dict.fromkeys(filter(None, [*inner, type(stage.model).__name__, type(stage.given).__name__])))

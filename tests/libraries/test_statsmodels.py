@@ -107,6 +107,31 @@ def test_a_formula_is_read_over_the_raw_columns(engine, formula):
     check_costs(setup, rows=2)
 
 
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "np.log(1 + income) + years + I(years ** 2) + I((3 - years) ** 3 / 10) + job",
+        "years * income + owner * grade + job:years",
+        "np.sqrt(income * years + 1) + I(years / (income + 0.5)) + I(-years - 2 * income) + grade",
+    ],
+)
+def test_curves_and_interactions_are_read(engine, terms):
+    setup = setup_of(smf.logit(f"y ~ {terms}", ALL).fit(disp=0))
+    check_thresholds(setup)
+    check_costs(setup, rows=1)
+
+
+def test_no_plan_ends_where_a_term_has_no_value():
+    known = ALL[ALL.years > 0]
+    results = smf.logit("y ~ np.log(years)", known).fit(disp=0)
+    features = {"years": mc.Feature(kind="integer", bounds=(0, 6))}
+    lowest = results.predict(pd.DataFrame({"years": [1]})).item()
+    problem = mc.Problem(results, features=features, target=mc.Target(0, 1 - lowest / 2))
+    assert problem.solve({"years": 4}).status == "infeasible"
+    with pytest.raises(mc.RecourseError, match="no value where 'years' is 0"):
+        problem.solve({"years": 0})
+
+
 def test_certificates_and_ranges_hold():
     check_assurances(setup_of(smf.probit(PLAIN, ALL).fit(disp=0), target=mc.Target(1, 0.6)))
 

@@ -72,6 +72,8 @@ class Family:
     """What a skops file of it may hold, beyond what skops trusts by itself."""
     is_fitted: Callable[[Any], bool] | None = None
     """For a model of which scikit-learn cannot tell."""
+    title: Callable[[Any], str] | None = None
+    """What reports call a model whose type's name says little."""
     by_name: bool = False
     """Whether it picks its columns by name. Then `survey` and `read` say which it uses."""
 

@@ -11,7 +11,7 @@ _METHODS = ("predict", "predict_proba", "decision_function")
 
 
 @dataclass(frozen=True, eq=False)
-class MLflowModel:
+class ModelWithSignature:
     model: Any
     judge: Any
     """The same model, with scikit-learn's methods."""
@@ -30,7 +30,7 @@ LIBRARY = Library(
     ("yaml",),
     wrappers=(
         Wrapper(
-            (f"{__name__}.MLflowModel",),
+            (f"{__name__}.ModelWithSignature",),
             lambda named: [named.model],
             inputs=lambda named: (named.feature_names_in_, len(named.feature_names_in_)),
             is_fitted=lambda named: True,

@@ -285,5 +285,5 @@ _TYPES = ("onnx.ModelProto", "onnxruntime.InferenceSession")
 LIBRARY = Library(
     "onnx",
     ("onnx", "onnxruntime"),
-    (Family(_TYPES, read, survey, inputs, spelling, adapt, _FILE),),
+    (Family(_TYPES, read, survey, inputs, spelling, adapt, _FILE, title=lambda model: "ONNX network"),),
 )

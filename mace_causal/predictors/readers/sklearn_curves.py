@@ -75,10 +75,10 @@ def read_function_transformer(step: Any, columns: Columns, usage: ColumnUsage) -
     if not is_curve:
         return _clipped(columns, keywords)
     usage.summarised.append((step, columns))
-    return [_applied(function, _as_taken_by(function, column, usage), usage) for column in columns]
+    return [applied(function, _as_taken_by(function, column, usage), usage) for column in columns]
 
 
-def _applied(function: Any, column: Column | Mixture, usage: ColumnUsage) -> Column | Mixture:
+def applied(function: Any, column: Column | Mixture, usage: ColumnUsage) -> Column | Mixture:
     if isinstance(column, Column) or column.outer:
         return curved(column, [NUMPY_STEPS[function]], usage)
     result = replace(_on_mixture(function, column), sparse=column.sparse, dtype=column.dtype)

@@ -1,7 +1,8 @@
 """The reader for statsmodels' results of binary models, GLMs and least squares."""
 
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -121,7 +122,7 @@ def _design(results: Any) -> list[Product]:
     names = list(map(str, model.exog_names or ("const" if i == at else i for i in range(count))))
     if len(set(names)) < len(names):
         raise RecourseError("The model was fitted on two columns of the same name. Rename one, and fit it.")
-    products: list[Product] = [(Factor(name, name),) for name in names]
+    products: list[Product] = [(Factor(f"Q({name!r})", (name,)),) for name in names]
     # Any other column that never varied in training may still be a feature.
     is_constant = at is not None and names[at].lower() in _CONSTANTS
     if is_constant and (model.exog is None or (model.exog[:, at] == 1).all()):
@@ -130,7 +131,7 @@ def _design(results: Any) -> list[Product]:
 
 
 def _sources(products: list[Product]) -> list[str]:
-    return list(dict.fromkeys(factor.source for product in products for factor in product))
+    return list(dict.fromkeys(name for product in products for factor in product for name in factor.sources))
 
 
 def _has_names(model: Any) -> bool:
@@ -190,9 +191,13 @@ class Regression:
         if raw.isna().any(axis=None):
             raise ValueError("statsmodels takes no missing value")
         if _has_formula(self.results.model):
-            return np.asarray(self.results.predict(self._with_categories(raw)))
+            with _under(self.engine):
+                means = np.asarray(self.results.predict(self._with_categories(raw)))
+            if np.isnan(means).any():
+                raise ValueError("a term of its formula has no value")
+            return means
         ones = np.ones(len(raw))
-        exog = [raw[product[0].source].to_numpy(np.float64) if product else ones for product in self.products]
+        exog = [raw[each[0].sources[0]].to_numpy(np.float64) if each else ones for each in self.products]
         return np.asarray(self.results.predict(np.column_stack(exog)))
 
     def _with_categories(self, raw: Any) -> Any:
@@ -200,9 +205,9 @@ class Regression:
         import pandas as pd
 
         factors = [factor for product in self.products for factor in product]
-        numbers = {factor.source for factor in factors if factor.levels is None}
+        numbers = {name for factor in factors if factor.levels is None for name in factor.sources}
         typed = {}
-        for name, levels in {f.source: f.levels for f in factors if f.levels is not None}.items():
+        for name, levels in {f.sources[0]: f.levels for f in factors if f.levels is not None}.items():
             codes = {level: code for code, level in enumerate(levels)}
             if strange := [cell for cell in raw[name] if cell not in codes]:
                 raise ValueError(f"its formula does not know {strange[0]!r} as a category of {name!r}")
@@ -225,15 +230,21 @@ class Classification(Regression):
         return (super().predict(table) > 0.5).astype(int)
 
 
-def _restored(kind: type[Regression], saved: bytes, products: list[Product], engine: str) -> Regression:
-    """Unpickling works the formula out again, with the engine that is set. A worker's may be another."""
+@contextmanager
+def _under(engine: str) -> Iterator[None]:
+    """statsmodels predicts, and unpickles a formula, with the engine that is set. A worker's may differ."""
     from statsmodels.formula import options
 
     before, options.formula_engine = options.formula_engine, engine
     try:
-        return kind(pickle.loads(saved), products, engine)
+        yield
     finally:
         options.formula_engine = before
+
+
+def _restored(kind: type[Regression], saved: bytes, products: list[Product], engine: str) -> Regression:
+    with _under(engine):
+        return kind(pickle.loads(saved), products, engine)
 
 
 def adapt(results: Any) -> Regression:
@@ -256,5 +267,15 @@ _RESULTS = (
 LIBRARY = Library(
     "statsmodels",
     ("statsmodels", "patsy", "formulaic"),
-    (Family(_RESULTS, read, survey, inputs, adapt=adapt, is_fitted=lambda results: True),),
+    (
+        Family(
+            _RESULTS,
+            read,
+            survey,
+            inputs,
+            adapt=adapt,
+            is_fitted=lambda results: True,
+            title=lambda results: f"statsmodels {type(results.model).__name__}",
+        ),
+    ),
 )

@@ -37,7 +37,8 @@ def unreadable(code: str) -> RecourseError:
 
 def _parsed(code: str) -> ast.expr:
     # formulaic also quotes a name in backticks.
-    return ast.parse(re.sub(r"`([^`]*)`", lambda name: f"Q({name[1]!r})", code), mode="eval").body
+    quoted = code if code.startswith("Q(") else re.sub(r"`([^`]*)`", lambda name: f"Q({name[1]!r})", code)
+    return ast.parse(quoted, mode="eval").body
 
 
 def _name(node: ast.expr) -> str | None:

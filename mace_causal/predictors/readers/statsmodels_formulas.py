@@ -1,19 +1,23 @@
-"""The columns that a statsmodels formula makes of the raw ones, whether patsy or formulaic ran it.
+"""The columns that a statsmodels formula makes of the raw ones, whether patsy or formulaic ran it."""
 
-No text of a formula is evaluated here: each factor is parsed, and only a few shapes are known.
-"""
-
-import ast
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from mace_causal.predictors import mixtures
 from mace_causal.predictors.column_usage import ColumnUsage
-from mace_causal.predictors.columns import Column, Mixture, unmixed
+from mace_causal.predictors.columns import WIDE, Column, Mixture, unmixed
+from mace_causal.predictors.readers.statsmodels_factors import (
+    category_source,
+    number_column,
+    number_sources,
+    unreadable,
+)
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.numbers import Floats
 
@@ -23,7 +27,8 @@ class Factor:
     """One column of one factor, such as `income`, or the dummy for one level of `C(job)`."""
 
     code: str
-    source: str
+    sources: tuple[str, ...]
+    """The raw columns that it reads. A category has one."""
     levels: tuple[Any, ...] | None = None
     """None for a number."""
     coding: Floats | None = None
@@ -34,39 +39,12 @@ Product = tuple[Factor, ...]
 """A column of the design matrix. The intercept has no factors."""
 
 
-def _unreadable(code: str) -> RecourseError:
-    return RecourseError(
-        f"The formula's term {code} cannot be read. Work it out as a column of the data, and fit the model "
-        "on that column. An SCM equation can tie it to the columns that it is made of."
-    )
-
-
-def _called(node: ast.expr, name: str) -> ast.expr | None:
-    """The first argument, if this is a call of that function."""
-    is_call = isinstance(node, ast.Call) and ast.unparse(node.func) == name
-    return node.args[0] if isinstance(node, ast.Call) and is_call and node.args else None
-
-
-def _name(node: ast.expr) -> str | None:
-    """That of a raw column, written as `income` or `Q("net income")`."""
-    if isinstance(quoted := _called(node, "Q"), ast.Constant) and isinstance(quoted.value, str):
-        return quoted.value
-    return node.id if isinstance(node, ast.Name) else None
-
-
-def _parsed(code: str) -> ast.expr:
-    # formulaic also quotes a name in backticks.
-    return ast.parse(re.sub(r"`([^`]*)`", lambda name: f"Q({name[1]!r})", code), mode="eval").body
-
-
 def _columns_of(code: str, levels: Sequence[Any] | None, codings: Any) -> list[Factor]:
     """`codings` has a row for each level."""
-    node = _parsed(code)
-    if (source := _name(_called(node, "C") or node)) is None:
-        raise _unreadable(code)
     if levels is None:
-        return [Factor(code, source)]
-    return [Factor(code, source, tuple(levels), coding) for coding in np.asarray(codings, dtype=float).T]
+        return [Factor(code, number_sources(code))]
+    source = category_source(code)
+    return [Factor(code, (source,), tuple(levels), coding) for coding in np.asarray(codings, dtype=float).T]
 
 
 def _patsy_terms(spec: Any) -> Iterator[list[list[Factor]]]:
@@ -88,7 +66,7 @@ def _formulaic_terms(spec: Any) -> Iterator[list[list[Factor]]]:
     for term in spec.structure:
         for part in term.scoped_terms:
             if part.scale != 1:
-                raise _unreadable(str(term.term))
+                raise unreadable(str(term.term))
             yield [columns_of(scoped) for scoped in part.factors]
 
 
@@ -112,24 +90,28 @@ def _spelled(names: Sequence[str]) -> list[str]:
     return [re.sub(r"""[\s'"]""", "", name) for name in names]
 
 
-def _coded(factor: Factor, given: Column | Mixture, usage: ColumnUsage) -> Column:
+def _coded(factor: Factor, raw: Mapping[str, Column | Mixture], usage: ColumnUsage) -> Column:
     assert factor.levels is not None
     assert factor.coding is not None
-    column = unmixed(given, "A formula").single_out(factor.levels)
+    column = unmixed(raw[factor.sources[0]], "A formula").single_out(factor.levels)
     usage.learn(column, factor.levels)
     usage.check_spelling(column, factor.levels, "formula")
     usage.encoded.add(column.source)
     usage.closed.add(column.source)
     values = dict(zip(factor.levels, factor.coding, strict=True))
     usage.require(column, column.where(values.__contains__), "formula")
-    return column.holding(np.array([values.get(level, 0.0) for level in column.levels]))
+    return replace(column.holding(np.array([values.get(level, 0.0) for level in column.levels])), dtype=WIDE)
 
 
 def design_column(
     product: Product, raw: Mapping[str, Column | Mixture], usage: ColumnUsage
 ) -> Column | Mixture:
     """For any column but the intercept."""
-    if len(product) > 1:
-        raise _unreadable(":".join(factor.code for factor in product))
-    (factor,) = product
-    return raw[factor.source] if factor.levels is None else _coded(factor, raw[factor.source], usage)
+    columns = [
+        number_column(each.code, raw, usage) if each.levels is None else _coded(each, raw, usage)
+        for each in product
+    ]
+    column = reduce(mixtures.multiplied, map(mixtures.as_mixture, columns)) if columns[1:] else columns[0]
+    usage.watch(column)
+    usage.add_up([column])
+    return column
