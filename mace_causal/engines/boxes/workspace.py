@@ -95,6 +95,7 @@ def new_scratch(
     program: Program, sides: int, form: Trees, forest: Forest, status: Records | None = None
 ) -> Scratch:
     registers, trees, outputs, depth = len(program.root), len(forest.roots), len(forest.needed), _depth(form)
+    choices = len(program.variables) if len(forest.ramps) else 0
     if status is None:
         status = np.zeros(1, arrays.STATUS)
         status["best"] = math.inf
@@ -115,6 +116,12 @@ def new_scratch(
         members=np.zeros(len(forest.links), arrays.MEMBER),
         member_sides=np.zeros((len(forest.links), sides), np.int64),
         member_gains=np.zeros((len(forest.links), sides, PARTS)),
+        weights=np.zeros(outputs),
+        tree_room=np.zeros(outputs),
+        ramps_at_point=np.zeros(len(forest.ramps)),
+        slopes=np.zeros(len(program.whole)),
+        choices=np.zeros(choices, arrays.CHOICE),
+        cells=np.zeros((choices, 2 * arrays.CELLS + 1), arrays.CELL),
         last_tree=np.zeros(sides, np.int64),
         path=np.zeros(sides),
         trail=np.empty(2 * depth + sides, arrays.TRAIL),

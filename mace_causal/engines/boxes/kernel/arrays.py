@@ -15,6 +15,7 @@ Indices: TypeAlias = NDArray[np.uint32]
 
 PAD = 2.0**-50  # relative; a few times the rounding of one operation
 PARTS = 32  # how finely the knapsack cuts the budget
+CELLS = 16  # how finely the priced bound cuts a range, on each side of the point
 
 VARIABLE, LANDING, SUM, MIN, AT_LEAST_0, FLOOR, IF, LOOKUP, TIMES, INVERSE, EXP, LOG, TANH, POWER = range(14)
 
@@ -103,6 +104,15 @@ LINK = _record(first=int, last=int)
 MEMBER = _record(
     most=float,  # the most that its score can be within the budget
     listed=int,  # along how many sides it can gain
+)
+
+# A part of one variable's range: the most that it gains, and the least that it adds to the cost.
+CELL = _record(low=float, high=float, gain=float, cost=float)
+
+CHOICE = _record(
+    variable=int,
+    count=int,  # of its cells
+    cell=int,  # the best at the latest price
 )
 
 # What one variable's action costs under the norms that add up, and its size for those that do not.
@@ -244,6 +254,16 @@ class Scratch(NamedTuple):
     member_sides: Ints
     member_gains: Floats
     """By member of a model with links: its own `gaining_sides` and `gains`."""
+    weights: Floats
+    """By output: what it counts for in the bound in hand."""
+    tree_room: Floats
+    """By output: how far the trees alone can raise it above the point's."""
+    ramps_at_point: Floats
+    slopes: Floats
+    """By register: what each unit of it adds to the score, in the priced bound."""
+    choices: Records
+    cells: Records
+    """By choice."""
     last_tree: Ints
     """By side: the last tree that added to its gains, or -1."""
     path: Floats

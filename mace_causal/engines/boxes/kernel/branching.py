@@ -12,6 +12,7 @@ from .knapsack_bound import knapsack_bound, parts_per_cost, tabulate_gains
 from .leaves import collect_leaves, prune_leaves, set_move_costs
 from .linked_bound import tabulate_linked_gains
 from .points import cheapest_point
+from .priced_bound import priced_bound
 from .propagation import least_cost, propagate
 from .ramps import any_ramp_edge
 from .splitting import any_leaf_edge, branching_register, far_half, most_underestimated, split
@@ -142,9 +143,15 @@ def _prune_by_knapsack(
     if len(forest.links):
         noted, listed, shortfall = tabulate_linked_gains(program, forest, leaves, stack, scratch, scale)
     else:
+        scratch.weights[:], scratch.weights[failing] = 0.0, 1.0
         none = int(np.int64(0))  # a literal 0 would have the function compiled twice
         noted, listed = tabulate_gains(program, forest, leaves, stack, scratch, failing, scale, none)
     outcome, side, edge = knapsack_bound(program, leaves, box, scratch, noted, listed, shortfall, scale)
+    if outcome == arrays.KEPT and len(forest.ramps):
+        outcome, own_side, own_edge = priced_bound(
+            program, forest, box, scratch, shortfall, _slack(status), forest.scale[failing]
+        )
+        side, edge = (own_side, own_edge) if own_side >= 0 else (side, edge)
     if outcome == arrays.EMPTY:
         status.depth -= 1
     return outcome == arrays.KEPT, side, edge

@@ -282,5 +282,5 @@ def prune_leaves(
         for output in range(len(fixed_scores)):
             sums[row, output] += fixed_scores[output]
     status.effort += 4 * len(forest.ramps)
-    add_curves(program, forest, box, scratch.point, sums)
+    add_curves(program, forest, box, scratch)
     return outcome

@@ -43,6 +43,7 @@ def tabulate_linked_gains(
         member, own = members[index], sums[arrays.AT_POINT, index]
         least = sums[arrays.LEAST, index]
         slope, at_most = _line_above(forest, forest.links[index], least, member.most, spare)
+        scratch.weights[index] = slope
         drop = slope * (member.most - own)
         shortfall -= at_most - drop + _ROUNDING * (abs(at_most) + abs(drop))
         for at in range(member.listed):

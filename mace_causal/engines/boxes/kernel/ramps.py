@@ -51,13 +51,17 @@ def height_at_edge(forest: Forest, ramp: Record, edge: float) -> float:
 
 
 @compiled
-def add_curves(program: Program, forest: Forest, box: Floats, point: Floats, sums: Floats) -> None:
+def add_curves(program: Program, forest: Forest, box: Floats, scratch: Scratch) -> None:
     """Add the ramps to the sums of the trees' scores. Then add up the members, if there are links."""
-    for ramp in forest.ramps:
+    sums = scratch.sums
+    for output in range(sums.shape[1]):
+        scratch.tree_room[output] = sums[arrays.GREATEST, output] - sums[arrays.AT_POINT, output]
+    for at, ramp in enumerate(forest.ramps):
         side = gaining_side(program, ramp)
         if side >= 0:
+            scratch.ramps_at_point[at] = height_at_edge(forest, ramp, scratch.point[side])
             sums[arrays.LEAST, ramp.output] += height_at_edge(forest, ramp, box[side])
-            sums[arrays.AT_POINT, ramp.output] += height_at_edge(forest, ramp, point[side])
+            sums[arrays.AT_POINT, ramp.output] += scratch.ramps_at_point[at]
             sums[arrays.GREATEST, ramp.output] += height_at_edge(forest, ramp, farthest(box, side))
     for member in range(1, len(forest.links)):
         for row in range(len(sums)):

@@ -62,7 +62,7 @@ def _margin(program: Program, forest: Forest, scratch: Scratch) -> float:
             node = forest.nodes[at]
         for output in range(forest.scores.shape[1]):
             sums[forest.first_sums[tree] + output] += forest.scores[at, output]
-    add_curves(program, forest, point, point, scratch.sums)
+    add_curves(program, forest, point, scratch)
     least = math.inf
     for output in range(len(sums)):
         least = min(least, (sums[output] - forest.needed[output]) / forest.scale[output])
