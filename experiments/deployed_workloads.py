@@ -1,4 +1,4 @@
-"""The models that lenders deploy, each fitted at its defaults on HELOC and on Lending Club. Every seed is 0."""
+"""The models that lenders deploy, at their defaults, on HELOC and on Lending Club. Every seed is 0."""
 
 import warnings
 from collections.abc import Callable, Mapping

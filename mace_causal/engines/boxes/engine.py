@@ -17,7 +17,7 @@ from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed
 from mace_causal.spec.numbers import exact
 
-_MOST_SETBACKS_ON_RAMPS = 4
+_MOST_BOXES_SOLVED_ON_RAMPS = 3
 
 
 class BoxSearch(GrowingCutoff):
@@ -32,16 +32,22 @@ class BoxSearch(GrowingCutoff):
         layout = Layout(query, members_of(decision).trees, deadline)
         workspace = Workspace(layout.program, layout.sides, layout.trees, forest_of(decision))
         super().__init__(query, layout, workspace, deadline, 0)
-        self._is_infeasible = False
-        self._setbacks = 0
-        """How often splitting has stalled, or has left a box to be solved exactly."""
+        self._is_infeasible = self._has_given_up = False
+        self._accepted_boxes = 0
 
     def _start_reference(self) -> Engine:
         return (milp.start if milp.is_suited(self.query) else smt.start)(self.query, self.deadline)
 
     def _gives_up(self) -> bool:
+        return self._has_given_up
+
+    def _is_beyond_ramps(self, stop: int) -> bool:
         """A ramp's boundary runs through boxes without end, so solving them one by one leads nowhere."""
-        return self._setbacks >= _MOST_SETBACKS_ON_RAMPS and bool(len(self.workspace.forest.ramps))
+        if not len(self.workspace.forest.ramps):
+            return False
+        self._accepted_boxes += stop == arrays.ACCEPTED_BOX
+        is_open_tie = stop == arrays.NEAR_TIE and not self.workspace.is_level()
+        return is_open_tie or self._accepted_boxes > _MOST_BOXES_SOLVED_ON_RAMPS
 
     def _search(self, cutoff: float, effort: float, *, unless_found: bool = False) -> bool:
         workspace, status = self.workspace, self.workspace.status
@@ -51,8 +57,8 @@ class BoxSearch(GrowingCutoff):
             if stop == arrays.CANDIDATE:
                 self._keep(self._replayed(workspace.scratch.point, status["cost"]))
             self.deadline.check()
-            self._setbacks += stop not in (arrays.PAUSED, arrays.CANDIDATE)
-            if self._gives_up():
+            if self._is_beyond_ramps(stop):
+                self._has_given_up = True
                 self._undecided = min(self._undecided, self.proved)
                 return True
             if stop == arrays.STALLED:

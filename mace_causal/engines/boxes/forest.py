@@ -43,7 +43,8 @@ def _forest(decision: Decision) -> Forest:
     trees, (first, *linked) = members.trees, members.each
     scales = [_scale(_size(member)) for member in linked]
     links = [_link_table(member, float(scale[0])) for member, scale in zip(linked, scales, strict=True)]
-    scale = _scale(_size(first) + sum(link.size for link in links))
+    size = _size(first) + (np.abs(first.trees.base) + sum(link.size for link in links) if linked else 0.0)
+    scale = _scale(size)
     curves, sums = _Curves(), [(first, 0, scale)]
     if linked:
         sums = [(first, 1, scale), *zip(linked, range(2, len(linked) + 2), scales, strict=True)]
@@ -62,7 +63,7 @@ def _forest(decision: Decision) -> Forest:
     needed = [math.floor(z) + 1 if s else math.ceil(z) for z, s in zip(zeros, decision.strict, strict=True)]
     error = _error(first, scale) + 3 * scale * decision.odds_error
     for member, link, own_scale in zip(linked, links, scales, strict=True):
-        error += scale * _link_error(link, float(_error(member, own_scale)[0]))
+        error += scale * _link_error(link, float(_error(member, own_scale)[0]), float(size[0]))
     scores_only = len(curves.links) - 1 if linked else 0
     return Forest(
         nodes=nodes,
@@ -148,7 +149,7 @@ def _link_table(member: Member, scale: float) -> ramps.Table:
     return ramps.link_table(member.link, math.nextafter(base + error, math.inf) if error else base, scale)
 
 
-def _link_error(link: ramps.Table, score_error: float) -> float:
-    usual = np.abs(link.values) <= link.size
+def _link_error(link: ramps.Table, score_error: float, size: float) -> float:
+    usual = np.abs(link.values) <= size
     drops = link.values - np.interp(link.knots - score_error, link.knots, link.values)
     return float((drops + 3 * link.errors)[usual].max(initial=0.0))

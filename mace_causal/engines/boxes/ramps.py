@@ -3,7 +3,7 @@
 A feature's slopes add up to one table, which is split into a ramp that only rises and one that only falls.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from mace_causal.spec.numbers import Floats
 CLOSENESS = 1e-7
 """How far a table may be above its curve, as a share of the curve's usual range."""
 _LOOSENING = 1e-4
-"""The same, for each such range by which the curve has left it."""
+"""The same where the curve is one such range outside it. This grows with the square of that distance."""
 _ROUNDING = 1e-12
 _VAST = 1e150
 """Values stop here, so that sums stay finite."""
@@ -32,37 +32,42 @@ class Table(NamedTuple):
     knots: Floats
     values: Floats
     errors: Floats
-    """The curve is within these of the line through the values. They grow toward both ends."""
+    """The curve is within these of the line through the values."""
     size: float
     """The curve's largest value in its usual range."""
 
 
-@lru_cache(maxsize=1 << 10)
-def _table(chain: Chain, span: tuple[float, float], whole: bool) -> Table:
-    usual = chain.outline(np.zeros(0), *span)
+def _table(chain: Chain, tolerance: Callable[[Floats], Floats], size: float, *, whole: bool) -> Table:
+    """`tolerance` is by the curve's value."""
+    with np.errstate(over="ignore"):
+        cells = chain.fine_outline(_SPREAD, -LARGEST, LARGEST, lambda x: tolerance(chain.at(x)), whole=whole)
+    knots, kept = np.unique(np.c_[cells.first, cells.last], return_index=True)
+    values, errors = np.c_[cells.at_first, cells.at_last].ravel()[kept], np.repeat(cells.error, 2)[kept]
+    return Table(knots, np.clip(values, -_VAST, _VAST), np.minimum(errors, _VAST), size)
+
+
+@lru_cache(maxsize=1 << 8)
+def _curved_table(term: Curved) -> Table:
+    usual = term.chain.outline(np.zeros(0), *term.span)
     heights = np.append(usual.at_first, usual.at_last)
     least, most = heights.min(), heights.max()
     height = most - least or 1.0
 
-    def tolerance(x: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            beyond = np.abs((y := chain.at(x)) - np.clip(y, least, most)) / height
-            return np.asarray(height * (CLOSENESS + _LOOSENING * beyond * np.minimum(beyond, 1.0)))
+    def tolerance(y: Floats) -> Floats:
+        beyond = np.abs(y - np.clip(y, least, most)) / height
+        return np.asarray(height * (CLOSENESS + _LOOSENING * beyond * np.minimum(beyond, 100.0)))
 
-    cells = chain.fine_outline(_SPREAD, -LARGEST, LARGEST, tolerance, whole=whole)
-    knots, kept = np.unique(np.c_[cells.first, cells.last], return_index=True)
-    values, errors = np.c_[cells.at_first, cells.at_last].ravel()[kept], np.repeat(cells.error, 2)[kept]
-    # Errors that wavered would make a rising curve fall here and there.
-    inside = np.flatnonzero((span[0] <= knots) & (knots <= span[1]))
-    centre = min(int(np.searchsorted(knots, span[0])), len(knots) - 1)
-    errors[inside] = errors[inside].max(initial=0.0)
-    errors[centre:], errors[centre::-1] = map(np.maximum.accumulate, (errors[centre:], errors[centre::-1]))
-    return Table(knots, np.clip(values, -_VAST, _VAST), np.minimum(errors, _VAST), max(-least, most))
+    table = _table(term.chain, tolerance, max(-least, most), whole=term.whole)
+    # Errors that wavered would make a rising curve fall here and there, so they only grow toward both ends.
+    errors, (first, last) = table.errors, np.searchsorted(table.knots, term.span)
+    errors[first:last] = errors[first:last].max(initial=0.0)
+    errors[first:], errors[first::-1] = map(np.maximum.accumulate, (errors[first:], errors[first::-1]))
+    return table
 
 
 def table_of(term: Value | Curved) -> Table:
     if isinstance(term, Curved):
-        return _table(term.chain, term.span, term.whole)
+        return _curved_table(term)
     return _straight_table(term.low, term.high, term.centre)
 
 
@@ -102,8 +107,15 @@ def _rounded_up(heights: Floats, *, rises: bool) -> Floats:
 def link_table(link: Chain, base: float, scale: float) -> Table:
     """By a member's whole score, which is its own less `base`, times `scale`."""
     chain = Chain((chains.over(scale), chains.plus(base), *link.steps))
-    is_bounded = np.abs(chain.at([-LARGEST, LARGEST])).max() <= 1e3 * np.abs(chain.at([-scale, scale])).max()
-    return _table.__wrapped__(chain, (-LARGEST, LARGEST) if is_bounded else (-scale, scale), True)
+    size = float(np.abs(chain.at([-LARGEST, LARGEST])).max())
+    if size < _VAST:
+        return _table(chain, lambda y: np.full(len(y), CLOSENESS * size), size, whole=True)
+
+    def tolerance(y: Floats) -> Floats:
+        """For the exponential of a log link, which has no size of its own."""
+        return np.asarray(np.where(np.abs(y) < 1e12, CLOSENESS, 0.01) * np.abs(y) + CLOSENESS**2)
+
+    return _table(chain, tolerance, 0.0, whole=True)
 
 
 def link_heights(table: Table, scale: float) -> Floats:

@@ -98,7 +98,7 @@ def _follows(program: Program, box: Floats, index: int) -> bool:
 
 @compiled
 def _hand_back(program: Program, box: Floats, slopes: Floats, step: Record) -> float:
-    """Move the slope on a step's result to its arguments, if it is near enough linear. Returns what is left."""
+    """Move the slope on a step's result to its arguments, if it is nearly linear. Returns what is left."""
     slope, size = slopes[step.out], 0.0
     for at in range(step.first, step.last if slope else 0):
         low, high = ends(box, program.args[at])
@@ -129,7 +129,7 @@ def _hand_back(program: Program, box: Floats, slopes: Floats, step: Record) -> f
     else:
         return 0.0
     slopes[step.out] = 0.0
-    return rest + _ROUNDING * abs(slope) * size
+    return float(rest + _ROUNDING * abs(slope) * size)
 
 
 @compiled
