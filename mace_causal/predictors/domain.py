@@ -139,7 +139,7 @@ def hazards_of(column: Column | Mixture) -> Iterator[Hazard]:
     if not any(isinstance(each, Step) for each in column.operations):
         return
     name = column.variable.name
-    flat = column.numeric().flatten(np.array([-VAST, VAST]))
+    flat = column.numeric().flatten(np.array([math.nextafter(-VAST, -math.inf), VAST]))
     ends = np.r_[-np.inf, flat.cuts, np.inf].tolist()
     for piece in np.flatnonzero(~(np.abs(flat.levels[:-1]) <= VAST)).tolist():
         if column.variable.has_categories:

@@ -15,6 +15,8 @@ from mace_causal.predictors.terms import Derived, features_of, value_of
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.numbers import Bools, Floats, show
 
+_TINY = 1e-30
+
 
 def features_in(column: Column | Mixture) -> tuple[str, ...]:
     if isinstance(column, Column):
@@ -149,6 +151,8 @@ def check_own_steps(
     Those may not be missing: the step deals with such a gap in its own way, and the data have none.
     """
     refusing: set[str] = set()
+    if steps:  # The float next to 0 underflows in a product or a ratio, which no statement follows.
+        points = [point for point in points if not any(0 < abs(x) < _TINY for x in point.values())]
     for step in steps:
         for gaps, error in step.mismatches(points):
             if not gaps or (data is not None and data.filter(sorted(gaps)).isna().any().all()):

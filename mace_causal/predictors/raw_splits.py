@@ -76,6 +76,7 @@ class _Translation:
         self.axes: dict[str | Network, int] = {}
         self.sets: dict[bytes, int] = {}
         self.flips: dict[int, list[float]] = {}
+        self.has_stretch_of_gaps = False
 
     def _swap(self, nodes: Ints) -> None:
         self.left[nodes], self.right[nodes] = self.right[nodes], self.left[nodes]
@@ -112,6 +113,7 @@ class _Translation:
         """For a curve, which may pass a threshold any number of times, and be NaN in places."""
         thresholds, ranks = np.unique(self.cut[nodes], return_inverse=True)
         flat = column.flatten(thresholds)
+        self.has_stretch_of_gaps |= column.is_curved and bool(np.isnan(flat.levels[:-1]).any())
         for gaps_left, chosen in ((True, self.missing_left[nodes]), (False, ~self.missing_left[nodes])):
             group, rank = nodes[chosen], ranks[chosen]
             # A piece goes left at the thresholds from this rank up.
@@ -192,6 +194,14 @@ def sum_of_trees(
         base=base,
         base_error=share * np.abs(base) if base_error is None else base_error,
     )
-    form = expand(form, nodes.flips) if nodes.flips else renumber(form)
+    try:
+        form = expand(form, nodes.flips) if nodes.flips else renumber(form)
+    except RecourseError as error:
+        if not nodes.has_stretch_of_gaps:
+            raise
+        raise RecourseError(
+            f"{error} Or put np.clip before the logarithm or root: these trees route its NaN for negative "
+            "numbers as a gap, which takes more nodes."
+        ) from None
     leaf = form.axis < 0
     return replace(form, left=np.where(leaf, -1, form.left), right=np.where(leaf, -1, form.right))

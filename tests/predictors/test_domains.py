@@ -1,6 +1,7 @@
 """Where a transform has no finite value: read as the model takes it, or else out of every plan's reach."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import mace_causal as mc
 from mace_causal.engines import FASTEST_FIRST
+from mace_causal.predictors.size_limits import LIMITS
+from mace_causal.problem import compiled_of
 from tests.predictors import zoo
 from tests.predictors.promises import Setup, check_costs, check_thresholds
 from tests.predictors.test_transforms import MODELS, slow, with_score
@@ -43,10 +46,10 @@ def with_codes():
 
 
 class Coded(Setup):
-    @property
+    @cached_property
     def problem(self):
         years = mc.Feature(kind="integer", bounds=(0, 6), codes=[-7, -8, -9])
-        features = dict(Setup.problem.func(self)._compiled.declared.features) | {"years": years}
+        features = {**compiled_of(Setup.problem.func(self)).declared.features, "years": years}
         return mc.Problem(self.model, data=self.table, features=features)
 
     def rejected(self, count):
@@ -61,6 +64,19 @@ def test_a_code_that_log1p_turns_into_a_gap_is_read_as_one(model):
     setup = Coded(zoo.fit(MODELS[model](), steps=steps, data=with_codes), with_codes())
     check_thresholds(setup)
     check_costs(setup, 2)
+
+
+def test_trees_that_grow_too_large_over_negative_numbers_are_read_behind_a_clip(monkeypatch):
+    monkeypatch.setitem(LIMITS, "tree nodes once splits on bins and codes are written out", 0)
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.uniform(0, 9, (2000, 6)), columns=list("abcdef"))
+    model = make_pipeline(FunctionTransformer(np.log1p), DecisionTreeClassifier(random_state=0))
+    model.fit(data, rng.integers(2, size=len(data)))
+    with pytest.raises(mc.RecourseError, match=r"too large.*np\.clip before"):
+        mc.Problem(model, data=data)
+    clip = FunctionTransformer(np.clip, kw_args={"a_min": 0, "a_max": None}).fit(data)
+    form = compiled_of(mc.Problem(make_pipeline(clip, model), data=data)).model.decision.form
+    assert form.tree_nodes == model[-1].tree_.node_count
 
 
 def test_no_plan_ends_where_the_model_raises():

@@ -59,10 +59,10 @@ TRANSFORMS = {
     "bins of a square": lambda: [StandardScaler(), FunctionTransformer(np.square), KBinsDiscretizer(3)],
 }
 MODELS = {
-    "lightgbm": lambda: LGBMClassifier(n_estimators=8, num_leaves=6, min_child_samples=5, verbose=-1),
+    "lightgbm": lambda: LGBMClassifier(n_estimators=8, num_leaves=6, min_child_samples=5, n_jobs=1, verbose=-1),
     "logistic": LogisticRegression,
     "forest": lambda: RandomForestClassifier(5, max_depth=5, random_state=0),
-    "xgboost": lambda: XGBClassifier(n_estimators=6, max_depth=3),
+    "xgboost": lambda: XGBClassifier(n_estimators=6, n_jobs=1, max_depth=3),
     "network": lambda: MLPClassifier((3,), solver="lbfgs", max_iter=40, random_state=1),
 }
 QUICK = [("normal of log1p", "lightgbm"), ("normal of log1p", "logistic"), ("square", "forest")]
@@ -103,8 +103,8 @@ def library_cuts(setup):
 
 
 def keeps_its_promises(setup, rows=2):
-    has_trees = compiled_of(setup.problem).model.decision.form.tree_nodes
-    check_thresholds(setup, library_cuts(setup) if has_trees else None)
+    has_cuts = compiled_of(setup.problem).model.decision.form.is_axis_aligned
+    check_thresholds(setup, library_cuts(setup) if has_cuts else None, most_unsure=0.02 if has_cuts else 0.2)
     check_costs(setup, rows)
 
 
@@ -146,7 +146,7 @@ def test_a_monotone_transform_adds_no_node_to_trees():
 def test_a_number_right_at_a_cut_falls_on_the_side_that_the_library_puts_it(function, kind):
     """The threshold is midway between the logarithms of 2 and 8."""
     data = pd.DataFrame({"x": np.repeat([2, 8], 10).astype(kind)})
-    booster = LGBMClassifier(n_estimators=3, min_child_samples=1, verbose=-1)
+    booster = LGBMClassifier(n_estimators=3, min_child_samples=1, n_jobs=1, verbose=-1)
     model = make_pipeline(FunctionTransformer(function), booster).fit(data, data.x > 4)
     problem = mc.Problem(model, data=data, features={"x": mc.Feature(bounds=(1, 9), step=1)})
     least = 4 if model.predict(pd.DataFrame({"x": [4]}))[0] else 5
