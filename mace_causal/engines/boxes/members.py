@@ -17,9 +17,10 @@ from mace_causal.predictors.chains import Chain
 from mace_causal.predictors.conditions import Condition, Predictor
 from mace_causal.predictors.ensembles import Linked, all_trees, parts_of, plain_forms, scaled
 from mace_causal.predictors.forms import ROUNDING, Decision, Form, Layer, Network, Trees
-from mace_causal.predictors.terms import Above, Curved, Is, Missing, Value
+from mace_causal.predictors.terms import Above, Curved, Is, Missing, Value, features_of
 from mace_causal.spec.numbers import Bools, Floats
 
+_FEW_FEATURES = 3
 _MANY_STEPS = 30
 """From this many bins on, a scorecard is solved sooner in boxes than as a MILP."""
 
@@ -91,7 +92,15 @@ def suits_boxes(decision: Decision) -> bool:
         return False
     if isinstance(form, Network):
         return form.is_curved or sum(isinstance(term, Above) for term in form.terms) >= _MANY_STEPS
-    return all(part.is_axis_aligned for part in plain_forms(form) if isinstance(part, Trees))
+    axes = (axis for part in plain_forms(form) if isinstance(part, Trees) for axis in part.axes)
+    return all(isinstance(axis, str) or _is_ratio_or_product(axis) for axis in axes)
+
+
+def _is_ratio_or_product(axis: Network) -> bool:
+    """Of a few features. Formulas would have to enclose it, which is slower than to halve its ranges."""
+    return (
+        axis.is_curved and len({name for term in axis.terms for name in features_of(term)}) <= _FEW_FEATURES
+    )
 
 
 def in_boxes(condition: Condition) -> Predictor | None:
