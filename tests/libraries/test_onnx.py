@@ -1,6 +1,7 @@
 """ONNX networks, against onnxruntime."""
 
 import pickle
+import sys
 
 import numpy as np
 import onnx
@@ -252,6 +253,23 @@ def test_a_session_is_read_from_its_bytes_or_its_file_and_can_be_pickled(tmp_pat
     onnx.save(like_torchscript().model(), path)
     with pytest.raises(mc.RecourseError, match="disagrees"):
         mc.Problem(stale, data=NUMBERS)
+
+
+def test_a_session_off_the_cpu_is_refused_and_its_model_is_read(monkeypatch):
+    model = like_keras().model()
+    running = session(model)
+    monkeypatch.setattr(running, "get_providers", lambda: ["CUDAExecutionProvider", "CPUExecutionProvider"])
+    with pytest.raises(mc.RecourseError, match=r"other providers.*onnx\.load"):
+        mc.Problem(running, data=NUMBERS)
+    mc.Problem(model, data=NUMBERS)
+
+
+@pytest.mark.parametrize("library", ["onnx", "onnxruntime"])
+def test_a_missing_library_is_named_with_its_extra(library, tmp_path, monkeypatch):
+    onnx.save(like_keras().model(), tmp_path / "model.onnx")
+    monkeypatch.setitem(sys.modules, library, None)
+    with pytest.raises(mc.RecourseError, match=rf"needs {library},.*mace-causal\[onnx\]"):
+        load_model(tmp_path / "model.onnx")
 
 
 def saved_in_two_files(folder):

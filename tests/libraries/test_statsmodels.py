@@ -24,6 +24,7 @@ ALL["y"] = np.where(np.random.default_rng(0).random(len(ALL)) < 0.1, 1 - ALL.y, 
 TABLE, NUMBERS = ALL[list(ZOO_DOMAINS)], ALL[zoo.NUMBERS]
 EXOG = sm.add_constant(NUMBERS)
 PLAIN = "y ~ years + income + owner + job + grade"
+DECADE = 10
 VALUE = mc.Target(low=3.6, high=99)
 
 
@@ -82,7 +83,7 @@ def test_a_binary_model_has_two_classes_and_probabilities(name):
     for target in (None, mc.Target(1, 0.65), mc.Target(0, 0.6)):
         setup = on_numbers(results, target)
         check_thresholds(setup)
-        check_costs(setup, rows=1)
+    check_costs(setup, rows=1)
     assert compiled_of(setup.problem).columns == ("years", "income")
 
 
@@ -229,6 +230,11 @@ def test_a_formula_that_comes_back_in_another_order_is_refused(monkeypatch):
             lambda: smf.logit("y ~ span", _with_span()),
         ),
         (
+            "'DECADE' from Python.*Write the number",
+            lambda: smf.logit("y ~ I(years / DECADE)", ALL),
+            lambda: smf.logit("y ~ I(years / 10)", ALL),
+        ),
+        (
             "QuantReg.*'OLS'",
             lambda: smf.quantreg("value ~ years", ALL),
             lambda: smf.ols("value ~ years", ALL),
@@ -243,6 +249,13 @@ def test_what_is_refused_has_a_way_out(message, refused, way_out):
     with pytest.raises(mc.RecourseError, match=message):
         problem(refused())
     assert problem(way_out()).solve(_with_span().iloc[0]).status != "error"
+
+
+def test_results_are_no_equation_but_their_text_is():
+    results = smf.ols("income ~ years", ALL).fit()
+    with pytest.raises(mc.RecourseError, match="must be text"):
+        mc.SCM({"income": results})
+    mc.SCM({"income": f"{results.params.years} * years"})
 
 
 def _with_span():

@@ -175,7 +175,7 @@ def read(results: Any, columns: Columns, usage: ColumnUsage) -> Scores:
 
 
 @dataclass(frozen=True, eq=False)
-class Regression:
+class StatsmodelsRegressor:
     """Results with scikit-learn's methods."""
 
     results: Any
@@ -219,7 +219,7 @@ class Regression:
         return _restored, (type(self), pickle.dumps(self.results), self.products, self.engine)
 
 
-class Classification(Regression):
+class StatsmodelsClassifier(StatsmodelsRegressor):
     """The mean is the probability of class 1, which is predicted above a half."""
 
     def predict_proba(self, table: Any) -> Cells:
@@ -242,15 +242,17 @@ def _under(engine: str) -> Iterator[None]:
         options.formula_engine = before
 
 
-def _restored(kind: type[Regression], saved: bytes, products: list[Product], engine: str) -> Regression:
+def _restored(
+    kind: type[StatsmodelsRegressor], saved: bytes, products: list[Product], engine: str
+) -> StatsmodelsRegressor:
     with _under(engine):
         return kind(pickle.loads(saved), products, engine)
 
 
-def adapt(results: Any) -> Regression:
+def adapt(results: Any) -> StatsmodelsRegressor:
     from statsmodels.formula import options
 
-    kind = Classification if _is_binary(results.model) else Regression
+    kind = StatsmodelsClassifier if _is_binary(results.model) else StatsmodelsRegressor
     return kind(results, _design(results), options.formula_engine)
 
 

@@ -82,6 +82,13 @@ def design(model: Any) -> list[Product]:
             "now gives other columns than it was fitted on. Set the environment variable SM_FORMULA_ENGINE "
             "to the engine that fitted it, or fit the model again."
         )
+    names = (name for product in products for factor in product for name in factor.sources)
+    table: Any = getattr(model.data, "frame", None)
+    if hasattr(table, "columns") and (strange := [name for name in names if name not in table.columns]):
+        raise RecourseError(
+            f"The formula takes {strange[0]!r} from Python, and not from its data. Write the number into the "
+            "formula, or add it to the data as a column."
+        )
     return products
 
 
