@@ -109,7 +109,7 @@ def _with_bare_missing(path: Path) -> bytes:
 
 def _has_false_as_a_key(path: Path) -> bool:
     """skops restores such a key as True, without complaint."""
-    found = []
+    found: list[bool] = []
 
     def note(node: dict[str, Any]) -> dict[str, Any]:
         if node.get("__loader__") == "DictNode":
