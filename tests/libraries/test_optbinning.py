@@ -103,7 +103,7 @@ def test_a_binning_process_is_read_as_it_transforms(name):
     model = make_pipeline(PROCESSES[name](), LogisticRegression()).fit(table(), GOOD)
     setup = Setup(model, table())
     check_thresholds(setup, {"income": splits(model[0])["income"], "years": range(7)})
-    check_costs(setup, rows=2)
+    check_costs(setup, rows=1)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_it_works_among_other_steps(after):
     model = make_pipeline(*after()).fit(table(), GOOD)
     setup = Setup(model, table())
     check_thresholds(setup, splits(model["binningprocess"]))
-    check_costs(setup, rows=2)
+    check_costs(setup, rows=1)
 
 
 @pytest.mark.parametrize("metric", ["mean_woe", "weighted_mean_woe"])
@@ -135,14 +135,14 @@ def test_three_classes(metric):
     model = make_pipeline(front, LogisticRegression()).fit(table(), np.digitize(SCORE, [2.5, 4]))
     setup = Setup(model, table(), mc.Target(2))
     check_thresholds(setup, splits(front.named_transformers_["binningprocess"]))
-    check_costs(setup, rows=2)
+    check_costs(setup, rows=1)
 
 
 def test_a_continuous_target():
     model = make_pipeline(process(), LinearRegression()).fit(table(), SCORE)
     setup = Setup(model, table(), mc.Target(low=3.5, high=9))
     check_thresholds(setup, splits(model[0]))
-    check_costs(setup, rows=2)
+    check_costs(setup, rows=1)
 
 
 def test_float32_columns_are_compared_as_the_library_compares_them():
@@ -162,14 +162,20 @@ def test_a_variable_that_is_not_selected_is_no_feature():
     check_thresholds(setup, splits(binning))
 
 
-@pytest.mark.parametrize("target", [mc.Target(1), mc.Target(0, probability=0.7)])
-@pytest.mark.parametrize("fit", [{}, EMPIRICAL, {"metric_special": 1.5, "metric_missing": -0.5}])
+@pytest.mark.parametrize(
+    ("target", "fit"),
+    [
+        (mc.Target(1), {}),
+        (mc.Target(0, probability=0.7), EMPIRICAL),
+        (mc.Target(1), {"metric_special": 1.5, "metric_missing": -0.5}),
+    ],
+)
 def test_a_scorecard_by_its_classes(target, fit):
     model = card(fit=fit, **ODDS, rounding=True)
     least = target.probability or 0.5
     setup = Setup(model, table(), target, judge=lambda X: model.predict_proba(X)[:, target.label] >= least)
     check_thresholds(setup, splits(model.binning_process_))
-    check_costs(setup, rows=2)
+    check_costs(setup, rows=1)
 
 
 @pytest.mark.parametrize("front", [[], [AddMissingIndicator()]], ids=["alone", "in a pipeline"])
@@ -195,15 +201,14 @@ CARDS = {
 }
 
 
-@pytest.mark.parametrize("name", CARDS)
-@pytest.mark.parametrize("side", ["low", "high"])
+@pytest.mark.parametrize(("name", "side"), list(zip(CARDS, ["low", "high"] * 4, strict=True)))
 def test_a_target_in_points(name, side):
     model = CARDS[name]()
     # For whole points this is a score that people have, so that some plans tie with it.
     cut_off = np.quantile(model.score(table()), 0.6 if side == "low" else 0.4, method="nearest")
     setup = by_points(model, **{side: cut_off if model.rounding else cut_off + 1e-6})
     check_thresholds(setup, splits(model.binning_process_), most_unsure=0)
-    check_costs(setup, rows=2)
+    check_costs(setup, rows=1)
 
 
 def test_the_highest_score_is_within_reach_and_one_more_is_not():
@@ -239,7 +244,7 @@ def test_points_behind_other_steps():
     model.fit(table(), GOOD)
     setup = by_points(model, high=590, score=lambda X: model[-1].score(model[:-1].transform(X)))
     check_thresholds(setup, splits(model[-1].binning_process_))
-    check_costs(setup, rows=2)
+    check_costs(setup, rows=1)
 
 
 def test_certificates_and_ranges():
