@@ -79,7 +79,8 @@ CASES = {
 @pytest.mark.parametrize("name", [name if at < 2 else slow(name) for at, name in enumerate(CASES)])
 def test_a_stated_function_is_read_as_the_library_has_it(name):
     setup = CASES[name]()
-    check_thresholds(setup, setup.domains | {"years": [0, 1]})
+    # Tied quantiles put cuts right on the ratios of the data, and there only the library can tell.
+    check_thresholds(setup, setup.domains | {"years": [0, 1]}, 0.5 if "quantiles" in name else 0.02)
     check_costs(setup, 3)
 
 
@@ -131,6 +132,10 @@ def test_no_plan_or_landing_divides_by_zero_where_the_model_raises(family):
     assert {result.counterfactual["income"] for result in results(problem, row, robust=robust)} == {-2}
     with pytest.raises(mc.RecourseError, match=r"no value where .*'income' is 0"):
         problem.solve(row | {"income": 0})
+
+
+def test_trees_over_a_ratio_go_to_box_search():
+    assert problem_of(wants_dti_below_half("tree")).solve(ROW).engine == "boxes"
 
 
 def test_a_code_in_a_ratio_is_read_as_its_number():

@@ -59,7 +59,9 @@ TRANSFORMS = {
     "bins of a square": lambda: [StandardScaler(), FunctionTransformer(np.square), KBinsDiscretizer(3)],
 }
 MODELS = {
-    "lightgbm": lambda: LGBMClassifier(n_estimators=8, num_leaves=6, min_child_samples=5, n_jobs=1, verbose=-1),
+    "lightgbm": lambda: LGBMClassifier(
+        n_estimators=8, num_leaves=6, min_child_samples=5, n_jobs=1, verbose=-1
+    ),
     "logistic": LogisticRegression,
     "forest": lambda: RandomForestClassifier(5, max_depth=5, random_state=0),
     "xgboost": lambda: XGBClassifier(n_estimators=6, n_jobs=1, max_depth=3),

@@ -10,6 +10,8 @@ from .box import ends, low_end, narrow
 from .jit import compiled, inlined
 
 _CURVE_PAD = 1e-12
+_TINY = 1e-150
+"""Nearer to 0 than this, a float may have lost the precision that the padding assumes."""
 
 
 @inlined
@@ -95,6 +97,28 @@ def forward(program: Program, box: Floats, step: Record) -> bool:
     return narrow(box, step.out, low, high)
 
 
+@inlined
+def _least_factor(low: float, start: float, end: float) -> float:
+    """The least x whose product with something from `start` to `end`, both at least 0, reaches `low`."""
+    if low > _TINY and end > _TINY:
+        return low / end * (1 - 4 * PAD) - _TINY
+    if start > _TINY:
+        return min(low, 0.0) / start * (1 + 4 * PAD) - _TINY
+    return -math.inf
+
+
+@compiled
+def narrow_factor(program: Program, box: Floats, factor: int, other: int, low: float, high: float) -> bool:
+    """Cut a factor down to what the other factor and the range of their product allow."""
+    start, end = ends(box, other)
+    if start < 0 < end:
+        return True
+    if start < 0:
+        start, end, low, high = -end, -start, -high, -low
+    least, most = _least_factor(low, start, end), -_least_factor(-high, start, end)
+    return narrow_whole(program, box, factor, least, most)
+
+
 @compiled
 def backward(program: Program, box: Floats, step: Record) -> bool:
     """Cut a step's arguments down to what its result allows."""
@@ -106,6 +130,13 @@ def backward(program: Program, box: Floats, step: Record) -> bool:
         return narrow(box, first, 0.0 if low > 0 else -math.inf, -step.constant if high < 1 else math.inf)
     if code == arrays.FLOOR:
         return narrow(box, first, low, high + 1)
+    if code == arrays.TIMES:
+        second = program.args[step.first + 1]
+        is_possible = narrow_factor(program, box, first, second, low, high)
+        return is_possible and narrow_factor(program, box, second, first, low, high)
+    if code == arrays.INVERSE:
+        start, end = ends(box, first)
+        return start <= 0 <= end or narrow_factor(program, box, first, step.out, 1.0, 1.0)
     if code == arrays.IF:
         for side in range(2):
             branch = program.args[step.first + 1 + side]

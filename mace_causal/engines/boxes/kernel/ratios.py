@@ -5,35 +5,11 @@ import math
 from .arrays import INVERSE, PAD, SUM, TIMES, Floats, Program, Record, Records
 from .box import ends, may_act, narrow, width
 from .cell_arrays import Work
-from .intervals import narrow_whole
+from .intervals import narrow_factor, narrow_whole
 from .jit import compiled, inlined
 from .propagation import add_ranges, propagate
 
-_TINY = 1e-150
-"""Nearer to 0 than this, a float may have lost the precision that the padding assumes."""
 _ROUNDS = 3
-
-
-@inlined
-def _least_factor(low: float, start: float, end: float) -> float:
-    """The least x whose product with something from `start` to `end`, both at least 0, reaches `low`."""
-    if low > _TINY and end > _TINY:
-        return low / end * (1 - 4 * PAD) - _TINY
-    if start > _TINY:
-        return min(low, 0.0) / start * (1 + 4 * PAD) - _TINY
-    return -math.inf
-
-
-@compiled
-def _divide(program: Program, box: Floats, factor: int, other: int, low: float, high: float) -> bool:
-    """Cut a factor down to what the other factor and the range of their product allow."""
-    start, end = ends(box, other)
-    if start < 0 < end:
-        return True
-    if start < 0:
-        start, end, low, high = -end, -start, -high, -low
-    least, most = _least_factor(low, start, end), -_least_factor(-high, start, end)
-    return narrow_whole(program, box, factor, least, most)
 
 
 @inlined
@@ -43,7 +19,7 @@ def _back_through_inverse(program: Program, box: Floats, work: Work, index: int)
     low, high = ends(box, divisor)
     if low > 0 or high < 0:
         keeps_sign = narrow(box, step.out, 0.0 if low > 0 else -math.inf, math.inf if low > 0 else 0.0)
-        return keeps_sign and _divide(program, box, divisor, step.out, 1.0, 1.0)
+        return keeps_sign and narrow_factor(program, box, divisor, step.out, 1.0, 1.0)
     for owner in range(program.owners if low == high else 0):
         variable = program.variables[owner]
         if work.divisors[owner, index] and (variable.soft or not may_act(box, variable)):
@@ -107,8 +83,8 @@ def propagate_with_ratios(program: Program, box: Floats, paid: Records, work: Wo
             if step.code == INVERSE:
                 possible = _back_through_inverse(program, box, work, index)
             else:
-                possible = _divide(program, box, left, right, low, high)
-                possible = possible and _divide(program, box, right, left, low, high)
+                possible = narrow_factor(program, box, left, right, low, high)
+                possible = possible and narrow_factor(program, box, right, left, low, high)
             if not possible:
                 return False
             is_narrower |= before != (ends(box, left), ends(box, right), ends(box, step.out))

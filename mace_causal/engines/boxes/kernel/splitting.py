@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .arrays import IF, LANDING, SUM, VARIABLE, Floats, Leaves, Program, Record, Scratch, Stack
+from .arrays import IF, LANDING, SUM, TIMES, VARIABLE, Floats, Leaves, Program, Record, Scratch, Stack
 from .box import (
     copy,
     ends,
@@ -28,6 +28,9 @@ def _widest_argument(program: Program, box: Floats, step: Record) -> int:
     register, widest = -1, 0.0
     for at in range(step.first, step.last):
         spread = width(box, program.args[at]) * (abs(program.weights[at]) if step.code == SUM else 1.0)
+        if step.code == TIMES and spread > 0:
+            low, high = ends(box, program.args[step.first + step.last - 1 - at])
+            spread *= min(max(-low, high, 1e-150), 1e150)
         if step.code == IF and at > step.first:
             # The condition if it is open, or else the branch that it takes.
             taken = at - step.first == (1 if low_end(box, program.args[step.first]) > 0 else 2)
