@@ -18,6 +18,7 @@ from mace_causal.spec.expressions.curves import Curve
 from mace_causal.spec.expressions.tree import Expr, difference, number, weighted_sum
 from mace_causal.spec.numbers import Bools
 
+_UNDERFLOW = 1e-40
 _ULPS = 4
 """How far off a library's logarithm or power may be."""
 
@@ -46,6 +47,8 @@ def as_mixture(column: Column | Mixture) -> Mixture:
     gap, below, above = (on_pieces(column, at) for at in (np.isnan(flat), flat == -np.inf, flat == np.inf))
     # A variable's exact value is a decimal, and the library gets the float that is nearest to it.
     total = products.rounded(column.affine(), ROUNDING)
+    # Underflow is not followed. To allow for it would cost every divisor its small relative error.
+    total = replace(total, bias_error=0.0) if total.bias_error < _UNDERFLOW else total
     return Mixture(total, column.sparse, column.dtype, gap, (below, above))
 
 

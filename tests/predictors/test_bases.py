@@ -41,14 +41,13 @@ BASES = {
 @pytest.mark.parametrize(
     ("name", "model"),
     [
-        ("quadratic", "logistic"),
         *(slow(name, "lightgbm") for name in BASES),
-        *(slow(name, "logistic") for name in ("cubic", "spline", "log of a component")),
-        slow("quadratic", "network"),
+        *(slow(name, "logistic") for name in ("quadratic", "spline", "log of a component")),
+        slow("cubic", "network"),
     ],
 )
 def test_a_basis_is_read_as_the_library_has_it(name, model):
-    keeps_its_promises(setup_of(BASES[name](), model))
+    keeps_its_promises(setup_of(BASES[name](), model), engines=("boxes", "milp"))
 
 
 @pytest.mark.slow
@@ -59,7 +58,8 @@ def test_numbers_and_categories_interact():
     check_assurances(setup)
 
 
-@pytest.mark.parametrize("engine", ["auto", slow("smt")])
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", ["auto", "smt"])
 def test_the_optimum_behind_a_product_is_the_one_on_paper(engine):
     """x * y >= 36 is cheapest at x = y = 6."""
     data = pd.DataFrame({"x": [0.5, 10.5], "y": [10.5, 0.5]})

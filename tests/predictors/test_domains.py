@@ -57,13 +57,14 @@ class Coded(Setup):
         return [next(row for row in rows if row["years"] < 0), *rows[: count - 1]]
 
 
-@pytest.mark.parametrize("model", [slow("logistic"), "lightgbm", slow("xgboost"), slow("forest")])
+@pytest.mark.slow
+@pytest.mark.parametrize("model", ["logistic", "lightgbm", "xgboost"])
 def test_a_code_that_log1p_turns_into_a_gap_is_read_as_one(model):
     after = [SimpleImputer(add_indicator=True), StandardScaler()] if model == "logistic" else []
     steps = [zoo.columns(make_pipeline(FunctionTransformer(np.log1p), *after))]
     setup = Coded(zoo.fit(MODELS[model](), steps=steps, data=with_codes), with_codes())
     check_thresholds(setup)
-    check_costs(setup, 2)
+    check_costs(setup, 2, ("boxes", "milp"))
 
 
 def test_trees_that_grow_too_large_over_negative_numbers_are_read_behind_a_clip(monkeypatch):

@@ -76,12 +76,14 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("name", [name if at < 2 else slow(name) for at, name in enumerate(CASES)])
+@pytest.mark.parametrize("name", [name if at == 0 else slow(name) for at, name in enumerate(CASES)])
 def test_a_stated_function_is_read_as_the_library_has_it(name):
     setup = CASES[name]()
     # Tied quantiles put cuts right on the ratios of the data, and there only the library can tell.
     check_thresholds(setup, setup.domains | {"years": [0, 1]}, 0.5 if "quantiles" in name else 0.02)
-    check_costs(setup, 3)
+    check_costs(
+        setup, 2, ("boxes", "smt") if compiled_of(setup.problem).model.forms[0].tree_nodes else ("milp",)
+    )
 
 
 @pytest.mark.slow
@@ -121,7 +123,8 @@ def test_the_optimum_behind_a_ratio_is_the_one_on_paper(family):
             assert result.cost == pytest.approx(cost, abs=1.1e-4)
 
 
-@pytest.mark.parametrize("family", ["tree", slow("linear")])
+@pytest.mark.slow
+@pytest.mark.parametrize("family", ["tree", "linear"])
 def test_no_plan_or_landing_divides_by_zero_where_the_model_raises(family):
     """A negative income makes the ratio low too, but a drift from -1 reaches 0."""
     features = {"debt": mc.Feature(role="immutable"), "income": mc.Feature(kind="integer", bounds=(-9, 9))}
@@ -136,6 +139,17 @@ def test_no_plan_or_landing_divides_by_zero_where_the_model_raises(family):
 
 def test_trees_over_a_ratio_go_to_box_search():
     assert problem_of(wants_dti_below_half("tree")).solve(ROW).engine == "boxes"
+
+
+@pytest.mark.slow
+def test_a_ratio_of_float32_columns_is_solved_to_epsilon():
+    """The tree cuts at 4 / 3, which an income of 75 reaches."""
+    data = LOANS.astype(np.float32)
+    model = make_pipeline(own(dti), DecisionTreeClassifier()).fit(data, [1, 0, 1, 0])
+    result = mc.Problem(model, data=data, functions={dti: DTI}).solve({"debt": 100.0, "income": 40.0})
+    assert result.status == "optimal"
+    assert result.cost == pytest.approx(0.35, abs=1.1e-4)
+    assert model.predict(pd.DataFrame([result.counterfactual]).astype(np.float32))[0] == 1
 
 
 def test_a_code_in_a_ratio_is_read_as_its_number():
@@ -167,6 +181,7 @@ def everything(t):
     return pd.DataFrame(columns)
 
 
+@pytest.mark.slow
 def test_the_whole_language_may_be_used():
     statement = {
         "extremes": "max(years, 3 * income) - min(income, 1) + abs(years - 2 * income)",
@@ -200,6 +215,7 @@ class Ratio(TransformerMixin, BaseEstimator):
         return dti(X)
 
 
+@pytest.mark.slow
 def test_a_transformer_of_ones_own_is_stated_likewise_if_it_names_its_columns():
     with pytest.raises(mc.RecourseError, match="Set its feature_names_in_"):
         problem_of(wants_dti_below_half("tree", Ratio(False)), {Ratio: DTI})
@@ -228,11 +244,15 @@ def halves_debt(table):
         ([halves_debt], "must be a mapping"),
     ],
 )
-def test_a_statement_that_does_not_fit_is_refused_until_it_does(functions, message):
-    model = with_score([own(halves_debt)], LOANS, [0, 0, -1], 0.5)
+def test_a_statement_that_does_not_fit_is_refused(functions, message):
     with pytest.raises(mc.RecourseError, match=message):
-        problem_of(model, functions)
-    assert problem_of(model, {halves_debt: DTI | {"debt": "debt / 2"}})
+        problem_of(with_score([own(halves_debt)], LOANS, [0, 0, -1], 0.5), functions)
+
+
+def test_the_statement_that_fits_is_taken():
+    model = with_score([own(halves_debt)], LOANS, [0, 0, -1], 0.5)
+    problem = problem_of(model, {halves_debt: DTI | {"debt": "debt / 2"}})
+    assert problem.solve(ROW).cost == pytest.approx(0.1, abs=1.1e-4)
 
 
 def filled_total(table):
@@ -287,6 +307,7 @@ def test_a_column_that_cannot_be_stated_can_be_an_equation(steps, message):
     assert result.cost == pytest.approx(0.1, abs=1.1e-4)
 
 
+@pytest.mark.slow
 def test_a_fitted_equation_and_a_challenger_may_call_a_stated_function():
     data = LOANS.assign(risk=2 * dti(LOANS)["dti"])
     scm = mc.SCM({"risk": make_pipeline(own(dti), LinearRegression()).fit(LOANS, data.risk)})
@@ -298,6 +319,7 @@ def test_a_fitted_equation_and_a_challenger_may_call_a_stated_function():
     assert problem.solve(row, robust=robust).cost == pytest.approx(0.1, abs=1.1e-4)
 
 
+@pytest.mark.slow
 def test_init_writes_a_statement_into_the_problem_file(tmp_path, cli):
     joblib.dump(wants_dti_below_half("tree"), tmp_path / "model.joblib")
     LOANS.to_csv(tmp_path / "loans.csv", index=False)

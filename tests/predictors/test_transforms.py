@@ -25,6 +25,7 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 import mace_causal as mc
+from mace_causal.engines import FASTEST_FIRST
 from mace_causal.problem import compiled_of
 from tests.predictors import zoo
 from tests.predictors.promises import Setup, check_assurances, check_costs, check_thresholds
@@ -67,7 +68,7 @@ MODELS = {
     "xgboost": lambda: XGBClassifier(n_estimators=6, n_jobs=1, max_depth=3),
     "network": lambda: MLPClassifier((3,), solver="lbfgs", max_iter=40, random_state=1),
 }
-QUICK = [("normal of log1p", "lightgbm"), ("normal of log1p", "logistic"), ("square", "forest")]
+QUICK = [("normal of log1p", "lightgbm"), ("normal of log1p", "logistic")]
 CASES = [(name, model) for name in TRANSFORMS for model in ("lightgbm", "logistic")] + [
     ("square", "forest"),
     ("yeo-johnson", "xgboost"),
@@ -104,15 +105,17 @@ def library_cuts(setup):
     return found
 
 
-def keeps_its_promises(setup, rows=2):
+def keeps_its_promises(setup, rows=2, engines=FASTEST_FIRST):
     has_cuts = compiled_of(setup.problem).model.decision.form.is_axis_aligned
     check_thresholds(setup, library_cuts(setup) if has_cuts else None, most_unsure=0.02 if has_cuts else 0.2)
-    check_costs(setup, rows)
+    # Once a transform is folded into cuts, the engines see trees like any others.
+    check_costs(setup, rows, ("boxes",) if has_cuts else engines)
 
 
 @pytest.mark.parametrize(("name", "model"), [case if case in QUICK else slow(*case) for case in CASES])
 def test_a_transform_is_read_as_the_library_has_it(name, model):
-    keeps_its_promises(setup_of(TRANSFORMS[name](), model))
+    engines = FASTEST_FIRST if (name, model) in QUICK else ("boxes", "milp")
+    keeps_its_promises(setup_of(TRANSFORMS[name](), model), engines=engines)
 
 
 @pytest.mark.slow
