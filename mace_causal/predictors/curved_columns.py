@@ -15,6 +15,7 @@ from mace_causal.spec.numbers import Bools, Floats
 from mace_causal.spec.variable import Variable
 
 _LARGE = 1e6
+_CLEARANCE = 1e-4
 _FLOAT64_NOISE = 2.0**-40
 _NEIGHBOURS = np.arange(-24, 25, dtype=np.int32)
 
@@ -50,13 +51,13 @@ def curved_slope(
         assert not isinstance(operation, Step)
         line = line.then(operation)
 
-    low, high = map(float, variable.bounds or (0, 1))
     terms, others = [], np.zeros(len(levels))
     for start, stop in np.flatnonzero(np.diff(np.r_[False, sloped, False])).reshape(-1, 2):
         outside = has_value.copy()
         outside[start:stop] = False
-        own = _confined(chain, float(firsts[start]), float(lasts[stop - 1]), bool(outside.any()))
-        terms.append(Curved(variable.name, own, (low, high), whole))
+        first, last = float(firsts[start]), float(lasts[stop - 1])
+        own = _confined(chain, first, last, bool(outside.any()))
+        terms.append(Curved(variable.name, own, _usual_span(variable, first, last), whole))
         others[outside] += own.at(lasts[outside])
 
     rest = np.where(sloped | ~has_value, 0.0, levels - line.bias) - line.weights[0] * others
@@ -66,6 +67,15 @@ def curved_slope(
     line = replace(line, terms=tuple(terms), weights=weights, weight_error=weight_error, bias_error=error)
     # A piece with no value takes a neighbour's, which adds no term.
     return line, rest[np.flatnonzero(has_value)[np.maximum(np.cumsum(has_value) - 1, 0)]]
+
+
+def _usual_span(variable: Variable, first: float, last: float) -> tuple[float, float]:
+    """Its bounds, kept a little clear of the ends of the curve, where a logarithm has no usual size."""
+    low, high = map(float, variable.bounds or (0, 1))
+    clearance = 0.0 if variable.kind == "integer" else (high - low) * _CLEARANCE
+    start = first + clearance if first >= low else low
+    end = last - clearance if last <= high else high
+    return (start, end) if start < end else (low, high)
 
 
 def _confined(chain: Chain, first: float, last: float, matters_outside: bool) -> Chain:

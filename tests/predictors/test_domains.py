@@ -121,16 +121,18 @@ def test_a_landing_may_lie_where_the_model_takes_an_infinity():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("step", [log, lambda: PowerTransformer("box-cox")])
-def test_real_bounds_may_reach_past_the_domain(step):
+@pytest.mark.parametrize(
+    ("step", "engine"), [(log, "boxes"), (log, "smt"), (lambda: PowerTransformer("box-cox"), "milp")]
+)
+def test_real_bounds_may_reach_past_the_domain(step, engine):
     data = pd.DataFrame({"debt": np.geomspace(0.1, 8, 30) ** 2 / 8 + 0.3})
     model = with_score([step()], data, [-1], -1.5)
     problem = mc.Problem(model, data=data, features={"debt": mc.Feature(bounds=(-2, 9))})
     grid = pd.DataFrame({"debt": np.linspace(1e-4, 5, 100_000)})
     least = (5 - grid.debt[model.predict(grid) == 1].max()) / 11
-    for result in results(problem, {"debt": 5.0}):
-        assert result.status == "optimal"
-        assert result.cost == pytest.approx(least, abs=1.1e-4)
+    result = problem.solve({"debt": 5.0}, engine=engine)
+    assert result.status == "optimal"
+    assert result.cost == pytest.approx(least, abs=1.1e-4)
 
 
 @pytest.mark.parametrize("engine", ["auto", slow("smt")])

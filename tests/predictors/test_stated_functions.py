@@ -113,7 +113,8 @@ def problem_of(model, functions=None, **options):
     return mc.Problem(model, data=LOANS, functions=functions or {"dti": DTI}, **options)
 
 
-@pytest.mark.parametrize("family", ["tree", slow("linear")])
+@pytest.mark.slow
+@pytest.mark.parametrize("family", ["tree", "linear"])
 def test_the_optimum_behind_a_ratio_is_the_one_on_paper(family):
     """Paying off 10 costs 0.1. With debt three times as dear, 20 more income costs 0.2."""
     for weight, cost in ((1, 0.1), (3, 0.2)):

@@ -165,7 +165,8 @@ def with_score(steps, data, weights, bias):
     return model
 
 
-@pytest.mark.parametrize("engine", ["auto", slow("milp"), slow("smt")])
+@pytest.mark.slow
+@pytest.mark.parametrize("engine", FASTEST_FIRST)
 def test_the_optimum_behind_logarithms_is_the_one_on_paper(engine):
     """x * y >= 36 is cheapest at x = y = 6."""
     data = pd.DataFrame({"x": [0.5, 10.5], "y": [10.5, 0.5]})
