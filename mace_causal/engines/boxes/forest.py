@@ -12,10 +12,15 @@ from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.kernel.arrays import Forest
 from mace_causal.engines.boxes.members import Member, Slope, members_of
 from mace_causal.predictors.ensembles import scaled
-from mace_causal.predictors.forms import Decision
+from mace_causal.predictors.forms import Decision, Trees
 from mace_causal.spec.numbers import Floats
 
 _SCORE_BITS = 34  # leaves room for the rounding of sums of shares of scores
+_HARD_EFFORT = 300_000
+"""A search that has taken this much is worth the tighter and slower bound by profiles."""
+_FEW_AXES = 6
+"""That bound pays if the average tree tests no more features than this, as in CatBoost and EBMs."""
+_MOST_CUTS = 2000
 _FORESTS: WeakKeyDictionary[Decision, Forest] = WeakKeyDictionary()
 _REJECTING: WeakKeyDictionary[Decision, list[Forest]] = WeakKeyDictionary()
 
@@ -64,6 +69,7 @@ def _forest(decision: Decision) -> Forest:
     error = _error(first, scale) + 3 * scale * decision.odds_error
     for member, link, own_scale in zip(linked, links, scales, strict=True):
         error += scale * _link_error(link, float(_error(member, own_scale)[0]), float(size[0]))
+    most_cuts = _cuts_for_profiles(trees)
     scores_only = len(curves.links) - 1 if linked else 0
     return Forest(
         nodes=nodes,
@@ -79,7 +85,20 @@ def _forest(decision: Decision) -> Forest:
         error=np.append(error, [0.0] * scores_only),
         scale=np.append(scale, [1.0] * scores_only),
         odds=math.inf if decision.odds is None else (decision.odds + decision.odds_error) * (1 + 1e-12),
+        profiles_from=float(_HARD_EFFORT) if most_cuts else math.inf,
+        most_cuts=most_cuts,
     )
+
+
+def _cuts_for_profiles(trees: Trees) -> int:
+    """The most cuts on any one axis, or 0 if profiles would cost more than they save."""
+    inner = np.flatnonzero(trees.axis >= 0)
+    owners = np.searchsorted(trees.roots, inner, side="right")
+    links = np.unique(owners * len(trees.axes) + trees.axis[inner])
+    if not 0 < len(links) <= _FEW_AXES * len(trees.roots):
+        return 0
+    most = max(len(np.unique(trees.cut[trees.axis == axis])) for axis in range(len(trees.axes)))
+    return most if most <= _MOST_CUTS else 0
 
 
 class _Curves:

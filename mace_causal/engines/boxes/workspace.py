@@ -7,10 +7,10 @@ import numpy as np
 
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.kernel.arrays import PARTS, Forest, Leaves, Program, Records, Scratch, Stack
-from mace_causal.engines.boxes.kernel.box import width
+from mace_causal.engines.boxes.kernel.box import category, low_side, width
 from mace_causal.engines.boxes.kernel.branching import explore
 from mace_causal.predictors.forms import Trees
-from mace_causal.spec.numbers import Floats
+from mace_causal.spec.numbers import Bools, Floats
 
 SLICE = 1_000_000
 """The effort between two looks at the clock."""
@@ -95,7 +95,8 @@ def new_scratch(
     program: Program, sides: int, form: Trees, forest: Forest, status: Records | None = None
 ) -> Scratch:
     registers, trees, outputs, depth = len(program.root), len(forest.roots), len(forest.needed), _depth(form)
-    choices = len(program.variables) if len(forest.ramps) else 0
+    choices = len(program.variables)
+    steps = forest.most_cuts + int(program.variables["levels"].max(initial=0)) + 1
     if status is None:
         status = np.zeros(1, arrays.STATUS)
         status["best"] = math.inf
@@ -116,6 +117,10 @@ def new_scratch(
         members=np.zeros(len(forest.links), arrays.MEMBER),
         member_sides=np.zeros((len(forest.links), sides), np.int64),
         member_gains=np.zeros((len(forest.links), sides, PARTS)),
+        profiles=_profiles(sides, steps),
+        tree_profiles=_profiles(sides, steps),
+        tested=np.zeros(sides, arrays.TESTED),
+        has_categories=_has_categories(program),
         weights=np.zeros(outputs),
         tree_room=np.zeros(outputs),
         ramps_at_point=np.zeros(len(forest.ramps)),
@@ -127,6 +132,17 @@ def new_scratch(
         trail=np.empty(2 * depth + sides, arrays.TRAIL),
         pending=np.empty(depth + 2, arrays.PENDING),
     )
+
+
+def _profiles(sides: int, steps: int) -> arrays.Profiles:
+    return arrays.Profiles(np.zeros(sides, np.int64), np.empty((sides, steps)), np.empty((sides, steps)))
+
+
+def _has_categories(program: Program) -> Bools:
+    marked = np.zeros(len(program.root), bool)
+    for value, levels in program.variables[["value", "levels"]].tolist():
+        marked[low_side(value) : low_side(category(value, levels))] = levels > 0
+    return marked
 
 
 def _depth(trees: Trees) -> int:

@@ -106,6 +106,9 @@ MEMBER = _record(
     listed=int,  # along how many sides it can gain
 )
 
+# A side that one tree tests, and how the leaf in hand lies along it.
+TESTED = _record(side=int, first=float, last=float, least=float, share=float)
+
 # A part of one variable's range: the most that it gains, and the least that it adds to the cost.
 CELL = _record(low=float, high=float, gain=float, cost=float)
 
@@ -200,6 +203,10 @@ class Forest(NamedTuple):
     scale: Floats
     odds: float
     """Infinite if there is no cut-off on a softmax."""
+    profiles_from: float
+    """The effort from which boxes are bounded by profiles too. Infinite for trees that they do not suit."""
+    most_cuts: int
+    """On any one axis, if profiles are used."""
 
 
 class Leaves(NamedTuple):
@@ -228,6 +235,14 @@ class Stack(NamedTuple):
     """The summed scores of such trees."""
 
 
+class Profiles(NamedTuple):
+    """By side: a step function of its position, which is 0 before the first edge."""
+
+    counts: Ints
+    edges: Floats
+    heights: Floats
+
+
 class Scratch(NamedTuple):
     status: Records
     point: Floats
@@ -254,6 +269,11 @@ class Scratch(NamedTuple):
     member_sides: Ints
     member_gains: Floats
     """By member of a model with links: its own `gaining_sides` and `gains`."""
+    profiles: Profiles
+    tree_profiles: Profiles
+    tested: Records
+    has_categories: Bools
+    """By side."""
     weights: Floats
     """By output: what it counts for in the bound in hand."""
     tree_room: Floats

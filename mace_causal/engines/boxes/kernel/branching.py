@@ -13,6 +13,7 @@ from .leaves import collect_leaves, prune_leaves, set_move_costs
 from .linked_bound import tabulate_linked_gains
 from .points import cheapest_point
 from .priced_bound import priced_bound
+from .profiles import knapsack_of_profiles, tabulate_profiles
 from .propagation import least_cost, propagate
 from .ramps import any_ramp_edge
 from .splitting import any_leaf_edge, branching_register, far_half, most_underestimated, split
@@ -147,9 +148,18 @@ def _prune_by_knapsack(
         none = int(np.int64(0))  # a literal 0 would have the function compiled twice
         noted, listed = tabulate_gains(program, forest, leaves, stack, scratch, failing, scale, none)
     outcome, side, edge = knapsack_bound(program, leaves, box, scratch, noted, listed, shortfall, scale)
-    if outcome == arrays.KEPT and len(forest.ramps):
+    # Two tighter bounds may follow. Each may know a better place to split.
+    with_profiles = status.effort >= forest.profiles_from
+    if outcome == arrays.KEPT and with_profiles:
+        listed = tabulate_profiles(program, forest, leaves, stack, scratch, scale)
+        if not len(forest.ramps):
+            outcome, own_side, own_edge = knapsack_of_profiles(
+                program, box, scratch, listed, shortfall, scale
+            )
+            side, edge = (own_side, own_edge) if own_side >= 0 else (side, edge)
+    if outcome == arrays.KEPT and (with_profiles or len(forest.ramps)):
         outcome, own_side, own_edge = priced_bound(
-            program, forest, box, scratch, shortfall, _slack(status), forest.scale[failing]
+            program, forest, box, scratch, shortfall, _slack(status), failing, with_profiles
         )
         side, edge = (own_side, own_edge) if own_side >= 0 else (side, edge)
     if outcome == arrays.EMPTY:

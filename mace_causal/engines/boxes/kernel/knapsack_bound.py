@@ -137,7 +137,7 @@ def _reach(move: Record, budget: float) -> float:
 
 
 @inlined
-def _combine(gains: Floats, others: Floats, both: Floats) -> None:
+def combine(gains: Floats, others: Floats, both: Floats) -> None:
     """The most that two step functions gain together, for each budget: their max-plus convolution."""
     for part in range(PARTS):
         both[part] = gains[0] + others[part]
@@ -182,7 +182,7 @@ def greatest_gain(scratch: Scratch, listed: int) -> float:
     combined = scratch.combined
     combined[0, :] = 0.0
     for at in range(listed):
-        _combine(scratch.gains[scratch.gaining_sides[at]], combined[at], combined[at + 1])
+        combine(scratch.gains[scratch.gaining_sides[at]], combined[at], combined[at + 1])
     return float(combined[listed, PARTS - 1])
 
 
@@ -217,7 +217,7 @@ def knapsack_bound(
     chosen, chosen_part, chosen_gain, moved = -1, 0, -1.0, False
     for at in range(listed - 1, -1, -1):
         side = sides[at]
-        _combine(later, combined[at], others)
+        combine(later, combined[at], others)
         first, last, best, most = PARTS, 0, 0, -1.0
         for part in range(PARTS):
             total = gains[side, part] + others[PARTS - 1 - part]
@@ -229,7 +229,7 @@ def knapsack_bound(
             moved |= _narrow_side(program, scratch, box, side, first / scale * (1 - 1e-9), (last + 1) / scale)
         if gains[side, best] > chosen_gain:
             chosen, chosen_part, chosen_gain = side, best, gains[side, best]
-        _combine(gains[side], later, others)
+        combine(gains[side], later, others)
         later, others = others, later
     if moved:
         return NARROWED, -1, 0.0

@@ -14,9 +14,10 @@ import numpy as np
 
 from . import arrays
 from .arrays import CELLS, EMPTY, KEPT, NARROWED, Floats, Forest, Program, Record, Scratch
-from .box import ends, high_side, low_end, low_side, may_act, narrow, width
+from .box import category, ends, high_side, low_end, low_side, may_act, narrow, width
 from .jit import compiled, inlined, phase
 from .leaves import extra_cost
+from .profiles import highest_between
 from .ramps import edge_between, height
 
 _ROUNDING = 1e-13
@@ -33,22 +34,27 @@ def priced_bound(
     scratch: Scratch,
     shortfall: float,
     slack: float,
-    scale: float,
+    output: int,
+    has_profiles: bool,
 ) -> tuple[int, int, float]:
     """What becomes of the box and, if it is KEPT, a side and edge to split at, or -1 to leave that to others.
 
-    Each output counts by its `scratch.weights`. The trees are granted all that they can gain.
+    Each output counts by its `scratch.weights`. Without profiles, the trees are granted all they can gain.
     """
     of_trees = 0.0
-    for output in range(len(scratch.weights)):
-        of_trees += scratch.weights[output] * scratch.tree_room[output]
+    if has_profiles:
+        of_trees = _gain_of_categories(program, scratch)
+    else:
+        scratch.profiles.counts[:] = 0
+        for output in range(len(scratch.weights)):
+            of_trees += scratch.weights[output] * scratch.tree_room[output]
     listed, constant = _tabulate(program, forest, box, scratch)
     needed = shortfall - of_trees * (1 + _ROUNDING) - constant - 1
     if not abs(needed) < 1e100:
         return KEPT, -1, 0.0
 
     # The highest price at which the features still choose enough. They then choose about the cheapest plan.
-    price, too_high = scale / _PRICES, scale * _PRICES
+    price, too_high = forest.scale[output] / _PRICES, forest.scale[output] * _PRICES
     for _ in range(_HALVINGS if slack < math.inf else 0):
         middle = math.sqrt(price * too_high)
         price, too_high = (
@@ -61,8 +67,24 @@ def priced_bound(
         return EMPTY, -1, 0.0
     if _keep_good_cells(program, box, scratch, listed, price, spare):
         return NARROWED, -1, 0.0
-    side, edge = _most_hopeful(program, box, scratch, listed, of_trees)
+    # A split for a sliver of what the point lacks would only peel a sliver off the box.
+    lack = forest.needed[output] - scratch.sums[arrays.AT_POINT, output]
+    least = max(of_trees, lack / (4 * listed + 1))
+    side, edge = _most_hopeful(program, box, scratch, listed, least, len(forest.ramps) > 0)
     return KEPT, side, edge
+
+
+@phase
+def _gain_of_categories(program: Program, scratch: Scratch) -> float:
+    """Ranges cannot tell which categories are left, so that gain is granted."""
+    gain = 0.0
+    for index in range(len(program.variables)):
+        variable = program.variables[index]
+        for side in range(
+            low_side(category(variable.value, 0)), low_side(category(variable.value, variable.levels))
+        ):
+            gain += highest_between(scratch.profiles, side, -math.inf, math.inf)
+    return gain
 
 
 @phase
@@ -133,11 +155,12 @@ def _hand_back(program: Program, box: Floats, slopes: Floats, step: Record) -> f
 
 
 @compiled
-def _ramps_gain(
-    program: Program, forest: Forest, scratch: Scratch, index: int, low: float, high: float
-) -> float:
-    """The most that a variable's ramps gain over the point within a range. NaN if it has none."""
-    gain = math.nan
+def _gain(program: Program, forest: Forest, scratch: Scratch, index: int, low: float, high: float) -> float:
+    """The most that a variable's ramps and profiles gain within a range. NaN if it has none."""
+    gain, profiles, register = math.nan, scratch.profiles, program.variables[index].value
+    if profiles.counts[low_side(register)] or profiles.counts[high_side(register)]:
+        gain = highest_between(profiles, low_side(register), low, high)
+        gain += highest_between(profiles, high_side(register), -high, -low)
     for at in range(len(forest.ramps)):
         ramp = forest.ramps[at]
         if program.axes[ramp.axis] == index:
@@ -150,8 +173,8 @@ def _ramps_gain(
 @inlined
 def _chord(program: Program, forest: Forest, box: Floats, scratch: Scratch, index: int) -> float:
     low, high = ends(box, program.variables[index].value)
-    rise = _ramps_gain(program, forest, scratch, index, high, high)
-    rise -= _ramps_gain(program, forest, scratch, index, low, low)
+    rise = _gain(program, forest, scratch, index, high, high)
+    rise -= _gain(program, forest, scratch, index, low, low)
     return 0.0 if math.isnan(rise) else rise / (high - low)
 
 
@@ -163,8 +186,8 @@ def _list_cells(
     register = program.variables[index].value
     (low, high), own, slope = ends(box, register), low_end(scratch.point, register), scratch.slopes[register]
     start, whole = min(max(own, low), high), program.whole[register]
-    has_ramps = not math.isnan(_ramps_gain(program, forest, scratch, index, start, start))
-    if not (has_ramps or slope):
+    has_gains = not math.isnan(_gain(program, forest, scratch, index, start, start))
+    if not (has_gains or slope):
         return 0
     choice, cells, count = scratch.choices[listed], scratch.cells[listed], 0
     for sign in (0.0, 1.0, -1.0):
@@ -179,8 +202,8 @@ def _list_cells(
             cell.low, cell.high = (near, far) if sign > 0 else (-far, -near) if sign else (start, start)
             line = max(slope * cell.low, slope * cell.high) if slope else 0.0
             cell.gain, cell.cost = line + _ROUNDING * abs(line), _cost(program, scratch, register, own, cell)
-            if has_ramps:
-                cell.gain += _ramps_gain(program, forest, scratch, index, cell.low, cell.high)
+            if has_gains:
+                cell.gain += _gain(program, forest, scratch, index, cell.low, cell.high)
     choice.variable, choice.count, scratch.slopes[register] = index, count, 0.0
     scratch.status[0].effort += count
     return 1
@@ -229,9 +252,12 @@ def _keep_good_cells(
 
 @phase
 def _most_hopeful(
-    program: Program, box: Floats, scratch: Scratch, listed: int, least: float
+    program: Program, box: Floats, scratch: Scratch, listed: int, least: float, has_ramps: bool
 ) -> tuple[int, float]:
-    """A split toward the chosen cell that gains most over the point, if that is more than `least`."""
+    """A split toward the chosen cell that gains most over the point, if that is more than `least`.
+
+    Trees alone are better split at their own cuts, so for them it only settles whether an action is taken.
+    """
     side, edge = -1, 0.0
     for at in range(listed):
         choice = scratch.choices[at]
@@ -244,6 +270,8 @@ def _most_hopeful(
             least = cell.gain - own.gain
             if variable.driven and variable.owner >= 0 and width(box, variable.acts) > 0:
                 side, edge = high_side(variable.acts), 0.0
+            elif not has_ramps:
+                side = -1
             elif cell.low > own.low:
                 side = low_side(variable.value)
                 edge = edge_between(program, side, own.low, cell.high)
