@@ -1,0 +1,180 @@
+"""How long the models that lenders deploy take, beside LightGBM. It writes experiments/tables/deployed.md.
+
+    python -m experiments.deployed --data-dir DIR
+
+DIR holds heloc.csv.gz and lending_club.csv.gz, which do not ship with the package. It exits with 1 if a
+model's own predict turns a plan down.
+"""
+
+import argparse
+import re
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from statistics import fmean, geometric_mean, median
+from typing import Any
+
+import pandas as pd
+
+import mace_causal as mc
+from experiments.deployed_workloads import BASELINE, ENTRIES, GRAPHS, Table, fitted
+from experiments.pages import conditions, duration, figure, table, write_page
+from experiments.records import Run
+from experiments.workloads import CHECKOUT
+
+_TITLES = {"heloc": "HELOC", "lending_club": "Lending Club"}
+_PLAIN_COLUMNS = ("model", "SCM", "proved", "time", "times LightGBM", "target", "met", "mean", "slowest")
+_ASSURANCE_COLUMNS = ("model", "`overshoot=1`: proved", "time", "ranges: widest", "time", "confirmed", "time")
+
+_METHOD = """
+## Method
+
+Each model is fitted at its defaults on 80% of the table. All of a table's models are given the same rows: the
+first {rows} held-out ones that all of them reject. Every feature is actionable, and the cost is `l1`. HELOC's
+-7, -8 and -9 are declared as codes, and its people with no bureau file are left out. The SCM is four fitted
+linear equations, whose children can be acted on too.
+
+A row's time is that of one `solve` on one core, with a limit of {limit:g} s, after a warm-up on another row.
+"Time" is the geometric mean over the rows, and the ratio to LightGBM is of those. A target is met only if
+every row is also proved. Each plan is then given to the model's own `predict`.
+
+The second table of each pair is for the first {assured} rows, without an SCM, with the median time of each call
+and a limit of {assurance_limit:g} s. The ranges and the certificate are those of the plain plan. A certificate
+counts as confirmed only if Z3 has read its text and found it unsatisfiable within the limit.
+"""
+
+
+@dataclass(frozen=True)
+class Measured:
+    results: list[mc.Result]
+    seconds: list[float]
+
+    @property
+    def proofs(self) -> int:
+        return sum(result.status in ("optimal", "infeasible") for result in self.results)
+
+
+def timed(call: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:
+    started = time.perf_counter()
+    return call(*arguments, **options), time.perf_counter() - started
+
+
+def measure(problem: mc.Problem, rows: pd.DataFrame, spare: "pd.Series[Any]", **options: Any) -> Measured:
+    problem.solve(spare, **options | {"time_limit": 1})
+    results, seconds = zip(*(timed(problem.solve, row, **options) for _, row in rows.iterrows()), strict=True)
+    return Measured(list(results), list(seconds))
+
+
+def turned_down(model: Any, source: Table, results: list[mc.Result]) -> int:
+    plans = pd.DataFrame([result.counterfactual for result in results if result.counterfactual])
+    if plans.empty:
+        return 0
+    types = {name: source.train[name].dtype if name in source.texts else float for name in source.train}
+    return int((model.predict(plans[list(types)].astype(types)) != 1).sum())
+
+
+def plain_line(name: str, with_scm: bool, own: Measured, baseline: Measured) -> list[str]:
+    entry, seconds = ENTRIES[name], geometric_mean(own.seconds)
+    ratio = seconds / geometric_mean(baseline.seconds)
+    is_met = entry.target and ratio <= entry.target and own.proofs == len(own.results)
+    against = [figure(ratio), str(entry.target), "yes" if is_met else "**no**"] if entry.target else [""] * 3
+    proved = f"{own.proofs} of {len(own.results)}"
+    spread = duration(fmean(own.seconds)), duration(max(own.seconds))
+    return [entry.title, "yes" if with_scm else "no", proved, duration(seconds), *against, *spread]
+
+
+def assurance_line(
+    name: str, problem: mc.Problem, plain: list[mc.Result], robust: Measured, limit: float
+) -> list[str]:
+    plans = [result for result in plain if result.counterfactual]
+    ranges, ranging = zip(
+        *(timed(problem.ranges, plan.factual, plan.actions, time_limit=limit) for plan in plans), strict=True
+    )
+    texts, certifying = zip(
+        *(timed(problem.certificate, plan, time_limit=limit) for plan in plans), strict=True
+    )
+    confirmed = sum(bool(re.search(r"when they were written: confirmed", text)) for text in texts)
+    return [
+        ENTRIES[name].title,
+        f"{robust.proofs} of {len(robust.results)}",
+        duration(median(robust.seconds)),
+        f"{sum(each.are_widest for each in ranges)} of {len(plans)}",
+        duration(median(ranging)),
+        f"{confirmed} of {len(plans)}",
+        duration(median(certifying)),
+    ]
+
+
+def section(source: Table, given: argparse.Namespace) -> tuple[list[str], int]:
+    """The tables for one set of data, and how many plans a model turned down."""
+    models = {name: fitted(name, source) for name in ENTRIES}
+    rejected = source.held_out
+    for model in models.values():
+        rejected = rejected[model.predict(rejected) == 0]
+    rows, spare = rejected.head(given.rows), rejected.iloc[-1]
+    measured, lines, assurances, wrong = {}, [], [], 0
+    for with_scm in (False, True):
+        for name, model in models.items():
+            problem = source.problem(model, with_scm)
+            own = measured[name] = measure(problem, rows, spare, time_limit=given.limit)
+            wrong += turned_down(model, source, own.results)
+            lines.append(plain_line(name, with_scm, own, measured[BASELINE]))
+            print(*lines[-1], sep=" | ", file=sys.stderr, flush=True)
+            if not with_scm:
+                count, limit = given.assured_rows, given.assurance_limit
+                robust = measure(
+                    problem, rows.head(count), spare, robust=mc.Robust(overshoot=1), time_limit=limit
+                )
+                wrong += turned_down(model, source, robust.results)
+                assurances.append(assurance_line(name, problem, own.results[:count], robust, limit))
+                print(*assurances[-1], sep=" | ", file=sys.stderr, flush=True)
+    return [
+        f"## {_TITLES[source.name]}",
+        table(_PLAIN_COLUMNS, lines),
+        table(_ASSURANCE_COLUMNS, assurances),
+    ], wrong
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--data-dir", type=Path, required=True, help="the folder that holds the two tables")
+    parser.add_argument("--tables", nargs="+", default=list(GRAPHS), choices=GRAPHS)
+    parser.add_argument("--rows", type=int, default=30, help="rejected rows for each model")
+    parser.add_argument("--limit", type=float, default=60, help="seconds for each of them")
+    parser.add_argument(
+        "--assured-rows", type=int, default=3, help="rows for overshoot, ranges and certificates"
+    )
+    parser.add_argument("--assurance-limit", type=float, default=20, help="seconds for each of those")
+    parser.add_argument("--out", type=Path, default=CHECKOUT, help="where to write, in place of the checkout")
+    given, run = parser.parse_args(), Run.now("deployed", others=_versions())
+    with warnings.catch_warnings(action="ignore"):
+        sections = [section(Table.read(name, given.data_dir), given) for name in given.tables]
+    wrong = sum(count for _, count in sections)
+    write_page(
+        given.out,
+        "deployed",
+        "# The models that lenders deploy",
+        f"The models' own `predict` turned down {wrong or 'none'} of the plans.",
+        *(part for parts, _ in sections for part in parts),
+        _METHOD.format(
+            rows=given.rows,
+            limit=given.limit,
+            assured=given.assured_rows,
+            assurance_limit=given.assurance_limit,
+        ),
+        "## Conditions",
+        conditions(run),
+    )
+    return int(bool(wrong))
+
+
+def _versions() -> list[str]:
+    return [f"{name}=={version(name)}" for name in ("catboost", "interpret-core", "optbinning")]
+
+
+if __name__ == "__main__":
+    sys.exit(main())
