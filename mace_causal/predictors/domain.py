@@ -186,8 +186,8 @@ class Domain:
             return None
         values = " and ".join(f"{name!r} is {self._shown(name, point[name])}" for name in hazard.features)
         return (
-            f"The model has no value where {values}: one of its transforms is not defined there, as a "
-            "logarithm is not at 0. Correct the row, or give the model a step that deals with such values."
+            f"The model has no value where {values}: one of its steps gives no finite number there. "
+            "Correct the row, or give the model a step that deals with such values."
         )
 
     def _shown(self, name: str, x: float) -> str:
