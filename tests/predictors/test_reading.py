@@ -61,9 +61,9 @@ def no_registered_readers(monkeypatch):
         (zoo.lgbm, "LGBMClassifier is not fitted"),
         (lambda: make_pipeline(zoo.columns(), LogisticRegression()), "is not fitted"),
         (lambda: LogisticRegression, "is a class"),
-        (lambda: zoo.fit(KNeighborsClassifier()), "KNeighborsClassifier is not a supported.*RandomForest"),
+        (lambda: zoo.fit(KNeighborsClassifier()), "KNeighborsClassifier is not a supported.*docs/models.md"),
         (lambda: zoo.fit(Shifted()), "Shifted is not a supported model: it is a subclass of Logistic"),
-        (lambda: zoo.fit(zoo.one_tree(), steps=[zoo.columns(Halver())]), "Halver is not.*StandardScaler"),
+        (lambda: zoo.fit(zoo.one_tree(), steps=[zoo.columns(Halver())]), "Halver is not.*docs/transforms.md"),
         (lambda: zoo.fit(zoo.one_tree(), steps=[zoo.columns(), Normalizer()]), "Normalizer"),
         (lambda: zoo.fit(zoo.one_tree(), steps=[zoo.columns(FunctionTransformer(np.sin))]), "calls sin"),
         (lambda: zoo.fit(zoo.one_tree(), steps=[zoo.columns(), PCA(2), OneHotEncoder()]), "mixes columns"),
@@ -73,6 +73,20 @@ def no_registered_readers(monkeypatch):
 def test_what_cannot_be_read_is_refused_by_name(build, message):
     with pytest.raises(RecourseError, match=message):
         inspect_model(build())
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"),
+    [
+        ("LogisticRegressor", "The nearest that is supported is LogisticRegression"),
+        ("LogisticRegression", "is not sklearn.linear_model.LogisticRegression"),
+        ("GaussianNB", "supported model. The supported types"),
+    ],
+)
+def test_an_unknown_type_gets_a_short_error_with_any_near_miss(name, hint):
+    with pytest.raises(RecourseError, match=hint) as error:
+        inspect_model(type(name, (), {})())
+    assert len(str(error.value)) < 300
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import Any
 
 from mace_causal.predictors.readers import (
@@ -171,7 +172,7 @@ TRANSFORMERS: dict[str, Transformer] = {
     **{name: read for library in LIBRARIES for name, read in library.transformers.items()},
 }
 
-PIPELINE = "sklearn.pipeline.Pipeline"
+PIPELINES = ("sklearn.pipeline.Pipeline", imbalanced_learn.PIPELINE)
 COLUMN_TRANSFORMER = "sklearn.compose.ColumnTransformer"
 FEATURE_UNION = "sklearn.pipeline.FeatureUnion"
 FUNCTION_TRANSFORMER = "sklearn.preprocessing.FunctionTransformer"
@@ -180,7 +181,14 @@ SEARCHES = named(
     "sklearn.model_selection", "GridSearchCV RandomizedSearchCV HalvingGridSearchCV HalvingRandomSearchCV"
 )
 
-TRANSFORMER_TYPES = (*TRANSFORMERS, PIPELINE, COLUMN_TRANSFORMER, FEATURE_UNION, FROZEN, FUNCTION_TRANSFORMER)
+TRANSFORMER_TYPES = (
+    *TRANSFORMERS,
+    *PIPELINES,
+    COLUMN_TRANSFORMER,
+    FEATURE_UNION,
+    FROZEN,
+    FUNCTION_TRANSFORMER,
+)
 
 REGISTERED: dict[type, Callable[[Any], Any]] = {}
 
@@ -222,10 +230,18 @@ def unsupported(thing: Any, role: str, supported: Sequence[str]) -> RecourseErro
     for library in LIBRARIES:
         if package in library.modules and own_name in library.refused:
             return RecourseError(f"The {own_name} cannot be read. {library.refused[own_name]}")
-    names = dict.fromkeys(name.rpartition(".")[2] for name in supported if name != ISOLATION_FOREST)
+    names = {name.rpartition(".")[2]: name for name in supported if name != ISOLATION_FOREST}
     parent = next((kind.__name__ for kind in type(thing).__mro__[1:] if kind.__name__ in names), None)
-    why = f": it is a subclass of {parent}, and may compute something else" if parent else ""
+    if parent:
+        why = f": it is a subclass of {parent}, and may compute something else."
+    elif own_name in names:
+        why = f": it comes from {type(thing).__module__}, and is not {names[own_name]}."
+    else:
+        nearest = get_close_matches(own_name, names, n=1, cutoff=0.85)
+        why = f". The nearest that is supported is {nearest[0]}." if nearest else "."
+    stating = " If it is a formula of its columns, state it as docs/transforms.md describes."
     return RecourseError(
-        f"{type(thing).__name__} is not a supported {role}{why}. If it is equivalent to one that is, say "
-        f"so with mace_causal.register_reader. Supported: {', '.join(names)}."
+        f"{own_name} is not a supported {role}{why} The supported types are in docs/models.md."
+        f"{stating * hasattr(thing, 'transform')} If it is equivalent to a supported type, say so with "
+        "mace_causal.register_reader."
     )

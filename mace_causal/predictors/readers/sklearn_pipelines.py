@@ -9,6 +9,7 @@ from mace_causal.predictors import float_widths
 from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Column, Columns, Mixture
 from mace_causal.predictors.readers import registry
+from mace_causal.predictors.readers.imbalanced_learn import predicting_steps
 from mace_causal.predictors.readers.kinds import Family, Inputs, NamedStep, Wrapper
 from mace_causal.predictors.readers.own_functions import read_own_step
 from mace_causal.predictors.readers.registry import public_name
@@ -94,8 +95,8 @@ def transform(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
         return read_own_step(step, statement, columns, usage)
     if name is None or name not in registry.TRANSFORMER_TYPES:
         raise registry.unsupported(step, "preprocessing step", registry.TRANSFORMER_TYPES)
-    if name == registry.PIPELINE:
-        for _, part in step.steps:
+    if name in registry.PIPELINES:
+        for part in predicting_steps(step):
             columns = transform(part, columns, usage)
         return columns
     if name == registry.FUNCTION_TRANSFORMER:
@@ -195,8 +196,8 @@ def _step_inputs(given: Any) -> Inputs:
     if not public_name(given) and hasattr(given, "feature_names_in_"):
         return given.feature_names_in_, len(given.feature_names_in_)
     step, name = _resolve(given)
-    if name == registry.PIPELINE:
-        found = (_step_inputs(part) for _, part in step.steps)
+    if name in registry.PIPELINES:
+        found = (_step_inputs(part) for part in predicting_steps(step))
         return next((inputs for inputs in found if inputs[1] is not None), (None, None))
     if name is None and not _skipped(step) and statement_of(step) is not None:
         raise RecourseError(
@@ -213,7 +214,7 @@ def _step_inputs(given: Any) -> Inputs:
 def final_type(given: Any) -> type:
     """The type of what predicts, at the end of any pipelines."""
     model, name = _resolve(given)
-    return final_type(model.steps[-1][1]) if name == registry.PIPELINE else type(model)
+    return final_type(model.steps[-1][1]) if name in registry.PIPELINES else type(model)
 
 
 def _with_scorecard_as(given: Any, adapter: Callable[[Wrapper], Callable[[Any], Any] | None]) -> Any:
@@ -221,7 +222,7 @@ def _with_scorecard_as(given: Any, adapter: Callable[[Wrapper], Callable[[Any], 
     if type(given) in registry.REGISTERED:  # The user's own object must stay the judge.
         return None
     model, name = _resolve(given)
-    if name and name.endswith(".Pipeline"):
+    if name in registry.PIPELINES:
         *steps, (key, last) = model.steps
         if (adapted := _with_scorecard_as(last, adapter)) is None:
             return None
