@@ -5,6 +5,7 @@ from functools import cache
 
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 import xgboost
 from sklearn import ensemble, linear_model, tree
@@ -14,9 +15,11 @@ from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 
 import mace_causal as mc
+from mace_causal.predictors.readers.versions import at_least
+from mace_causal.problem import compiled_of
 from tests.predictors import zoo
 from tests.predictors.promises import Setup, check_assurances, check_costs, check_thresholds
 
@@ -163,3 +166,73 @@ def test_every_engine_finds_the_cost_that_brute_force_does(name):
 )
 def test_certificates_overshoot_and_ranges(name):
     check_assurances(Setup(fitted(name), target=targets_for(name)[0]))
+
+
+def fit(model, labels=GOOD):
+    with warnings.catch_warnings(action="ignore"):
+        return prepared(model).fit(zoo.table(), labels)
+
+
+def libsvm():
+    return SVC(kernel="linear", probability=True, random_state=0)
+
+
+def calibrated(model, method):
+    return CalibratedClassifierCV(model, cv=2, method=method)
+
+
+@pytest.mark.parametrize(
+    ("refused", "message", "way_out"),
+    [
+        (
+            lambda: fit(stack(stump(), logistic(), final_estimator=stump())),
+            "ends in a DecisionTreeClassifier.*linear final_estimator",
+            lambda: fit(stack(stump(), logistic())),
+        ),
+        (
+            lambda: fit(stack(stump(), logistic(), final_estimator=network())),
+            "ends in a MLPClassifier.*linear final_estimator",
+            lambda: fit(stack(stump(), logistic(), final_estimator=LinearSVC())),
+        ),
+        (
+            lambda: fit(vote(stump(), logistic(), libsvm())),
+            "VotingClassifier cannot be read.*without that model",
+            lambda: fit(vote(stump(), logistic())),
+        ),
+        (
+            lambda: fit(stack(stump(), libsvm())),
+            "StackingClassifier cannot be read.*without that model",
+            lambda: fit(stack(stump())),
+        ),
+        pytest.param(
+            lambda: fit(calibrated(logistic(), "temperature"), GRADE),
+            "only for two classes.*method='sigmoid'",
+            lambda: fit(calibrated(logistic(), "sigmoid"), GRADE),
+            marks=pytest.mark.skipif(not at_least("sklearn", "1.8"), reason="It has no temperature scaling."),
+        ),
+    ],
+    ids=["final tree", "final network", "vote of libsvm", "stack of libsvm", "temperature of three classes"],
+)
+def test_what_cannot_be_read_is_refused_with_a_way_out(refused, message, way_out):
+    model = refused()
+    with pytest.raises(mc.RecourseError, match=message):
+        compiled_of(Setup(model, target=mc.Target(model.classes_[1])).problem)
+    model = way_out()
+    compiled_of(Setup(model, target=mc.Target(model.classes_[-1])).problem)  # It checks the reading.
+
+
+def test_a_vote_of_regressors_is_an_equation():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"years": rng.integers(0, 11, 200)})
+    table["income"] = 2.0 * table["years"] + 5 * (table["years"] > 6) + rng.normal(size=200)
+    equation = ensemble.VotingRegressor(members(ridge(), stump(tree.DecisionTreeRegressor)), weights=[1, 2])
+    equation.fit(table[["years"]], table["income"])
+    by_years = equation.predict(pd.DataFrame({"years": range(11)}))
+    incomes = 5 + by_years - by_years[2]
+
+    features = {"income": mc.Feature(role="mutable")}
+    problem = mc.Problem("income >= 18", data=table, features=features, scm=mc.SCM({"income": equation}))
+    result = problem.solve({"years": 2, "income": 5.0})
+    years = int(np.argmax(incomes >= 18))
+    assert result.status == "optimal"
+    assert result.counterfactual == {"years": years, "income": pytest.approx(incomes[years])}
