@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 from typing import Literal
 
 import numpy as np
@@ -193,3 +194,24 @@ def gap_flag(mixture: Mixture) -> Mixture:
         else products.single(Expr("indicator", (mixture.gap,)), 0.0)
     )
     return Mixture(total, mixture.sparse, mixture.dtype, unknown=mixture.unknown)
+
+
+def in_bins(mixture: Mixture, bins: Column) -> Mixture:
+    """The level of its bin. `bins` are flat pieces of `mixture.as_column()`, and their levels are finite.
+
+    Within its rounding of a cut, the library may find it in either bin. The sum is then halfway between the
+    two levels, with an error that reaches both.
+    """
+    levels, (below, above) = bins.levels, mixture.infinite
+    is_finite = negated(any_of(mixture.gap, below, above))
+    value, error = value_tree(mixture.sum), products.error_tree(mixture.sum)
+
+    def exceeds(cut: float, side: int) -> Expr:
+        lead = weighted_sum([(1, value), (side, error), (-1, number(Fraction(cut)))])
+        return all_of(is_finite, Expr("above_0", (lead,)))
+
+    steps = [(mixture.gap, levels[-1] - levels[0], 0.0), (above, levels[-2] - levels[0], 0.0)]
+    for cut, rise in zip(bins.cuts.tolist(), np.diff(levels[:-1]).tolist(), strict=True):
+        surely, perhaps = exceeds(cut, -1), exceeds(cut, 1)
+        steps += [(surely, rise, 0.0), (all_of(perhaps, negated(surely)), rise / 2, abs(rise) / 2)]
+    return Mixture(products.stepped(levels[0], steps), unknown=mixture.unknown)

@@ -16,6 +16,7 @@ from mace_causal.predictors.affine import Affine
 from mace_causal.predictors.forms import ROUNDING
 from mace_causal.predictors.size_limits import check_size
 from mace_causal.predictors.terms import Above, Derived, Is, Missing, Term, as_expression
+from mace_causal.predictors.truths import is_never
 from mace_causal.spec.expressions.curves import Curve
 from mace_causal.spec.expressions.tree import Expr, difference, number, weighted_sum
 from mace_causal.spec.numbers import exact
@@ -119,6 +120,21 @@ def size_of(tree: Expr) -> Expr:
 def _error_tree(total: Affine) -> Expr:
     sizes = ((exact(e), number(1) if t is None else size_of(as_expression(t))) for t, _, e in _parts(total))
     return weighted_sum(sizes)
+
+
+def error_tree(total: Affine) -> Expr:
+    """How far the library can be from `value_tree`, whose weights are rounded too."""
+    return _error_tree(rounded(total, (len(total.terms) + 2) * ROUNDING))
+
+
+def stepped(start: float, steps: Iterable[tuple[Expr, float, float]]) -> Affine:
+    """Each step is a condition, what it adds where that holds, and how far that may be off."""
+    parts = [
+        (Derived(Expr("indicator", (condition,))), float(rise), error)
+        for condition, rise, error in steps
+        if rise and not is_never(condition)
+    ]
+    return _gathered([(None, float(start), 0.0), *parts], 2 * ROUNDING)
 
 
 def _error_in_own_size(total: Affine) -> tuple[float, float] | None:

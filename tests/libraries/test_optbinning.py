@@ -19,7 +19,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, QuantileTransformer, StandardScaler
 
 import mace_causal as mc
 from mace_causal.files.models import load_model
@@ -322,7 +322,7 @@ def test_points_that_the_library_cannot_add_up_are_refused():
 
 def test_what_cannot_be_binned_is_refused():
     numbers = zoo.table()[zoo.NUMBERS].fillna(0)
-    steps = [PCA(), BinningProcess(zoo.NUMBERS)]
+    steps = [PCA(), QuantileTransformer(n_quantiles=5), BinningProcess(zoo.NUMBERS)]
     with pytest.raises(mc.RecourseError, match="after a step that mixes columns"):
         mc.Problem(make_pipeline(*steps, LogisticRegression()).fit(numbers, GOOD), data=numbers)
     mc.Problem(make_pipeline(*steps[::-1], LogisticRegression()).fit(numbers, GOOD), data=numbers)

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from mace_causal.predictors import mixtures
 from mace_causal.predictors.column_usage import ColumnUsage, plain
 from mace_causal.predictors.columns import Column, Columns, Mixture, cells, is_gap, is_narrow, unmixed
 from mace_causal.predictors.float_search import before, float32_cut
@@ -142,8 +143,14 @@ def read_capper(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     return [*(_capped(step, name, column) for name, column in given.items()), *flags]
 
 
-def _filled(step: Any, name: Hashable, column: Column, usage: ColumnUsage) -> Column:
+def _filled(step: Any, name: Hashable, given: Column | Mixture, usage: ColumnUsage) -> Column | Mixture:
     fill = plain(step.imputer_dict_[name])
+    if isinstance(given, Mixture) and isinstance(fill, int | float):
+        if is_gap(fill):
+            return given
+        _require_exact(fill, given, name, step)
+        return given.filled(float(fill))
+    column = unmixed(given, type(step).__name__)
     if isinstance(fill, str):
         if column.raw:
             usage.objects.add(column.source)
@@ -157,17 +164,21 @@ def _filled(step: Any, name: Hashable, column: Column, usage: ColumnUsage) -> Co
 def read_imputer(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     given = _named(step, columns, step.imputer_dict_, usage)
     return [
-        _filled(step, name, column, usage)
-        if name in step.imputer_dict_ and isinstance(column, Column)
-        else column
+        _filled(step, name, column, usage) if name in step.imputer_dict_ else column
         for name, column in given.items()
     ]
 
 
+def _gap_flag(column: Column | Mixture) -> Column | Mixture:
+    if isinstance(column, Mixture):
+        return mixtures.gap_flag(column)
+    flat = column.single_out([])
+    return flat.holding(flat.where(is_gap).astype(np.float64))
+
+
 def read_missing_indicator(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     given = _named(step, columns, step.variables_, usage)
-    flat = [unmixed(given[name], type(step).__name__).single_out([]) for name in step.variables_]
-    flags = [column.holding(column.where(is_gap).astype(np.float64)) for column in flat]
+    flags = [_gap_flag(given[name]) for name in step.variables_]
     return [*columns, *(replace(flag, dtype=np.dtype(np.int8)) for flag in flags)]
 
 

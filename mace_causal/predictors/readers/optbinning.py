@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from mace_causal.predictors import mixtures
 from mace_causal.predictors.affine import compose, dense_layer
 from mace_causal.predictors.column_usage import ColumnUsage
-from mace_causal.predictors.columns import Column, Columns, Mixture, unmixed
+from mace_causal.predictors.columns import WIDE, Cells, Column, Columns, Mixture, unmixed
 from mace_causal.predictors.float_search import before
 from mace_causal.predictors.forms import ROUNDING, Network
 from mace_causal.predictors.readers import lookups
@@ -35,7 +36,13 @@ def _selected(process: Any, columns: Columns) -> dict[str, Column | Mixture]:
     """The columns that passed its selection. It finds them by name, in whatever order they come."""
     names = [str(name) for name in process.variable_names]
     by_name: dict[str, Column | Mixture] = {c.source: c for c in reversed(columns) if isinstance(c, Column)}
-    if not by_name.keys() >= set(names):
+    made, mixed = (
+        [name for name in names if name not in by_name],
+        [c for c in columns if isinstance(c, Mixture)],
+    )
+    if len(made) == len(mixed):
+        by_name.update(zip(made, mixed, strict=True))
+    elif made:
         if len(names) != len(columns):
             raise RecourseError(
                 f"The BinningProcess takes {listing(names)}, but the steps before it give {len(columns)} "
@@ -76,7 +83,10 @@ def _category_pieces(
 
 
 def _pieces(process: Any, name: str, given: Column | Mixture, usage: ColumnUsage) -> Column:
-    column, binning = unmixed(given, "A BinningProcess"), process.get_binned_variable(name)
+    binning = process.get_binned_variable(name)
+    if isinstance(given, Mixture) and binning.dtype == "numerical" and not given.outer:
+        given = replace(given.as_column(), dtype=WIDE)  # The library widens a float32 to compare it.
+    column = unmixed(given, "A BinningProcess")
     if not any(type(binning) is getattr(sys.modules["optbinning"], kind) for kind in _BINNINGS):
         raise RecourseError(
             f"The BinningProcess bins {name!r} with a {type(binning).__name__}, which cannot be read. Give "
@@ -90,15 +100,38 @@ def _pieces(process: Any, name: str, given: Column | Mixture, usage: ColumnUsage
     return _category_pieces(column, process, binning, codes, usage)
 
 
+def _answered(
+    given: Column | Mixture, pieces: Column, answers: Cells, usage: ColumnUsage
+) -> Column | Mixture:
+    if isinstance(given, Column):
+        return lookups.answered(pieces, answers, usage)
+    levels = answers[: len(pieces.levels)]
+    if not all(is_number(level) and np.isfinite(level) for level in levels):
+        raise RecourseError(
+            "After a step that mixes columns, such as PCA or a ratio, a BinningProcess must give each bin a "
+            "finite number. Use its default metric."
+        )
+    return mixtures.in_bins(given, pieces.holding(levels.astype(np.float64)))
+
+
 def _binned(process: Any, transform: Callable[[Any], Any], columns: Columns, usage: ColumnUsage) -> Columns:
     """One column for each selected variable, holding what `transform` gives its bins."""
+    return _binned_with_table(process, transform, columns, usage)[0]
+
+
+def _binned_with_table(
+    process: Any, transform: Callable[[Any], Any], columns: Columns, usage: ColumnUsage
+) -> tuple[Columns, list[Cells]]:
     selected = _selected(process, columns)
     usage.use(list(selected.values()))
     pieces: dict[Hashable, Column] = {
         name: _pieces(process, name, column, usage) for name, column in selected.items()
     }
     table = lookups.ask(process, transform, process.variable_names, pieces, len(pieces))
-    return [lookups.answered(*pair, usage) for pair in zip(pieces.values(), table.T, strict=True)]
+    parts = list(zip(selected.values(), pieces.values(), table.T, strict=True))
+    return [_answered(*part, usage) for part in parts], [
+        answers[: len(own.levels)] for _, own, answers in parts
+    ]
 
 
 def read_process(process: Any, columns: Columns, usage: ColumnUsage) -> Columns:
@@ -159,9 +192,11 @@ def _points_by_variable(card: Any, table: Any) -> Any:
 def read_points(model: Scorecard, columns: Columns, usage: ColumnUsage) -> Scores:
     """From the table of points itself. Once they are rounded, they no longer follow from the estimator."""
     card = model.card
-    binned = _binned(card.binning_process_, partial(_points_by_variable, card), columns, usage)
+    binned, table = _binned_with_table(
+        card.binning_process_, partial(_points_by_variable, card), columns, usage
+    )
     base = float(np.ravel(card.intercept_)[0])
-    points = np.concatenate([[base], *(unmixed(column, "A Scorecard").levels for column in binned)])
+    points = np.concatenate([[base], *table]).astype(np.float64)
     if not np.isfinite(points).all():
         raise RecourseError("Some of the Scorecard's points are not finite. Fit it again, or aim at a class.")
     total = dense_layer(np.ones((len(binned), 1)), [base], ROUNDING)
