@@ -144,7 +144,8 @@ def _load_skops(path: Path) -> Any:
         raise _Untrusted(
             f"{path} holds types that no supported model needs, so it was not loaded: {listing(refused)}. "
             "Of a search, save just the best_estimator_. Or, if you trust the file, load it in Python with "
-            "skops.io.load and pass the model to Problem."
+            "skops.io.load and pass the model to Problem. A model with a function of your own needs "
+            "joblib.dump and --allow-pickle."
         )
     if any(name in _MISSING for name in needed):
         return skops.io.loads(_with_bare_missing(path), trusted=needed)

@@ -6,6 +6,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import skops.io
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -14,6 +15,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.tree import DecisionTreeClassifier
 
 import mace_causal as mc
+from mace_causal.files.models import load_model
 from mace_causal.problem import compiled_of
 from tests.predictors import zoo
 from tests.predictors.promises import Setup, check_assurances, check_costs, check_thresholds
@@ -339,3 +341,9 @@ def test_init_writes_a_statement_into_the_problem_file(tmp_path, cli):
     assert cli(*command, "--function", "dti.dti = debt / income").status == 0
     problem = mc.load_problem(out, allow_pickle=True)
     assert math.isclose(problem.solve(ROW).cost, 0.1, abs_tol=1.1e-4)
+
+
+def test_a_skops_file_with_an_own_function_names_the_way_to_load_it(tmp_path):
+    skops.io.dump(own(add_ratio), tmp_path / "model.skops")
+    with pytest.raises(mc.RecourseError, match=r"add_ratio.*--allow-pickle"):
+        load_model(tmp_path / "model.skops")
