@@ -13,14 +13,16 @@ from mace_causal.engines.boxes.kernel.arrays import Forest
 from mace_causal.engines.boxes.members import Member, Slope, members_of
 from mace_causal.predictors.ensembles import scaled
 from mace_causal.predictors.forms import Decision, Trees
+from mace_causal.predictors.terms import Value
 from mace_causal.spec.numbers import Floats
 
-_SCORE_BITS = 34  # leaves room for the rounding of sums of shares of scores
 _HARD_EFFORT = 300_000
 """A search that has taken this much is worth the tighter and slower bound by profiles."""
 _FEW_AXES = 6
 """That bound pays if the average tree tests no more features than this, as in CatBoost and EBMs."""
 _MOST_CUTS = 2000
+_STEEPEST = 100.0
+"""How many times its member's constant a straight term is taken to add, at most."""
 _FORESTS: WeakKeyDictionary[Decision, Forest] = WeakKeyDictionary()
 _REJECTING: WeakKeyDictionary[Decision, list[Forest]] = WeakKeyDictionary()
 
@@ -144,12 +146,19 @@ def _size(member: Member) -> Floats:
     """By output: about the largest that its sum can be."""
     size = len(member.trees.roots) * np.abs(_best(member)).max(axis=0, initial=0.0)
     for slope in member.slopes:
-        size = size + np.abs(slope.weights) * ramps.table_of(slope.term).size
+        size = size + np.abs(slope.weights) * _usual_size(slope, member)
     return np.asarray(size + np.abs(member.trees.base) if member.slopes else size)
 
 
+def _usual_size(slope: Slope, member: Member) -> float:
+    """Of its term. A straight one has no range to tell by, but a vast weight shows that its unit is tiny."""
+    size, weight = ramps.table_of(slope.term).size, float(np.abs(slope.weights).max())
+    most = _STEEPEST * max(float(np.abs(member.trees.base).max()), 1.0)
+    return most / weight if isinstance(slope.term, Value) and weight * size > most else size
+
+
 def _scale(size: Floats) -> Floats:
-    return np.asarray(2.0 ** (_SCORE_BITS - np.frexp(size)[1].clip(-400)))
+    return np.asarray(2.0 ** (arrays.SCORE_BITS - np.frexp(size)[1].clip(-400)))
 
 
 def _error(member: Member, scale: Floats) -> Floats:
@@ -158,7 +167,7 @@ def _error(member: Member, scale: Floats) -> Floats:
     error = count * np.where((trees.axis < 0)[:, None], trees.errors, 0.0).max(axis=0, initial=0.0)
     for slope in member.slopes:
         share = slope.weight_error + ramps.CLOSENESS * np.abs(slope.weights)
-        error = error + share * ramps.table_of(slope.term).size
+        error = error + share * _usual_size(slope, member)
     return np.asarray(3 * scale * (error + trees.base_error) + (count + 4 * len(member.slopes) + 2))
 
 

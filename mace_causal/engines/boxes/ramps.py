@@ -87,8 +87,10 @@ def ramps_of(slopes: Sequence[Slope], output: int, scale: float) -> Iterator[tup
         weight, error = slope.weights[output], slope.weight_error[output]
         above = weight * table.values + (abs(weight) + error) * table.errors + error * np.abs(table.values)
         heights += np.interp(knots, table.knots, above + _ROUNDING * np.abs(weight * table.values))
-    # The steps are added up outward from 0, since the heights at the ends may be vast.
-    centre, steps = int(np.searchsorted(knots, 0.0)), np.diff(heights)
+    # The steps are added up outward from a usual value, since the heights far from there may be vast.
+    low, high = next((slope.term.span for slope in slopes if isinstance(slope.term, Curved)), (0.0, 0.0))
+    usual = np.nan_to_num(low / 2 + high / 2)
+    centre, steps = int(np.searchsorted(knots[:-1], usual)), np.diff(heights)
     rises_first = bool((steps > 0).any())
     for rises, start in ((rises_first, heights[centre]), (not rises_first, 0.0)):
         own = np.maximum(steps, 0.0) if rises else np.minimum(steps, 0.0)

@@ -14,6 +14,7 @@ Indices: TypeAlias = NDArray[np.uint32]
 """Unsigned, so that compiled code need not allow for counting from the end."""
 
 PAD = 2.0**-50  # relative; a few times the rounding of one operation
+SCORE_BITS = 34  # of a sum of trees; leaves room for the rounding of sums of shares of scores
 PARTS = 32  # how finely the knapsack cuts the budget
 CELLS = 16  # how finely the priced bound cuts a range, on each side of the point
 

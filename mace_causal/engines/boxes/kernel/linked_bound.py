@@ -16,6 +16,8 @@ from .knapsack_bound import greatest_gain, tabulate_gains
 from .ramps import height, knot_before
 
 _ROUNDING = 1e-12
+_TREES_RANGE = 2.0 ** (arrays.SCORE_BITS + 1)
+"""Profiles add up gains and losses as large as this, and a steep line magnifies their rounding."""
 
 
 @phase
@@ -45,7 +47,7 @@ def tabulate_linked_gains(
         slope, at_most = _line_above(forest, forest.links[index], least, member.most, spare)
         scratch.weights[index] = slope
         drop = slope * (member.most - own)
-        shortfall -= at_most - drop + _ROUNDING * (abs(at_most) + abs(drop))
+        shortfall -= at_most - drop + _ROUNDING * (abs(at_most) + abs(drop) + slope * _TREES_RANGE)
         for at in range(member.listed):
             side = scratch.member_sides[index, at]
             if scratch.last_tree[side] < 0:
@@ -63,7 +65,8 @@ def _line_above(forest: Forest, link: Record, least: float, most: float, spare: 
         return 1.0, most
     top, last = height(forest, link, most), knot_before(forest, link, most)
     first, lowest = last, knot_before(forest, link, least)
-    while first > lowest and forest.heights[first] >= top - spare:
+    enough = top - spare - _ROUNDING * (abs(top) + spare)
+    while first > lowest and forest.heights[first] >= enough:
         first -= 1
     least = max(least, forest.knots[first])
     if not 0 < most - least < 1e100:

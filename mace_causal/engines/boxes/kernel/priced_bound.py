@@ -46,8 +46,8 @@ def priced_bound(
         of_trees = _gain_of_categories(program, scratch)
     else:
         scratch.profiles.counts[:] = 0
-        for output in range(len(scratch.weights)):
-            of_trees += scratch.weights[output] * scratch.tree_room[output]
+        for at in range(len(scratch.weights)):
+            of_trees += scratch.weights[at] * scratch.tree_room[at]
     listed, constant = _tabulate(program, forest, box, scratch)
     needed = shortfall - of_trees * (1 + _ROUNDING) - constant - 1
     if not abs(needed) < 1e100:
@@ -103,7 +103,8 @@ def _tabulate(program: Program, forest: Forest, box: Floats, scratch: Scratch) -
             slopes[variable.natural] += slopes[variable.value] + chord
             slopes[variable.value] = -chord
     for index in range(len(program.variables)):
-        listed += _list_cells(program, forest, box, scratch, index, listed)
+        if not program.variables[index].moves_cuts:  # Trees test its owner's value, which is listed already.
+            listed += _list_cells(program, forest, box, scratch, index, listed)
     for register in range(len(slopes)):
         if slopes[register]:
             low, high = ends(box, register)
@@ -240,9 +241,11 @@ def _keep_good_cells(
     for at in range(listed):
         choice, cells = scratch.choices[at], scratch.cells[at]
         variable, low, high = program.variables[choice.variable], math.inf, -math.inf
-        least = cells[choice.cell].gain - price * cells[choice.cell].cost - spare
+        gain, paid = cells[choice.cell].gain, price * cells[choice.cell].cost
+        # A vast gain is part of `spare` too, and takes the other variables' gains with it as it cancels.
+        least = gain - paid - spare - _ROUNDING * (abs(gain) + paid + spare)
         for cell in range(choice.count):
-            if not cells[cell].gain - price * cells[cell].cost < least - _ROUNDING * abs(least):
+            if not cells[cell].gain - price * cells[cell].cost < least:
                 low, high = min(low, cells[cell].low), max(high, cells[cell].high)
         before = width(box, variable.value)
         narrow(box, variable.value, low, high)
