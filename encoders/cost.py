@@ -7,6 +7,7 @@ from fractions import Fraction
 from mace_causal.encoders.feasibility import Actions, EncodedAction
 from mace_causal.encoders.formulas import Formulas
 from mace_causal.encoders.linear import ONE, ZERO, Linear, Values
+from mace_causal.semantics.action_space import Lever
 from mace_causal.spec.cost import Distribution
 
 GROUP = "cost"
@@ -18,7 +19,7 @@ def encode_cost(actions: Actions) -> Linear:
     formulas, objective = actions.formulas, actions.query.objective
     prices = {name: move.lever.prices.dearer for name, move in actions.moves.items()}
     with formulas.group(GROUP):
-        sizes = {name: _distance(formulas, move) * prices[name].rate for name, move in actions.moves.items()}
+        sizes = {name: distance_of(actions, move) * prices[name].rate for name, move in actions.moves.items()}
         parts = [(prices[name].per_size, size) for name, size in sizes.items()]
         for name, taken in actions.taken().items():
             fee = prices[name].fee if name in prices else objective.joint_fee(name)
@@ -36,10 +37,23 @@ def encode_cost(actions: Actions) -> Linear:
         return Linear.sum(parts)
 
 
-def _distance(formulas: Formulas, move: EncodedAction) -> Linear:
+def distance_of(actions: Actions, move: EncodedAction) -> Linear:
     """At least |change|, with the cheaper direction discounted; for a categorical, 1 if it changes."""
+    name = move.lever.variable.name
+    if name not in actions.distances:
+        with actions.formulas.group(GROUP):
+            actions.distances[name] = _distance(actions.formulas, move)
+    return actions.distances[name]
+
+
+def discounts(lever: Lever) -> tuple[Fraction, Fraction]:
+    """What a unit down and a unit up add to that distance."""
+    return _discounts(*(price.rate for price in lever.prices))
+
+
+def _distance(formulas: Formulas, move: EncodedAction) -> Linear:
     lever, change = move.lever, move.change
-    down, up = _discounts(*(price.rate for price in lever.prices))
+    down, up = discounts(lever)
     if lever.options is not None:
         steps = {
             at: ONE

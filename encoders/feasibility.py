@@ -31,6 +31,8 @@ class Actions:
     def __init__(self, formulas: Formulas, query: Query, threshold: Bound) -> None:
         self.formulas, self.query, self.threshold = formulas, query, threshold
         self.moves: dict[str, EncodedAction] = {}
+        self.distances: dict[str, Linear] = {}
+        """The sizes of the moves, as far as they have been asked for."""
         self.joints = {
             name: formulas.boolean(f"takes {name}")
             for name in query.joint_actions

@@ -6,18 +6,20 @@ from fractions import Fraction
 import numpy as np
 
 from mace_causal.encoders import enclosures
+from mace_causal.encoders.envelopes import enveloped_sum
 from mace_causal.encoders.expression import EncodedScenario
 from mace_causal.encoders.feasibility import Actions
 from mace_causal.encoders.linear import ZERO, Formula, Linear
 from mace_causal.encoders.reach import Region, neuron_bounds
 from mace_causal.predictors.forms import ROUNDING, Network
-from mace_causal.predictors.terms import features_of
+from mace_causal.predictors.terms import Above, features_of
 from mace_causal.predictors.to_expression import term_in_state
 from mace_causal.spec.errors import RecourseError, listing
 from mace_causal.spec.expressions.curves import Curve
 from mace_causal.spec.numbers import Floats, exact_cut
 
 _VAST = 1e12
+_MANY_BINS = 8
 
 
 def highest_outputs(encoded: EncodedScenario, actions: Actions, network: Network) -> list[Linear]:
@@ -40,7 +42,7 @@ def network_outputs(
     terms = (term_in_state(term, encoded.old) for term in network.terms)
     inputs = [encoded.encode(term)[0] for term in terms]
     if network.is_affine:
-        return _affine(encoded, network, inputs)
+        return _affine(encoded, actions, network, inputs)
     for term, value in zip(network.terms, inputs, strict=True):
         if value.magnitude > 1e100:
             # Bounds do not bind a landing.
@@ -60,7 +62,9 @@ def is_above(encoded: EncodedScenario, value: Linear, cut: float) -> Formula:
     return encoded.formulas.at_least_0(value - edge, strict=strict, edge=True)
 
 
-def _affine(encoded: EncodedScenario, network: Network, inputs: list[Linear]) -> list[tuple[Linear, Linear]]:
+def _affine(
+    encoded: EncodedScenario, actions: Actions, network: Network, inputs: list[Linear]
+) -> list[tuple[Linear, Linear]]:
     (layer,) = network.layers
     # An input with a vast range would widen the error everywhere, so its error follows its actual size.
     vast = {
@@ -72,9 +76,11 @@ def _affine(encoded: EncodedScenario, network: Network, inputs: list[Linear]) ->
     errors = layer.error(sizes, ROUNDING * sizes)
     outputs = []
     for output, (weights, bias) in enumerate(zip(layer.weights.T, layer.bias, strict=True)):
-        value = Linear.sum(
-            ((Fraction(w), x) for w, x in zip(weights, inputs, strict=True) if w), Fraction(bias)
-        )
+        if network.is_curved or sum(isinstance(term, Above) for term in network.terms) >= _MANY_BINS:
+            value = enveloped_sum(encoded, actions, network.terms, weights, inputs) + Fraction(bias)
+        else:
+            parts = ((Fraction(w), x) for w, x in zip(weights, inputs, strict=True) if w)
+            value = Linear.sum(parts, Fraction(bias))
         rates = 2 * (layer.weight_error[:, output] + ROUNDING * np.abs(weights))
         error = Linear.sum(((Fraction(rates[i]), size) for i, size in vast.items()), _above(errors[output]))
         is_exact = not vast and _adds_exactly(network, weights, bias, inputs, sizes)
