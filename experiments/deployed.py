@@ -42,9 +42,9 @@ A row's time is that of one `solve` on one core, with a limit of {limit:g} s, af
 "Time" is the geometric mean over the rows, and the ratio to LightGBM is of those. A target is met only if
 every row is also proved. Each plan is then given to the model's own `predict`.
 
-The second table of each pair is for the first {assured} rows, without an SCM, with the median time of each call
-and a limit of {assurance_limit:g} s. The ranges and the certificate are those of the plain plan. A certificate
-counts as confirmed only if Z3 has read its text and found it unsatisfiable within the limit.
+The second table of each pair is for the first {assured} rows, without an SCM, with the median time of
+each call and a limit of {assurance_limit:g} s. The ranges and the certificate are those of the plain plan. A
+certificate is confirmed only if Z3 has read its text and found it unsatisfiable within the limit.
 """
 
 
