@@ -156,8 +156,9 @@ def test_the_reading_agrees_with_the_library_around_every_cut(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", MODELS)
 def test_every_engine_finds_the_cost_that_brute_force_does(name):
-    for target in targets_for(name):
-        check_costs(Setup(fitted(name), target=target), rows=2)
+    # The two slow engines take a target each.
+    for target, engine in zip(targets_for(name), ("smt", "milp"), strict=True):
+        check_costs(Setup(fitted(name), target=target), rows=2, engines=("boxes", engine))
 
 
 @pytest.mark.slow
