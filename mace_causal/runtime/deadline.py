@@ -29,12 +29,12 @@ class _Clock:
 
     @contextmanager
     def stopped(self) -> Iterator[None]:
-        """For one-off work that comes on top of the time limit. It moves every deadline alike."""
-        started = time.monotonic()
+        """For one-off work that comes on top of the time limit. It moves every deadline alike, and may nest."""
+        started, before = time.monotonic(), self._uncounted
         try:
             yield
         finally:
-            self._uncounted += time.monotonic() - started
+            self._uncounted = before + (time.monotonic() - started)
 
 
 CLOCK = _Clock()

@@ -100,7 +100,7 @@ def _with_profiles(run):
     """Only a long search turns to them by itself. These problems keep the other sweeps' models."""
 
     def from_the_start(seed):
-        with mock.patch.object(forest, "_HARD_EFFORT", 0):
+        with mock.patch.multiple(forest, _HARD_EFFORT=0, _FEWEST_NODES=0):
             return list(run(2 * _FIRST_SEED + seed))
 
     return from_the_start

@@ -7,7 +7,6 @@ from contextlib import suppress
 from fractions import Fraction
 
 from mace_causal.engines.boxes.kernel import arrays
-from mace_causal.engines.boxes.kernel.branching import explore
 from mace_causal.engines.boxes.lowering import Layout
 from mace_causal.engines.boxes.workspace import SLICE, Workspace
 from mace_causal.engines.protocol import Answer, Engine, TooHard
@@ -72,8 +71,7 @@ class GrowingCutoff(ABC):
 
     def warm_up(self) -> None:
         """Compile the search, or load it from disk, unless this process already has it."""
-        if not explore.signatures:  # type: ignore[attr-defined]
-            self.workspace.advance(0)
+        self.workspace.warm_up()
 
     def probe(self, threshold: Bound) -> Answer:
         self.deadline.check()

@@ -20,6 +20,7 @@ _HARD_EFFORT = 300_000
 """A search that has taken this much is worth the tighter and slower bound by profiles."""
 _FEW_AXES = 6
 """That bound pays if the average tree tests no more features than this, as in CatBoost and EBMs."""
+_FEWEST_NODES = 2000
 _MOST_CUTS = 2000
 _STEEPEST = 100.0
 """How many times its member's constant a straight term is taken to add, at most."""
@@ -94,6 +95,8 @@ def _forest(decision: Decision) -> Forest:
 
 def _cuts_for_profiles(trees: Trees) -> int:
     """The most cuts on any one axis, or 0 if profiles would cost more than they save."""
+    if trees.tree_nodes < _FEWEST_NODES:
+        return 0
     inner = np.flatnonzero(trees.axis >= 0)
     owners = np.searchsorted(trees.roots, inner, side="right")
     links = np.unique(owners * len(trees.axes) + trees.axis[inner])

@@ -13,7 +13,6 @@ from mace_causal.engines.boxes.forest import forest_of, rejecting_forests
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.kernel.arrays import Forest
 from mace_causal.engines.boxes.kernel.box import high_side, low_side
-from mace_causal.engines.boxes.kernel.branching import explore
 from mace_causal.engines.boxes.kernel.worst_landing import worsen
 from mace_causal.engines.boxes.landings import Landings, in_causal_order
 from mace_causal.engines.boxes.members import members_of
@@ -171,10 +170,9 @@ class SlipProgram:
 
     def warm_up(self) -> None:
         """Compile the search, or load it from disk, unless this process already has it."""
-        if not (worsen.signatures and explore.signatures):  # type: ignore[attr-defined]
+        if not worsen.signatures:  # type: ignore[attr-defined]
             with CLOCK.stopped():
                 self._worsened(np.full(len(self.names), math.nan))
-                self._rejecting[0].advance(0)
 
 
 class SlipsInBoxes:

@@ -10,11 +10,13 @@ from mace_causal.engines.boxes.kernel.arrays import PARTS, Forest, Leaves, Progr
 from mace_causal.engines.boxes.kernel.box import category, low_side, width
 from mace_causal.engines.boxes.kernel.branching import explore
 from mace_causal.predictors.forms import Trees
+from mace_causal.runtime.deadline import CLOCK
 from mace_causal.spec.numbers import Bools, Floats
 
 SLICE = 1_000_000
 """The effort between two looks at the clock."""
 _FIRST_DEPTH = 64
+_COMPILED: set[bool | None] = set()
 _DEPTHS: WeakKeyDictionary[Trees, int] = WeakKeyDictionary()
 
 
@@ -27,6 +29,7 @@ class Workspace:
         self.program, self.forest, registers = program, forest, len(program.root)
         trees, outputs = len(forest.roots), len(forest.needed)
         self.scratch = new_scratch(program, sides, form, forest, status)
+        self._extended = True if self.has_curves or forest.profiles_from < math.inf else None
         self.status = self.scratch.status[0]
         self.stack = Stack(
             np.empty((_FIRST_DEPTH, registers)),
@@ -65,14 +68,27 @@ class Workspace:
     def advance(self, effort: int) -> int:
         """Search on for about this much effort, and say why it stopped."""
         until = int(self.status["effort"]) + effort
+        self.warm_up()
         while True:
-            stop = explore(self.program, self.forest, self.leaves, self.stack, self.scratch, until)
+            stop = self._explore(until)
             if stop == arrays.STACK_FULL:
                 self.stack = Stack._make(np.concatenate([table, table]) for table in self.stack)
             elif stop == arrays.LEAVES_FULL:
                 self.leaves = self._leaves(2 * len(self.leaves.sides) + 1)
             else:
                 return stop
+
+    def warm_up(self) -> None:
+        """Compile the search that this model needs, or load it. That is no part of any query's time."""
+        if self._extended not in _COMPILED:
+            with CLOCK.stopped():
+                self._explore(0)
+            _COMPILED.add(self._extended)
+
+    def _explore(self, until: int) -> int:
+        return explore(
+            self.program, self.forest, self.leaves, self.stack, self.scratch, until, self._extended
+        )
 
     def drop_box(self) -> None:
         self.status["depth"] -= 1

@@ -7,15 +7,13 @@ import numpy as np
 from . import arrays
 from .arrays import Floats, Forest, Leaves, Program, Record, Scratch, Stack
 from .box import copy
+from .extended_bounds import extended_bounds
 from .jit import compiled, entry, inlined, phase
 from .knapsack_bound import knapsack_bound, parts_per_cost, tabulate_gains
 from .leaves import collect_leaves, prune_leaves, set_move_costs
-from .linked_bound import tabulate_linked_gains
 from .points import cheapest_point
-from .priced_bound import priced_bound
-from .profiles import knapsack_of_profiles, tabulate_profiles
 from .propagation import least_cost, propagate
-from .ramps import any_ramp_edge
+from .ramps import add_curves, any_ramp_edge
 from .splitting import any_leaf_edge, branching_register, far_half, most_underestimated, split
 
 _LOOSE = 0.6
@@ -25,9 +23,18 @@ _MOST_STALLS = 20_000
 
 @entry
 def explore(
-    program: Program, forest: Forest, leaves: Leaves, stack: Stack, scratch: Scratch, until: int
+    program: Program,
+    forest: Forest,
+    leaves: Leaves,
+    stack: Stack,
+    scratch: Scratch,
+    until: int,
+    extended: bool | None,
 ) -> int:
-    """Search on until the effort reaches `until`, or something needs Python."""
+    """Search on until the effort reaches `until`, or something needs Python.
+
+    It is compiled apart for each type of `extended`, and with None, all that follows from that is left out.
+    """
     status = scratch.status[0]
     while status.depth >= 0:
         if status.effort >= until:
@@ -45,7 +52,7 @@ def explore(
                 break
 
         # Prune: by what each tree can reach alone, by the point if it is a better plan, and by the knapsack.
-        outcome = _prune(program, forest, leaves, stack, scratch)
+        outcome = _prune(program, forest, leaves, stack, scratch, extended)
         if outcome in (arrays.EMPTY, arrays.NARROWED):
             continue
         failing = _try_point(program, forest, scratch)
@@ -58,7 +65,7 @@ def explore(
             _keep_point(forest, scratch)
             continue
         status.replayed = False
-        stays, side, edge = _prune_by_knapsack(program, forest, leaves, stack, scratch, failing)
+        stays, side, edge = _prune_by_knapsack(program, forest, leaves, stack, scratch, failing, extended)
         if not stays:
             continue
 
@@ -73,7 +80,7 @@ def explore(
             if status.verifying and _failing_output(forest, scratch.sums[arrays.LEAST], 1.0) < 0:
                 return arrays.ACCEPTED_BOX
             side, edge = any_leaf_edge(leaves, stack, scratch)
-        if side < 0:
+        if extended is not None and side < 0:
             side, edge = any_ramp_edge(program, forest, stack.boxes[status.depth], scratch)
         if side < 0:
             return arrays.NEAR_TIE if by_leaves else arrays.STALLED
@@ -102,11 +109,16 @@ def _bound(program: Program, stack: Stack, scratch: Scratch) -> int:
 
 
 @phase
-def _prune(program: Program, forest: Forest, leaves: Leaves, stack: Stack, scratch: Scratch) -> int:
+def _prune(
+    program: Program, forest: Forest, leaves: Leaves, stack: Stack, scratch: Scratch, extended: bool | None
+) -> int:
     """Drop the leaves that are out of reach, and the box if the best of the rest are not accepted."""
     status, outcome = scratch.status[0], arrays.EMPTY
     if status.bound < math.inf:
         outcome = prune_leaves(program, forest, leaves, stack, scratch, _slack(status))
+    if extended is not None and outcome != arrays.EMPTY:
+        status.effort += 4 * len(forest.ramps)
+        add_curves(program, forest, stack.boxes[status.depth], scratch)
     if outcome == arrays.EMPTY or _failing_output(forest, scratch.sums[arrays.GREATEST], 0.0) >= 0:
         status.depth, status.replayed = status.depth - 1, False
         return arrays.EMPTY
@@ -132,7 +144,13 @@ def _keep_point(forest: Forest, scratch: Scratch) -> None:
 
 @phase
 def _prune_by_knapsack(
-    program: Program, forest: Forest, leaves: Leaves, stack: Stack, scratch: Scratch, failing: int
+    program: Program,
+    forest: Forest,
+    leaves: Leaves,
+    stack: Stack,
+    scratch: Scratch,
+    failing: int,
+    extended: bool | None,
 ) -> tuple[bool, int, float]:
     """Whether the box stays as it is, and the side and edge at which the failing output gains most, or -1."""
     status, sums, shortfall = scratch.status[0], scratch.sums, 0.0
@@ -141,27 +159,14 @@ def _prune_by_knapsack(
     if not shortfall > 0:
         return True, -1, 0.0
     box, scale = stack.boxes[status.depth], parts_per_cost(_slack(status))
-    if len(forest.links):
-        noted, listed, shortfall = tabulate_linked_gains(program, forest, leaves, stack, scratch, scale)
-    else:
-        scratch.weights[:], scratch.weights[failing] = 0.0, 1.0
+    if extended is None:
         none = int(np.int64(0))  # a literal 0 would have the function compiled twice
         noted, listed = tabulate_gains(program, forest, leaves, stack, scratch, failing, scale, none)
-    outcome, side, edge = knapsack_bound(program, leaves, box, scratch, noted, listed, shortfall, scale)
-    # Two tighter bounds may follow. Each may know a better place to split.
-    with_profiles = status.effort >= forest.profiles_from
-    if outcome == arrays.KEPT and with_profiles:
-        listed = tabulate_profiles(program, forest, leaves, stack, scratch, scale)
-        if not len(forest.ramps):
-            outcome, own_side, own_edge = knapsack_of_profiles(
-                program, box, scratch, listed, shortfall, scale
-            )
-            side, edge = (own_side, own_edge) if own_side >= 0 else (side, edge)
-    if outcome == arrays.KEPT and (with_profiles or len(forest.ramps)):
-        outcome, own_side, own_edge = priced_bound(
-            program, forest, box, scratch, shortfall, _slack(status), failing, with_profiles
+        outcome, side, edge = knapsack_bound(program, leaves, box, scratch, noted, listed, shortfall, scale)
+    else:
+        outcome, side, edge = extended_bounds(
+            program, forest, leaves, stack, scratch, failing, shortfall, _slack(status)
         )
-        side, edge = (own_side, own_edge) if own_side >= 0 else (side, edge)
     if outcome == arrays.EMPTY:
         status.depth -= 1
     return outcome == arrays.KEPT, side, edge

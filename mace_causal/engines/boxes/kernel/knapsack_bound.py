@@ -79,7 +79,23 @@ def tabulate_gains(
                 for part in range(PARTS):
                     gains[side, part] += tree_gains[side, part]
                     tree_gains[side, part] = 0.0
-    box = stack.boxes[scratch.status[0].depth]
+    return noted, listed
+
+
+@compiled
+def add_ramp_gains(
+    program: Program,
+    forest: Forest,
+    leaves: Leaves,
+    box: Floats,
+    scratch: Scratch,
+    output: int,
+    scale: float,
+    noted: int,
+    listed: int,
+) -> tuple[int, int]:
+    """Go on from `tabulate_gains`, with the output's ramps."""
+    gains, last_tree = scratch.gains, scratch.last_tree
     for ramp in forest.ramps:
         side = gaining_side(program, ramp)
         if ramp.output != output or side < 0:
@@ -88,7 +104,7 @@ def tabulate_gains(
             gains[side, :] = 0.0
         before, noted = noted, _credit_ramp(program, forest, leaves, scratch, box, ramp, scale, noted)
         if noted > before and last_tree[side] < 0:
-            scratch.gaining_sides[listed], listed, last_tree[side] = side, listed + 1, len(counts)
+            scratch.gaining_sides[listed], listed, last_tree[side] = side, listed + 1, len(forest.roots)
     return noted, listed
 
 

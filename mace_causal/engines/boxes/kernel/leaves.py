@@ -22,7 +22,6 @@ from .box import (
 from .jit import compiled, inlined, phase
 from .landings import aim_of, landing_end, moved_edge
 from .propagation import shift_cost
-from .ramps import add_curves
 
 
 @compiled
@@ -281,6 +280,4 @@ def prune_leaves(
     for row in range(len(sums)):
         for output in range(len(fixed_scores)):
             sums[row, output] += fixed_scores[output]
-    status.effort += 4 * len(forest.ramps)
-    add_curves(program, forest, box, scratch)
     return outcome

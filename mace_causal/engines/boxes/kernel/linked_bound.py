@@ -12,7 +12,7 @@ import numpy as np
 from . import arrays
 from .arrays import PARTS, Forest, Leaves, Program, Record, Scratch, Stack
 from .jit import compiled, phase
-from .knapsack_bound import greatest_gain, tabulate_gains
+from .knapsack_bound import add_ramp_gains, greatest_gain, tabulate_gains
 from .ramps import height, knot_before
 
 _ROUNDING = 1e-12
@@ -26,9 +26,13 @@ def tabulate_linked_gains(
 ) -> tuple[int, int, float]:
     """As `tabulate_gains`, for the weighted sum. Also returns what that must gain: inf if nothing will do."""
     sums, members, noted, spare = scratch.sums, scratch.members, int(np.int64(0)), -forest.needed[0]
+    box = stack.boxes[scratch.status[0].depth]
     for index in range(1, len(forest.links)):
         member = members[index]
-        noted, member.listed = tabulate_gains(program, forest, leaves, stack, scratch, index, scale, noted)
+        noted, listed = tabulate_gains(program, forest, leaves, stack, scratch, index, scale, noted)
+        noted, member.listed = add_ramp_gains(
+            program, forest, leaves, box, scratch, index, scale, noted, listed
+        )
         most = sums[arrays.AT_POINT, index] + greatest_gain(scratch, member.listed) + 1
         member.most = min(most, sums[arrays.GREATEST, index])
         spare += height(forest, forest.links[index], member.most)
