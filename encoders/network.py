@@ -12,7 +12,7 @@ from mace_causal.encoders.feasibility import Actions
 from mace_causal.encoders.linear import ZERO, Formula, Linear
 from mace_causal.encoders.reach import Region, neuron_bounds
 from mace_causal.predictors.forms import ROUNDING, Network
-from mace_causal.predictors.terms import Above, features_of
+from mace_causal.predictors.terms import Above, Derived, features_of
 from mace_causal.predictors.to_expression import term_in_state
 from mace_causal.spec.errors import RecourseError, listing
 from mace_causal.spec.expressions.curves import Curve
@@ -72,7 +72,14 @@ def _affine(
         for index, value in enumerate(inputs)
         if value.terms and value.magnitude > _VAST
     }
-    sizes = np.array([0.0 if index in vast else float(value.magnitude) for index, value in enumerate(inputs)])
+    # So does that of a flag whose error is as large as its weight, as for a ratio on the edge of a bin.
+    flags = {
+        index: inputs[index]
+        for index, term in enumerate(network.terms)
+        if isinstance(term, Derived) and term.tree.op == "indicator" and index not in vast
+    }
+    followed = vast.keys() | flags.keys()
+    sizes = np.array([0.0 if i in followed else float(value.magnitude) for i, value in enumerate(inputs)])
     errors = layer.error(sizes, ROUNDING * sizes)
     outputs = []
     for output, (weights, bias) in enumerate(zip(layer.weights.T, layer.bias, strict=True)):
@@ -82,8 +89,10 @@ def _affine(
             parts = ((Fraction(w), x) for w, x in zip(weights, inputs, strict=True) if w)
             value = Linear.sum(parts, Fraction(bias))
         rates = 2 * (layer.weight_error[:, output] + ROUNDING * np.abs(weights))
-        error = Linear.sum(((Fraction(rates[i]), size) for i, size in vast.items()), _above(errors[output]))
-        is_exact = not vast and _adds_exactly(network, weights, bias, inputs, sizes)
+        own = [(Fraction(rates[i]), size) for i, size in vast.items()]
+        own += [(Fraction(rates[i] / 2 * (1 + 4 * ROUNDING)), flag) for i, flag in flags.items()]
+        error = Linear.sum(own, _above(errors[output]))
+        is_exact = not followed and _adds_exactly(network, weights, bias, inputs, sizes)
         outputs.append((value, Linear.of(0) if is_exact else error))
     return outputs
 

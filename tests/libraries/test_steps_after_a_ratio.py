@@ -83,7 +83,7 @@ def test_the_reading_agrees_with_the_library(name):
 
 @pytest.mark.parametrize("name", ["points, of some columns", "float32", "feature-engine"])
 def test_costs_are_those_of_brute_force(name):
-    check_costs(CASES[name](), rows=2, engines=("smt",))
+    check_costs(CASES[name](), rows=2, engines=("smt", "milp"))
 
 
 @pytest.mark.slow
