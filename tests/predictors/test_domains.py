@@ -80,13 +80,14 @@ def test_trees_that_grow_too_large_over_negative_numbers_are_read_behind_a_clip(
     assert form.tree_nodes == model[-1].tree_.node_count
 
 
+@pytest.mark.slow
 def test_no_plan_ends_where_the_model_raises():
     """Only the logarithm of 0 would be low enough."""
     problem = mc.Problem(wants_debt_below(0.5, "linear"), data=DEBTS, features=FROM_0)
     assert {result.status for result in results(problem, {"debt": 5})} == {"infeasible"}
 
 
-@pytest.mark.parametrize("family", ["tree", "linear"])
+@pytest.mark.parametrize("family", ["tree", slow("linear")])
 def test_a_row_where_the_model_raises_is_an_error(family):
     problem = mc.Problem(wants_debt_below(3.5, family), data=DEBTS, features=FROM_0)
     first, second = problem.solve_many([{"debt": 0}, {"debt": 5}])

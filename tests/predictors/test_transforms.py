@@ -112,7 +112,9 @@ def keeps_its_promises(setup, rows=2, engines=FASTEST_FIRST):
     check_costs(setup, rows, ("boxes",) if has_cuts else engines)
 
 
-@pytest.mark.parametrize(("name", "model"), [case if case in QUICK else slow(*case) for case in CASES])
+@pytest.mark.parametrize(
+    ("name", "model"), [case if case in QUICK and case[1] != "logistic" else slow(*case) for case in CASES]
+)
 def test_a_transform_is_read_as_the_library_has_it(name, model):
     engines = FASTEST_FIRST if (name, model) in QUICK else ("boxes", "milp")
     keeps_its_promises(setup_of(TRANSFORMS[name](), model), engines=engines)
@@ -216,6 +218,7 @@ def test_a_square_that_can_overflow_is_refused_and_read_as_floats():
     assert problem(np.float64).solve({"x": 1}).status == "optimal"
 
 
+@pytest.mark.slow
 def test_numpy_takes_the_logarithm_of_a_small_integer_in_a_narrow_float():
     data = pd.DataFrame({"x": np.arange(1, 120, dtype=np.int8)})
     model = with_score([FunctionTransformer(np.log)], data, [1], -math.log(100.02))
