@@ -29,7 +29,7 @@ class _Clock:
 
     @contextmanager
     def stopped(self) -> Iterator[None]:
-        """For one-off work that comes on top of the time limit. It moves every deadline alike, and may nest."""
+        """For one-off work that comes on top of the time limit. It moves every deadline, and may nest."""
         started, before = time.monotonic(), self._uncounted
         try:
             yield

@@ -123,7 +123,7 @@ def test_a_landing_may_lie_where_the_model_takes_an_infinity():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("step", "engine"), [(log, "boxes"), (log, "smt"), (lambda: PowerTransformer("box-cox"), "milp")]
+    ("step", "engine"), [(log, "boxes"), (log, "smt"), (lambda: PowerTransformer("box-cox"), "boxes")]
 )
 def test_real_bounds_may_reach_past_the_domain(step, engine):
     data = pd.DataFrame({"debt": np.geomspace(0.1, 8, 30) ** 2 / 8 + 0.3})

@@ -68,7 +68,7 @@ MODELS = {
     "xgboost": lambda: XGBClassifier(n_estimators=6, n_jobs=1, max_depth=3),
     "network": lambda: MLPClassifier((3,), solver="lbfgs", max_iter=40, random_state=1),
 }
-QUICK = [("normal of log1p", "lightgbm"), ("normal of log1p", "logistic")]
+QUICK = [("normal of log1p", "lightgbm")]
 CASES = [(name, model) for name in TRANSFORMS for model in ("lightgbm", "logistic")] + [
     ("square", "forest"),
     ("yeo-johnson", "xgboost"),
@@ -112,11 +112,9 @@ def keeps_its_promises(setup, rows=2, engines=FASTEST_FIRST):
     check_costs(setup, rows, ("boxes",) if has_cuts else engines)
 
 
-@pytest.mark.parametrize(
-    ("name", "model"), [case if case in QUICK and case[1] != "logistic" else slow(*case) for case in CASES]
-)
+@pytest.mark.parametrize(("name", "model"), [case if case in QUICK else slow(*case) for case in CASES])
 def test_a_transform_is_read_as_the_library_has_it(name, model):
-    engines = FASTEST_FIRST if (name, model) in QUICK else ("boxes", "milp")
+    engines = FASTEST_FIRST if name == "normal of log1p" else ("boxes", "milp")
     keeps_its_promises(setup_of(TRANSFORMS[name](), model), engines=engines)
 
 
