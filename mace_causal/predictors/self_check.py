@@ -22,6 +22,8 @@ from mace_causal.spec.variable import Variable
 _POINTS = 48
 """Of each sort: rows, random points, points at cuts and points with gaps."""
 _LARGEST = 1e30
+_FAR_OUT = 1e4
+"""Cuts are tried up to this many times as far from 0 as a variable's bounds."""
 _UNDERFLOW = 1e-30
 
 
@@ -48,6 +50,8 @@ def _values(variable: Variable, cuts: Floats, data: Any, rng: np.random.Generato
         low, high = (seen.min() - 1, seen.max() + 1) if len(seen) else (-3.0, 3.0)
         if variable.bounds:
             low, high = (min(max(float(end), -_LARGEST), _LARGEST) for end in variable.bounds)
+            # A curve is cut where it overflows, and at several such cuts at once, so does the library's sum.
+            cuts = cuts[np.abs(cuts) <= _FAR_OUT * max(abs(low), abs(high), 1.0)]
         values = rng.uniform(low, high, 4 * _POINTS)
         if len(cuts):
             at = rng.choice(cuts, _POINTS)

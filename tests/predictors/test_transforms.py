@@ -223,3 +223,12 @@ def test_numpy_takes_the_logarithm_of_a_small_integer_in_a_narrow_float():
     least = data.x[model.predict(data) == 1].min()
     assert least == 100
     assert mc.Problem(model, data=data).solve({"x": 3}).counterfactual == {"x": least}
+
+
+def test_squares_in_float32_are_not_refused_for_what_their_sum_does_near_overflow():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.uniform(-3, 3, (200, 6)), columns=list("abcdef")).astype(np.float32)
+    model = make_pipeline(FunctionTransformer(np.square), LogisticRegression(C=100))
+    model.fit(data, (data**2).sum(axis=1) > 18)
+    condition = compiled_of(mc.Problem(model, data=data)).model
+    assert condition.accepts(data.to_dict("records")).tolist() == model.predict(data).tolist()
