@@ -118,6 +118,14 @@ def _may_have_no_value(robust):
 
 
 def optimum(trial):
+    """Its claims are true, and it has closed the gap."""
+    claims(trial)
+    result = trial.result
+    assert result.status in ("optimal", "infeasible", "already_accepted")
+    assert result.status != "optimal" or 0 <= result.cost - result.lower_bound <= EPSILON + ROUNDING
+
+
+def claims(trial):
     """The plan is allowed and holds, and every plan below the bound fails."""
     robust, case, result = trial.robust, trial.case, trial.result
     if result.status == "already_accepted":
@@ -134,8 +142,6 @@ def optimum(trial):
     cheaper = (plan for cost, plan in trial.working_plans if cost < result.lower_bound - ROUNDING)
     for plan in landings.robust_plans(robust, cheaper, trial.points):
         trial.assert_fails(plan)
-    assert result.status in ("optimal", "infeasible")
-    assert result.status == "infeasible" or 0 <= result.cost - result.lower_bound <= EPSILON + ROUNDING
 
 
 def price(trial):
