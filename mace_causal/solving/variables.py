@@ -8,10 +8,7 @@ import networkx as nx
 
 from mace_causal.predictors.reading import inspect_model
 from mace_causal.spec.errors import RecourseError, suggestion, unknown
-from mace_causal.spec.expressions.type_check import (
-    branches,
-    is_condition,
-)
+from mace_causal.spec.expressions.type_check import categories_yielded
 from mace_causal.spec.feature import Feature
 from mace_causal.spec.feature_inference import as_binary, infer_variable, with_code_levels, with_special_codes
 from mace_causal.spec.scm import SCM, equation_source
@@ -158,7 +155,4 @@ def _yielded(name: str, scm: SCM) -> list[Any] | None:
     equation = scm.equations.get(name)
     if not isinstance(equation, str):
         return list(getattr(equation, "classes_", ())) or None
-    ends = branches(equation_source(name, equation).parse())
-    if all(end.form == "text" for end in ends):
-        return list(dict.fromkeys(end.value for end in ends))
-    return [False, True] if all(map(is_condition, ends)) else None
+    return categories_yielded(equation_source(name, equation))

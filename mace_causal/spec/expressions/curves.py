@@ -4,11 +4,13 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
 
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.long_numbers import Enclosed, TooClose
-from mace_causal.spec.numbers import exact
+from mace_causal.spec.numbers import Floats, exact
 
 _MOST_BITS = 200_000
 _LARGEST_EXPONENT = 700  # exp of more than this is about to overflow a float
@@ -85,6 +87,16 @@ class Curve:
             raise
         except (OverflowError, ValueError, ZeroDivisionError):
             raise Undefined(f"{self.name} goes beyond what a float can hold") from None
+
+    def at(self, x: Floats) -> Floats:
+        """In floats, for many numbers. Outside the domain, the value is NaN or infinite."""
+        from scipy.special import expit
+
+        by_name: dict[str, Any] = {"exp": np.exp, "log": np.log, "tanh": np.tanh, "sigmoid": expit}
+        if self.name in by_name:
+            return np.asarray(by_name[self.name](x))
+        parameter = float(self.parameter)
+        return np.asarray(np.power(x, parameter) if self.name == "power" else np.power(parameter, x))
 
     def slope(self, x: Fraction) -> Fraction | None:
         """The derivative, or None where it is infinite."""

@@ -58,7 +58,7 @@ def evaluate(
                 if (yield arg) == settles:
                     return settles
             return not settles
-        return _apply(node, (yield from each(args)))
+        return apply_operation(node, (yield from each(args)))
 
     return walk(tree, visit)
 
@@ -98,7 +98,8 @@ def leeway(tree: Expr, state: Mapping[str, Fraction | None]) -> float:
         return -math.inf
 
 
-def _apply(node: Expr, values: list[Any]) -> Any:
+def apply_operation(node: Expr, values: list[Any]) -> Any:
+    """For a node that needs the values of all its arguments."""
     match node.op:
         case "sum":
             return sum(

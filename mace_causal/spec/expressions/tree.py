@@ -14,7 +14,8 @@ Op: TypeAlias = Literal[
     "acts",  # value: the name of a variable or of a joint action
     "takes",  # value: the same. A variable's own action is taken, whatever joint actions do to it.
     "has_code",  # value: a code, or None for a gap. The variable in args holds it, before and after any plan.
-    "noise",
+    "noise",  # value: None, or for a classifier, the position of the class whose noise it is
+    "drawn",  # an output of the function that a scenario draws for a fitted equation. value: which
     "lookup",  # value: one number per position of the variable in args
     "among",  # value: a set of positions of the variable in args
     "sum",  # value: one coefficient per argument

@@ -35,7 +35,7 @@ def bind_rule(source: Source, variables: Mapping[str, Variable], joint_actions: 
 
 def bind_equation(source: Source, variables: Mapping[str, Variable], child: Variable) -> Expr:
     """For a categorical child the expression gives a position, and for any other a number."""
-    binder = _Binder(source, variables, noisy=child.kind != "categorical")
+    binder = _Binder(source, variables, noisy=True)
     node = source.parse()
     if child.kind == "categorical" or (child.kind == "ordinal" and binder.is_text(node)):
         return binder.position(node, child)
@@ -54,6 +54,14 @@ def is_condition(node: Syntax) -> bool:
 def branches(node: Syntax) -> list[Syntax]:
     """What an expression can yield: itself, or the ends of its if-else branches."""
     return [*branches(node.parts[1]), *branches(node.parts[2])] if node.form == "if" else [node]
+
+
+def categories_yielded(source: Source) -> list[Any] | None:
+    """Those of an equation whose every branch ends in a text, or in a condition."""
+    ends = branches(source.parse())
+    if all(end.form == "text" for end in ends):
+        return list(dict.fromkeys(end.value for end in ends))
+    return [False, True] if all(map(is_condition, ends)) else None
 
 
 @dataclass(frozen=True)
@@ -76,9 +84,7 @@ class _Binder:
             case "noise" if self.noisy:
                 return Expr("noise")
             case "noise":
-                message = (
-                    "'noise' belongs in the equation of a numeric variable. For a column, write `noise`."
-                )
+                message = "'noise' belongs in an equation. For a column, write `noise`."
                 raise self.source.error(node.at, message)
             case "text":
                 raise self.source.error(
