@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mace_causal.spec.goals import Outcome, Target
     from mace_causal.spec.robust import Robust
     from mace_causal.spec.scm import SCM
+    from mace_causal.studies.from_python import run_experiment
     from mace_causal.studies.refit import simulate_refit
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "load_problem",
     "read_graph",
     "register_reader",
+    "run_experiment",
     "simulate_refit",
 ]
 
@@ -56,6 +58,7 @@ _HOMES = {
     "load_problem": "files.problems",
     "read_graph": "files.graphs",
     "register_reader": "predictors.reading",
+    "run_experiment": "studies.from_python",
     "simulate_refit": "studies.refit",
 }
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mace_causal.assurance.alternatives import alternatives
-from mace_causal.assurance.digests import RowsDigest, frame_digest, row_digest
+from mace_causal.assurance.digests import RowsDigest, frame_digest, problem_digest, row_digest
 from mace_causal.assurance.evidence import Sources, now
 from mace_causal.assurance.named_cases import named_in, with_digests
 from mace_causal.assurance.scoring import Score, compared, judge_robustly
@@ -42,6 +42,7 @@ from mace_causal.spec.person import Person
 from mace_causal.spec.robust import Robust
 from mace_causal.spec.rows import as_record, read_plan, read_state
 from mace_causal.spec.scm import SCM
+from mace_causal.spec.world import World
 
 
 class Problem:
@@ -86,7 +87,7 @@ class Problem:
             twice = listing(data.columns[data.columns.duplicated()])
             raise RecourseError(f"The data have more than one column named {twice}. Rename or drop one.")
         self._data: pd.DataFrame | None = data
-        self._target = target
+        self._target, self._model, self._scm = target, model, scm or SCM({})
         with stating(functions):
             self._compiled = compile_problem(
                 model,
@@ -321,13 +322,29 @@ def data_of(problem: Problem) -> pd.DataFrame | None:
     return problem._data
 
 
+def model_and_scm_of(problem: Problem) -> tuple[Any, SCM]:
+    """As they were given."""
+    return problem._model, problem._scm
+
+
+def with_world(problem: Problem, world: World, scm: SCM) -> Problem:
+    """The same model under another cost, or under the SCM that `world` holds. No query is robust unasked."""
+    other = copy(problem)
+    if world is not problem._compiled.world:
+        other._compiled = replace(problem._compiled, world=world)
+        other._sources = replace(problem._sources, problem=problem_digest(other._compiled))
+    other._scm, other._default_robust, other._digests = scm, None, ()
+    other._challengers = problem._challengers.over(other._compiled)
+    return other
+
+
 def with_model(problem: Problem, model: Any) -> Problem:
     """The same problem, with another model over the same features."""
     compiled = problem._compiled
     read = read_other_model(compiled, model, problem._target, problem._data)
     world = replace(compiled.world, inputs=frozenset(read.features))
     other = copy(problem)
-    other._compiled = replace(compiled, model=read, world=world)
+    other._compiled, other._model = replace(compiled, model=read, world=world), model
     other._sources = Sources.in_memory(other._compiled)
     other._challengers = Challengers(other._compiled, problem._target, problem._data)
     return other

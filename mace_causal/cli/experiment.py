@@ -26,13 +26,28 @@ def experiment(
     models: Annotated[
         list[str] | None, _axis("--model", "logistic (default), tree, forest or network.")
     ] = None,
-    methods: Annotated[list[str] | None, _axis("--method", "mint (default), mace, mar or ear.")] = None,
+    methods: Annotated[
+        list[str] | None, _axis("--method", "mint (default), mace, mar, ear, or your own module:function.")
+    ] = None,
+    scms: Annotated[
+        list[str] | None,
+        _axis(
+            "--scm", "To plan under: own (default), a mechanism to fit, such as linear, or a problem file."
+        ),
+    ] = None,
+    robust: Annotated[
+        list[str] | None,
+        _axis("--robust", "none, own, or such as radius=0.01, overshoot=1 or drift.balance=250."),
+    ] = None,
     costs: Annotated[list[str] | None, _axis("--cost", "l0, l1, l2, linf or percentile.")] = None,
     epsilons: Annotated[
         list[float] | None, _axis("--epsilon", "The gap to prove; 0.0001 by default.")
     ] = None,
     engines: Annotated[list[str] | None, _axis("--engine", "auto (default), smt, milp or boxes.")] = None,
     seeds: Annotated[list[int] | None, _axis("--seed", "For the split and the model; 0 by default.")] = None,
+    judge: Annotated[
+        str | None, Option(help="The SCM that judges all plans; as --scm, own by default.")
+    ] = None,
     people: Annotated[int | None, Option(help="Rejected people per setting; 50 by default.")] = None,
     time_limit: Annotated[float | None, Option(help="Seconds per person; 60 by default.")] = None,
     data_dir: Annotated[Path | None, Option(help="The folder that holds credit.csv and compas.csv.")] = None,
@@ -46,14 +61,14 @@ def experiment(
     """Compare models, methods, costs and engines on many people, with tables and figures."""
     from mace_causal.cli.workers import open_pool
 
-    axes = {"datasets": datasets, "models": models, "methods": methods, "costs": costs}
-    chosen = {**axes, "epsilons": epsilons, "engines": engines, "seeds": seeds}
+    chosen: dict[str, Any] = {"datasets": datasets, "models": models, "methods": methods, "costs": costs}
+    chosen |= {"epsilons": epsilons, "engines": engines, "seeds": seeds, "scms": scms, "robust": robust}
     with interruptible(resumable=True), open_pool(jobs, scheduler) as pool:
         from mace_causal.studies.experiment import Experiment
         from mace_causal.studies.grid import read_grid
 
         study = Experiment(
-            read_grid(file, {**chosen, "people": people, "time_limit": time_limit}),
+            read_grid(file, {**chosen, "judge": judge, "people": people, "time_limit": time_limit}),
             file.stem if file else "experiment",
             out,
             data_dir=data_dir,
@@ -68,7 +83,7 @@ def experiment(
                 for record in study.run(output, pool):
                     # The first few show at once, since a long run may be failing on every row.
                     if record["status"] == "error" and output.tally["error"] <= 3:
-                        place = "{dataset}, {model}".format_map(record["cell"])
+                        place = "{dataset}, {model}, {method}".format_map(record["cell"])
                         print(f"Error in {place}, row {record['row']}: {record['message']}", file=sys.stderr)
                     advance()
             tables = study.report()

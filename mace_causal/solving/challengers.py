@@ -2,6 +2,7 @@
 
 import hashlib
 import pickle
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -38,6 +39,12 @@ class Challengers:
         self._read = keeping_statements(_with_challengers)
         self._latest: tuple[Robust, object, CompiledProblem] | None = None
 
+    def over(self, compiled: CompiledProblem) -> "Challengers":
+        """For a variant of the problem, whose models may call the same stated functions."""
+        other = copy(self)
+        other._compiled, other._latest = compiled, None
+        return other
+
     def compiled_with(self, robust: Robust) -> CompiledProblem:
         if not robust.models and not robust.scms:
             return self._compiled
@@ -68,13 +75,13 @@ def _with_challengers(compiled: CompiledProblem, robust: Robust, target: Any, da
     world = replace(compiled.world, inputs=compiled.world.inputs.union(*(model.features for model in models)))
     try:
         for scm in robust.scms:
-            worlds.append(_under(world, scm, data))
+            worlds.append(under_scm(world, scm, data))
     except RecourseError as problem:
         raise RecourseError(f"In Robust's SCM {len(worlds) + 1}: {problem}") from None
     return replace(compiled, world=world, challengers=tuple(models), rivals=tuple(worlds))
 
 
-def _under(world: World, scm: SCM, data: Any) -> World:
+def under_scm(world: World, scm: SCM, data: Any) -> World:
     graph, variables = scm.graph, world.variables
     for name in graph:
         if name not in variables:

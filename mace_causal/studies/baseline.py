@@ -66,14 +66,27 @@ class Observed:
                 break
         return replace(result, seconds=time.perf_counter() - started)
 
+    def _alike(self, query: Query) -> NDArray[np.bool_]:
+        """The rows that share what the person cannot act on, as far as any row can be expected to.
+
+        Real numbers are never matched, and whole ones only if some row has them all. The person keeps their
+        own, and the model judges the row that results.
+        """
+        same_labels, same_counts = np.ones((2, len(self._states)), dtype=bool)
+        for name, values in self._columns.items():
+            old, kind = query.old[name], query.request.person.world.variables[name].kind
+            if name not in query.levers and kind != "real":
+                same = same_counts if kind == "integer" else same_labels
+                same &= np.isnan(values) if old is None else values == float(old)
+        both: NDArray[np.bool_] = same_labels & same_counts
+        return both if both.any() else np.array(same_labels)
+
     def _cheapest_first(self, query: Query) -> NDArray[np.intp]:
         """The rows within the levers' range, by their cost in floats. The replay judges the rest exactly."""
-        within = np.ones(len(self._states), dtype=bool)
+        within = self._alike(query)
         costs, squares, largest = np.zeros((3, len(self._states)))
         for name, values in self._columns.items():
-            old, lever = query.old[name], query.levers.get(name)
-            if lever is None:
-                within &= np.isnan(values) if old is None else values == float(old)
+            if (lever := query.levers.get(name)) is None:
                 continue
             (down, price), change = lever.prices, values - float(lever.old)
             within &= (float(lever.old + lever.low) <= values) & (values <= float(lever.old + lever.high))

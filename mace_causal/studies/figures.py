@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from mace_causal.studies.populations import Population
-from mace_causal.studies.summary import IMPROVEMENT, SECONDS, finest, solved, varying
+from mace_causal.studies.summary import IMPROVEMENT, SECONDS, SERIES, finest, solved, varying
 
 # Okabe and Ito's palette, which readers with any colour vision can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -41,14 +41,19 @@ def time_against_epsilon(summary: pd.DataFrame) -> bytes:
         for (cost, dataset), line in rows.groupby(["cost", "dataset"], sort=False):
             panel, line = panels[costs.index(cost)][datasets.index(dataset)], line.sort_values("epsilon")
             style = {"color": _COLOURS[index % len(_COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
-            if len(timed := line[line[SECONDS].notna()]):
-                panel.loglog(list(timed["epsilon"]), list(timed[SECONDS]), ms=4, label=label, **style)
-            panel.set_title(_plain(f"{dataset}, {cost}"))
-    epsilons = sorted(set(ours["epsilon"]))
+            timed = line[line[SECONDS].notna()]
+            if timed["epsilon"].notna().any():
+                panel.plot(list(timed["epsilon"]), list(timed[SECONDS]), ms=4, label=label, **style)
+            elif len(timed):  # Someone's own method, which takes no epsilon.
+                panel.axhline(timed[SECONDS].iloc[0], ls="--", label=label, color=style["color"])
+            panel.set(title=_plain(f"{dataset}, {cost}"))
+    epsilons = sorted(set(ours["epsilon"].dropna()))
+    if ours[SECONDS].notna().any():
+        panels[0][0].set(xscale="log", yscale="log")
     panels[0][0].set_xticks(epsilons, [f"{epsilon:g}" for epsilon in epsilons])
     panels[0][0].set_xticks([], minor=True)
     panels[0][0].invert_xaxis()
-    figure.supxlabel("epsilon")
+    figure.supxlabel("epsilon" if epsilons else "")
     figure.supylabel("median seconds per person")
     return _png(_with_legend(figure, ours))
 
@@ -76,9 +81,9 @@ def improvement(summary: pd.DataFrame) -> bytes:
 
 
 def _series(rows: pd.DataFrame) -> Iterator[tuple[int, str, pd.DataFrame]]:
-    axes = ["model", *varying(rows, ["method", "engine"])]
-    for index, (key, group) in enumerate(rows.groupby(axes, sort=False)):
-        yield index, ", ".join(map(str, key)), group
+    axes = ["model", *varying(rows, SERIES)]
+    for index, (key, group) in enumerate(rows.groupby(axes, sort=False, dropna=False)):
+        yield index, _plain(", ".join(str(part) for part in key if isinstance(part, str))), group
 
 
 def _panels(rows: int, columns: int, height: float) -> tuple[Figure, Any]:
@@ -97,6 +102,8 @@ def _with_legend(figure: Figure, rows: pd.DataFrame) -> Figure:
         handles, labels = panel.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
     if shown := [label for _, label, _ in _series(rows) if label in entries]:
+        figure.set_figwidth(figure.get_figwidth() + max(0, 0.08 * max(map(len, shown)) - 1.2))
+        figure.set_figheight(max(figure.get_figheight(), 0.23 * len(shown) + 0.4))
         figure.legend([entries[label] for label in shown], shown, loc="outside right center", frameon=False)
     return figure
 

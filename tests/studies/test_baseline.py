@@ -68,3 +68,13 @@ def test_with_no_accepted_row_there_is_no_plan():
     data = pd.DataFrame({"x": [1.0, 2.0]})
     compiled = compiled_of(mc.Problem("x >= 5", data=data))
     assert Observed(compiled, data).nearest(compiled, {"x": 1.0}).status == "unknown"
+
+
+@pytest.mark.parametrize("ages", [[30.5, 60.5, 20.5], [30, 60, 20]], ids=["real", "whole"])
+def test_the_person_keeps_an_immutable_number_that_no_accepted_row_shares(ages):
+    data = pd.DataFrame({"age": ages, "x": [1.0, 3.0, 9.0]})
+    features = {"age": mc.Feature(role="immutable")}
+    compiled = compiled_of(mc.Problem("age / 10 + x >= 8", data=data, features=features))
+    result = Observed(compiled, data).nearest(compiled, {"age": ages[0], "x": 1.0})
+    # The nearer row's x = 3 is enough at 60, and not at 30.
+    assert result.counterfactual == {"age": ages[0], "x": 9.0}
