@@ -12,7 +12,7 @@ import pytest
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(\w*)([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-PLAIN_COMMAND = re.compile(r"mace-causal [\w ./=,-]+")
+PLAIN_COMMAND = re.compile(r"mace-causal [\w ./=,:-]+")
 IN_A_SHELL = "batches.md"
 """This page's commands get a process each. Elsewhere the plain ones share this one's imports."""
 NEEDS_LIBRARIES = ("scorecards.md", "catboost-and-ebm.md", "other-libraries.md", "ensembles.md")

@@ -80,9 +80,14 @@ def improvement(summary: pd.DataFrame) -> bytes:
     return _png(_with_legend(figure, ours))
 
 
+def _axes(rows: pd.DataFrame) -> list[str]:
+    """Those that tell the series apart. Someone's own method is named even if it is the only one."""
+    shown = {*varying(rows, SERIES), *(["method"] if rows["epsilon"].isna().any() else [])}
+    return ["model", *(axis for axis in SERIES if axis in shown)]
+
+
 def _series(rows: pd.DataFrame) -> Iterator[tuple[int, str, pd.DataFrame]]:
-    axes = ["model", *varying(rows, SERIES)]
-    for index, (key, group) in enumerate(rows.groupby(axes, sort=False, dropna=False)):
+    for index, (key, group) in enumerate(rows.groupby(_axes(rows), sort=False, dropna=False)):
         yield index, _plain(", ".join(str(part) for part in key if isinstance(part, str))), group
 
 
@@ -103,8 +108,9 @@ def _with_legend(figure: Figure, rows: pd.DataFrame) -> Figure:
         entries.update(zip(labels, handles, strict=True))
     if shown := [label for _, label, _ in _series(rows) if label in entries]:
         figure.set_figwidth(figure.get_figwidth() + max(0, 0.08 * max(map(len, shown)) - 1.2))
-        figure.set_figheight(max(figure.get_figheight(), 0.23 * len(shown) + 0.4))
-        figure.legend([entries[label] for label in shown], shown, loc="outside right center", frameon=False)
+        figure.set_figheight(max(figure.get_figheight(), 0.23 * len(shown) + 0.6))
+        handles, title = [entries[label] for label in shown], ", ".join(_axes(rows))
+        figure.legend(handles, shown, title=title, loc="outside right center", frameon=False)
     return figure
 
 

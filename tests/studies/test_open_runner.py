@@ -155,7 +155,9 @@ def test_under_robustness_a_plan_must_hold_and_is_set_against_the_robust_optimum
         ({"judge": mc.SCM({"y": "3 * x"})}, "the input SCM judge"),
     ],
 )
-def test_a_changed_object_is_not_resumed(tmp_path, change, name):
+def test_a_changed_object_is_not_resumed(tmp_path, monkeypatch, change, name):
+    monkeypatch.setattr("mace_causal.studies.experiment.Experiment.report", lambda _: [])
+
     def settings():
         return {"methods": {"mine": partial(raising_x_to, 4)}, "judge": mc.SCM({"y": "x"})}
 
