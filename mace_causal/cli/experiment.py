@@ -21,7 +21,10 @@ def experiment(
     ] = None,
     datasets: Annotated[
         list[str] | None,
-        _axis("--dataset", "german (default), salary, adult, credit, compas or a problem file."),
+        _axis(
+            "--dataset",
+            "german (default), salary, adult, credit, compas, a world such as loan, or a problem file.",
+        ),
     ] = None,
     models: Annotated[
         list[str] | None, _axis("--model", "logistic (default), tree, forest or network.")

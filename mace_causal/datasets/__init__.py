@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from importlib.resources import files
+from numbers import Integral
 from typing import TYPE_CHECKING
 
-from mace_causal.spec.errors import RecourseError
+from mace_causal.spec.errors import RecourseError, unknown
 
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["adult", "german_credit", "salary_and_balance"]
+    from mace_causal.datasets.known_world import KnownWorld
+
+__all__ = ["adult", "german_credit", "salary_and_balance", "world"]
 
 
 def salary_and_balance(n: int = 1000, seed: int = 0) -> pd.DataFrame:
@@ -22,9 +25,8 @@ def salary_and_balance(n: int = 1000, seed: int = 0) -> pd.DataFrame:
     import numpy as np
     import pandas as pd
 
-    for name, value in (("n", n), ("seed", seed)):
-        if not isinstance(value, int | np.integer) or value < 0:
-            raise RecourseError(f"{name} must be a whole number, 0 or more, not {value!r}.")
+    _check_whole("n", n, 0)
+    _check_whole("seed", seed, 0)
     random = np.random.default_rng(seed)
     salary = 10_000.0 * random.poisson(10, n)
     balance = 0.3 * salary + 2_500.0 * random.standard_normal(n)
@@ -43,6 +45,26 @@ def adult() -> pd.DataFrame:
     `workclass`, `occupation` and `native_country` have missing values.
     """
     return _packaged("adult.csv.gz")
+
+
+def world(name: str = "loan", n: int = 1000, seed: int = 0) -> KnownWorld:
+    """Draw people from a paper's SCM. See docs/papers.md for the worlds, and for what the answer holds.
+
+    Karimi et al. (2020) have `linear`, `nonlinear-additive`, `non-additive` and `loan`. König et al. (2023)
+    have `3var-causal`, `3var-noncausal`, `5var-skill` and `7var-covid`.
+    """
+    from mace_causal.datasets.worlds import WORLDS
+
+    if name not in list(WORLDS):
+        raise unknown("world", name, WORLDS)
+    _check_whole("n", n, 1)
+    _check_whole("seed", seed, 0)
+    return WORLDS[name](int(n), int(seed))
+
+
+def _check_whole(name: str, value: object, least: int) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise RecourseError(f"{name} must be a whole number, {least} or more, not {value!r}.")
 
 
 def _packaged(name: str) -> pd.DataFrame:

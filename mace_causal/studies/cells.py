@@ -14,7 +14,7 @@ from mace_causal.studies.cohorts import Cohort
 from mace_causal.studies.grid import Grid
 from mace_causal.studies.judging import Judge
 from mace_causal.studies.own_methods import OwnMethod, Setting
-from mace_causal.studies.requirements import Requirement
+from mace_causal.studies.requirements import OWN, Requirement
 
 Record = dict[str, Any]
 
@@ -55,6 +55,7 @@ def cells(grid: Grid, cohorts: Sequence[Cohort]) -> list[Cell]:
 
 def _cells_of(grid: Grid, cohort: Cohort) -> Iterator[Cell]:
     """The labels `scm` and `requirement` appear only in a grid that sets those axes."""
+    truth = cohort.truth if grid.judge == OWN else None
     for cost in [None] if grid.costs is None else grid.costs:
         problems = {name: cohort.under(cost, name) for name in {*grid.scms, grid.judge}}
         for requirement in grid.requirements(cohort.problem, cohort.seed):
@@ -64,7 +65,7 @@ def _cells_of(grid: Grid, cohort: Cohort) -> Iterator[Cell]:
             labels |= {"scm": None} if grid.varies_the_scm else {}
             labels |= {"method": NEAREST, "epsilon": None, "engine": None}
             best = Options("mint", min(grid.epsilons), grid.time_limit, grid.engines[0])
-            judge = Judge(_solving(problems[grid.judge], best, requirement))
+            judge = Judge(_solving(problems[grid.judge], best, requirement), truth)
             yield Cell(labels, cohort, judge)
             for scm in grid.scms:
                 under = labels | ({"scm": scm} if grid.varies_the_scm else {})
@@ -134,7 +135,7 @@ class Work:
             return result.to_dict()
         is_own = isinstance(planner, _Own)
         try:
-            score = judge(task.person, result, self._optimum(task))
+            score = judge(task.row, task.person, result, self._optimum(task))
         except RecourseError as error:
             return _unjudged((replace(result, status="unknown") if is_own else result).to_dict(), str(error))
         if is_own and score["allowed"] and score["valid"]:

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mace_causal.datasets.known_world import KnownWorld
+from mace_causal.datasets.worlds import WORLDS
 from mace_causal.files.problems import load_problem
 from mace_causal.files.problems.data import for_fitting
 from mace_causal.problem import Problem, compiled_of, data_of, model_and_scm_of, with_world
@@ -15,12 +18,14 @@ from mace_causal.solving.challengers import under_scm
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.feature_inference import distributions_for
-from mace_causal.spec.scm import SCM
+from mace_causal.spec.scm import SCM, fits_of, with_fits
 from mace_causal.studies.baseline import Observed
-from mace_causal.studies.grid import Grid
+from mace_causal.studies.grid import NAMED, Grid
 from mace_causal.studies.models import fit
 from mace_causal.studies.paper_problems import DATASETS
 from mace_causal.studies.requirements import OWN
+
+_DRAWN, _TRAINING = 10_000, 1_000
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class Cohort:
     people: pd.DataFrame
     """Under their positions in the data set, from 0."""
     accuracy: float | None = None
+    truth: KnownWorld | None = None
 
     def under(self, cost: str | Mapping[str, float] | None, scm: str) -> Problem:
         """The problem with another cost and SCM. The model is not read again."""
@@ -57,25 +63,32 @@ class Cohort:
 
 def cohorts(grid: Grid, data_dir: Path | None, allow_pickle: bool) -> Iterator[Cohort]:
     for name in grid.datasets:
-        if name in DATASETS and name not in grid.objects.datasets:
+        if name in NAMED and name not in grid.objects.datasets:
             yield from _fitted(grid, name, data_dir, allow_pickle)
         else:
             yield from _from_file(grid, name, allow_pickle)
 
 
+def drawn_world(name: str, seed: int) -> KnownWorld:
+    return WORLDS[name](_DRAWN, seed)
+
+
 def _fitted(grid: Grid, name: str, data_dir: Path | None, allow_pickle: bool) -> Iterator[Cohort]:
     """People are the first rejected rows of the test split. The baseline draws on the training split."""
-    dataset = DATASETS[name]
-    table = dataset.load(data_dir)
-    for family in grid.models:
-        for seed in grid.seeds:
-            train, test = dataset.split(table, seed)
-            model, inputs = fit(family, train, dataset.label, seed), test.drop(columns=dataset.label)
-            problem, verdicts = dataset.problem(model, table), model.predict(inputs)
-            people, scms = inputs[verdicts == 0].head(grid.people), _scms(grid, name, problem, allow_pickle)
-            accuracy = round(float(np.mean(verdicts == test[dataset.label])), 4)
-            observed = Observed(compiled_of(problem), train)
-            yield Cohort(name, family, seed, problem, scms, train, observed, people, accuracy)
+    table = pd.DataFrame() if name in WORLDS else DATASETS[name].load(data_dir)
+    for family, seed in product(grid.models, grid.seeds):
+        world = drawn_world(name, seed) if name in WORLDS else None
+        train, test = (
+            (world.data[:_TRAINING], world.data[_TRAINING:]) if world else DATASETS[name].split(table, seed)
+        )
+        label = train.columns[-1]
+        model, inputs = fit(family, train, label, seed), test.drop(columns=label)
+        problem = world.problem(model, data=train) if world else DATASETS[name].problem(model, table)
+        verdicts = model.predict(inputs)
+        people, scms = inputs[verdicts == 0].head(grid.people), _scms(grid, name, problem, allow_pickle)
+        accuracy = round(float(np.mean(verdicts == test[label])), 4)
+        observed = Observed(compiled_of(problem), train)
+        yield Cohort(name, family, seed, problem, scms, train, observed, people, accuracy, world)
 
 
 def _from_file(grid: Grid, name: str, allow_pickle: bool) -> Iterator[Cohort]:
@@ -121,9 +134,11 @@ def _refitted(problem: Problem, mechanism: str) -> SCM:
     seen = set(typed.columns).difference(own.hidden)
     parents = {child: list(graph.predecessors(child)) for child in graph if graph.in_degree(child)}
     fitted = SCM.fit(typed, {c: ps for c, ps in parents.items() if {c, *ps} <= seen}, mechanism)
-    return SCM(
+    both = SCM(
         {**own.equations, **fitted.equations},
         edges=own.edges,
         hidden=own.hidden,
         noiseless=[name for name in own.noiseless if name not in fitted.equations],
+        noise={name: law for name, law in own.noise.items() if name not in fitted.equations},
     )
+    return with_fits(both, {**fits_of(own), **fits_of(fitted)})

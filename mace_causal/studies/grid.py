@@ -6,6 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
 
+from mace_causal.datasets.worlds import WORLDS
 from mace_causal.files.problems.schema import Norms
 from mace_causal.files.problems.toml import read_toml
 from mace_causal.files.problems.validation import Keys, MustBe, Number, Text, Whole, errors_at
@@ -24,6 +25,7 @@ from mace_causal.studies.paper_problems import DATASETS
 from mace_causal.studies.requirements import NONE, OWN, Requirement, distinct, read_robust
 
 FORMAT = 1
+NAMED = (*DATASETS, *WORLDS)
 
 _Names = Annotated[list[str], MustBe('a list of names, as in ["a", "b"]')]
 
@@ -58,7 +60,7 @@ class Objects:
 @dataclass(frozen=True)
 class Grid:
     datasets: Sequence[str] = ("german",)
-    """Names from `DATASETS`, and problem files."""
+    """Those of `NAMED`, and problem files."""
     models: Sequence[str] = ("logistic",)
     methods: Sequence[str] = ("mint",)
     costs: Sequence[str | Mapping[str, float]] | None = None
@@ -100,8 +102,8 @@ class Grid:
 
     def _check_names(self) -> None:
         for name in self.datasets:
-            if name not in (*DATASETS, *self.objects.datasets) and not (self.folder / name).is_file():
-                hint = suggestion(name, DATASETS)
+            if name not in (*NAMED, *self.objects.datasets) and not (self.folder / name).is_file():
+                hint = suggestion(name, NAMED)
                 raise RecourseError(f"{name!r} is neither a data set nor a problem file. {hint}")
         for model in self.models:
             if model not in MODELS:

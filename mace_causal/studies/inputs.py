@@ -4,10 +4,12 @@ import hashlib
 from pathlib import Path
 
 from mace_causal.assurance.digests import frame_digest, model_digest, problem_digest
+from mace_causal.datasets.worlds import WORLDS
 from mace_causal.files.checkpoint.output import file_digest
 from mace_causal.files.problems import problem_inputs
 from mace_causal.problem import compiled_of, data_of, default_robust
 from mace_causal.studies.code_digests import object_digest
+from mace_causal.studies.cohorts import drawn_world
 from mace_causal.studies.grid import Grid
 from mace_causal.studies.paper_problems import DATASETS
 from mace_causal.studies.requirements import OWN
@@ -40,6 +42,10 @@ def _of_dataset(grid: Grid, name: str, data_dir: Path | None) -> list[tuple[str,
         return parts if data is None else [*parts, ("(data)", frame_digest(data))]
     if paths := _files(grid, name, data_dir):
         return _of_files(paths)
+    if name in WORLDS:
+        # Rounded, since another processor may work out a curve's last digit differently.
+        tables = {seed: drawn_world(name, seed).data.round(4) for seed in grid.seeds}
+        return [(f"(drawn with seed {seed})", frame_digest(table)) for seed, table in tables.items()]
     text = DATASETS[name].load().to_csv(lineterminator="\n")
     return [("(packaged)", hashlib.sha256(text.encode()).hexdigest())]
 
@@ -49,7 +55,7 @@ def _of_files(paths: list[Path]) -> list[tuple[str, str]]:
 
 
 def _files(grid: Grid, name: str, data_dir: Path | None) -> list[Path]:
-    if name in grid.objects.datasets:
+    if name in grid.objects.datasets or name in WORLDS:
         return []
     if name not in DATASETS:
         return problem_inputs(grid.folder / name)

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
-from mace_causal.assurance.scoring import Score, compared, judge_robustly
+from mace_causal.assurance.scoring import Score, compared, judge, judge_robustly
+from mace_causal.datasets.known_world import KnownWorld
 from mace_causal.engines.protocol import Undecided
+from mace_causal.predictors.conditions import accepted
 from mace_causal.results.result import Result
 from mace_causal.runtime.deadline import OutOfTime
 from mace_causal.solving.batch import Solving
+from mace_causal.solving.options import Options
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.rows import read_plan
 
@@ -16,22 +19,34 @@ from mace_causal.spec.rows import read_plan
 class Judge:
     optimum: Solving
     """`mint`, under the SCM that judges and with the setting's confidence or robustness."""
+    truth: KnownWorld | None = None
+    """If that SCM is a world's true one. Each person's own noise then decides, where no row could."""
 
-    def __call__(self, person: dict[Any, Any], plan: Result, optimum: Result) -> dict[str, Any]:
+    def __call__(self, row: int, person: dict[Any, Any], plan: Result, optimum: Result) -> dict[str, Any]:
         """The `score` of a record. May raise `RecourseError`."""
         compiled, options = self.optimum.compiled.widened_for(person), self.optimum.options
         read = read_plan(compiled.world, plan.actions, plan.joint_actions)
         try:
-            score = compared(judge_robustly(compiled, person, read, options), optimum)
+            if self.truth and not options.robust:
+                # Only the limits and the cost are read from this.
+                score = judge(compiled, person, read, Options("mace"))
+            else:
+                score = judge_robustly(compiled, person, read, options)
         except (OutOfTime, Undecided):
             raise RecourseError("It could not be told in time whether the plan holds.") from None
+        valid, improving = bool(score.works), None if compiled.world.outcome is None else _improves(score)
+        if self.truth:
+            after, outcome = self.truth.after(row, plan.actions), self.truth.outcome
+            is_accepted = bool(accepted(compiled.acceptance, [compiled.read(after)[1]])[0])
+            valid = is_accepted and (valid or not options.robust)
+            improving = bool(after[outcome.name]) if outcome else None
         return {
             "allowed": score.allowed,
             "violations": list(score.violations),
-            "valid": bool(score.works),
-            "improving": None if compiled.world.outcome is None else _improves(score),
+            "valid": valid,
+            "improving": improving,
             "cost": score.cost,
-            "gap": score.gap,
+            "gap": compared(score, optimum).gap,
         }
 
 

@@ -65,16 +65,20 @@ class Dataset:
         return Problem(model, data=data, features=self.features, scm=SCM.fit(data, self.graph), cost=cost)
 
     def split(self, table: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """As the authors do: equal classes, in multiples of 250 rows, shuffled, with 70% for training."""
-        from sklearn.model_selection import train_test_split
+        return balanced_split(table, self.label, seed)
 
-        classes = [table[table[self.label] == label] for label in (0, 1)]
-        smaller = min(map(len, classes))
-        size = smaller // _BLOCK * _BLOCK or smaller
-        balanced = pd.concat([rows.sample(size, random_state=seed) for rows in classes])
-        shuffled = balanced.sample(frac=1, random_state=seed)
-        train, test = train_test_split(shuffled, train_size=0.7, random_state=seed)
-        return train, test
+
+def balanced_split(table: pd.DataFrame, label: str, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """As the authors do: equal classes, in multiples of 250 rows, shuffled, with 70% for training."""
+    from sklearn.model_selection import train_test_split
+
+    classes = [table[table[label] == value] for value in (0, 1)]
+    smaller = min(map(len, classes))
+    size = smaller // _BLOCK * _BLOCK or smaller
+    balanced = pd.concat([rows.sample(size, random_state=seed) for rows in classes])
+    shuffled = balanced.sample(frac=1, random_state=seed)
+    train, test = train_test_split(shuffled, train_size=0.7, random_state=seed)
+    return train, test
 
 
 DATASETS = {

@@ -253,3 +253,22 @@ def test_a_method_that_kills_its_process_costs_only_its_own_rows():
     table = run(methods=[fatal, far, "mint"], n_jobs=2)
     assert list(table["status"]) == ["feasible", "error", "feasible", "optimal"]
     assert "died" in table["message"][1]
+
+
+def test_in_a_world_each_persons_own_noise_decides(monkeypatch):
+    monkeypatch.setattr("mace_causal.studies.cohorts._TRAINING", 100)
+    models = []
+
+    def nudge(row, setting):
+        models.append(setting.model)
+        return {"x2": mc.Set(row["x2"] + 1.5)}
+
+    table = run(datasets="3var-noncausal", methods=nudge, people=20).query("method == 'nudge'")
+    world = mc.datasets.world("3var-noncausal", 10_000)
+    new, noise = world.data.loc[table["row"]], world.noise.loc[table["row"]]
+    new = new.assign(x2=new["x2"] + 1.5)
+    y = 1 / (1 + np.exp(-new["x1"] - new["x2"])) >= noise["y"]
+    accepted = models[0].predict(new.assign(x3=new["x1"] + new["x2"] + y + noise["x3"])) == 1
+    assert (list(table["improving"]), list(table["valid"])) == (list(y), list(accepted))
+    assert (set(y), set(accepted)) == ({True, False},) * 2
+    assert list(table["cost"]) == pytest.approx([1.5] * 20)
