@@ -47,7 +47,7 @@ def adult() -> pd.DataFrame:
     return _packaged("adult.csv.gz")
 
 
-def world(name: str = "loan", n: int = 1000, seed: int = 0) -> KnownWorld:
+def world(name: str, n: int = 1000, seed: int = 0) -> KnownWorld:
     """Draw people from a paper's SCM. See docs/papers.md for the worlds, and for what the answer holds.
 
     Karimi et al. (2020) have `linear`, `nonlinear-additive`, `non-additive` and `loan`. König et al. (2023)

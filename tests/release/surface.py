@@ -15,6 +15,7 @@ import mace_causal as mc
 from mace_causal.cli import main
 
 BASES = (ValueError, tuple, Sequence)
+TABLES = ("adult", "german_credit", "salary_and_balance")
 HOOKS = ("__getitem__", "__iter__", "__len__", "__str__", "_repr_html_")
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 STARS = {"VAR_POSITIONAL": "*", "VAR_KEYWORD": "**"}
@@ -75,7 +76,7 @@ def python_surface():
         "Problem.solve_many().to_frame()": results.to_frame(),
         "Result.to_dict()": result.to_dict(),
         "simulate_refit()": mc.simulate_refit(problem, LogisticRegression(), methods=["mint"], **smt),
-        **{f"datasets.{n}()": getattr(mc.datasets, n)() for n in mc.datasets.__all__},
+        **{f"datasets.{n}()": getattr(mc.datasets, n)() for n in TABLES},
     }
     return found | {f"{name}[{key!r}]": {"is": "key"} for name, table in tables.items() for key in table}
 
