@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from mace_causal.report.audit import audit
     from mace_causal.results.result import Result
     from mace_causal.spec.actions import Add, JointAction, Set
+    from mace_causal.spec.confidence import Confidence
     from mace_causal.spec.errors import RecourseError
     from mace_causal.spec.feature import Feature
     from mace_causal.spec.goals import Outcome, Target
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 __all__ = [
     "SCM",
     "Add",
+    "Confidence",
     "Feature",
     "JointAction",
     "Outcome",
@@ -45,6 +47,7 @@ __all__ = [
 _HOMES = {
     "SCM": "spec.scm",
     "Add": "spec.actions",
+    "Confidence": "spec.confidence",
     "Feature": "spec.feature",
     "JointAction": "spec.actions",
     "Outcome": "spec.goals",

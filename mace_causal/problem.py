@@ -14,6 +14,7 @@ from mace_causal.assurance.digests import RowsDigest, frame_digest, problem_dige
 from mace_causal.assurance.evidence import Sources, now
 from mace_causal.assurance.named_cases import named_in, with_digests
 from mace_causal.assurance.scoring import Score, compared, judge_robustly
+from mace_causal.assurance.under_noise import judge_under_noise
 from mace_causal.engines.protocol import Undecided
 from mace_causal.outcomes.stability import Stability, stability
 from mace_causal.predictors.conditions import TextRule
@@ -33,6 +34,7 @@ from mace_causal.solving.ranges import find_ranges
 from mace_causal.solving.rows import solve_rows
 from mace_causal.solving.scenarios import slips_of
 from mace_causal.spec.actions import Action, JointAction
+from mace_causal.spec.confidence import Confidence, as_confidence
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError, listing
 from mace_causal.spec.feature import Feature
@@ -123,11 +125,19 @@ class Problem:
         engine: str = "auto",
         robust: Robust | None = None,
         preferences: Preferences | str | None = None,
+        confidence: Confidence | float | None = None,
     ) -> Result:
         """The cheapest plan for one row: a dict, a Series or a one-row DataFrame."""
-        compiled, options = self._prepare(
-            Options(method, epsilon, time_limit, engine, robust, preferences=preferences)
+        given = Options(
+            method,
+            epsilon,
+            time_limit,
+            engine,
+            robust,
+            preferences=preferences,
+            confidence=as_confidence(confidence),
         )
+        compiled, options = self._prepare(given)
         row, began = self._named(row), now()
         (answer,) = solve_rows(compiled, [row], options)
         if isinstance(answer, RecourseError):
@@ -180,8 +190,11 @@ class Problem:
     ) -> Score:
         """Whether a plan is allowed, whether it works, its cost, and its gap to what `solve` finds."""
         compiled, row, checked = self._for_one(row, options)
+        plan = read_plan(compiled.world, actions, joint_actions)
         try:
-            score = judge_robustly(compiled, row, read_plan(compiled.world, actions, joint_actions), checked)
+            score = (judge_under_noise if checked.confidence else judge_robustly)(
+                compiled, row, plan, checked
+            )
         except OutOfTime:
             raise RecourseError("Could not tell in time whether the plan holds. Raise time_limit.") from None
         except Undecided:
@@ -189,7 +202,11 @@ class Problem:
                 "The plan's worst landing is within rounding error of the model's boundary, so it cannot be "
                 "judged. Move an action by a hair."
             ) from None
-        return compared(score, self.solve(row, **options))
+        optimum = self.solve(row, **options)
+        if optimum.probability and plan == read_plan(compiled.world, optimum.actions, optimum.joint_actions):
+            # Other draws could put the very plan that `solve` has confirmed a hair short of its level.
+            score = replace(score, works=True, probability=optimum.probability, outcome=optimum.outcome)
+        return compared(score, optimum)
 
     def ranges(
         self,
@@ -201,12 +218,14 @@ class Problem:
         """For a plan that works: each action's `(low, high)`, such that every combination is proved to."""
         compiled, row, checked = self._for_one(row, options)
         plan = read_plan(compiled.world, actions, joint_actions)
-        return find_ranges(compiled, compiled.read(row)[1], plan, checked)
+        return find_ranges(compiled, compiled.read(row)[1], plan, replace(checked, with_ranges=True))
 
     def loosening(self, row: Any, **options: Unpack[SolveOptions]) -> Loosening | None:
         """For a row with no recourse, the smallest move of one bound that allows a plan, if any does."""
-        if (status := self.solve(row, **options).status) != "infeasible":
+        if (status := (result := self.solve(row, **options)).status) != "infeasible":
             raise RecourseError(f"Only an infeasible row needs a bound loosened, and this one is {status}.")
+        if result.scenarios:
+            raise RecourseError("No bound can be loosened over drawn scenarios. Try a lower confidence.")
         compiled, row, checked = self._for_one(row, options)
         return find_loosening(compiled, compiled.read(row)[1], checked)
 
@@ -221,7 +240,10 @@ class Problem:
         from mace_causal.assurance.certificates import Proof
 
         _expect("result", result, Result, "a Result")
-        compiled, options = prepared(self, Options(result.method, result.epsilon, time_limit, robust=robust))
+        given = Options(
+            result.method, result.epsilon, time_limit, robust=robust, confidence=result.confidence
+        )
+        compiled, options = prepared(self, given)
         if robust is None:
             compiled = compiled_for(self, result)
         return Proof(compiled, result).certificate(Deadline.after(options.seconds))[1]

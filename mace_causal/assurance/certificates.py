@@ -37,6 +37,11 @@ class Proof:
             raise RecourseError(
                 "This result is an error, so it claims nothing. Mend its row and solve it again."
             )
+        if result.scenarios:
+            raise RecourseError(
+                "This result's bound speaks of drawn scenarios, and has no certificate. Only one from a "
+                "closed form has. Solving the row again with the same seed gives the same draws."
+            )
         robust = result.robust
         if not robust:
             compiled = compiled.without_robustness
@@ -51,7 +56,8 @@ class Proof:
         self.bound: Bound = exact(result.lower_bound) if result.lower_bound < math.inf else math.inf
         slips = slips_of(compiled.world, slips_in(robust) if robust else None)
         state, epsilon = compiled.read(result.factual)[1], exact(result.epsilon)
-        query = pose_row(compiled, state, result.method, epsilon, slips, avoiding(result.avoids))
+        rules = avoiding(result.avoids)
+        query = pose_row(compiled, state, result.method, epsilon, slips, rules, confidence=result.confidence)
         # The adversary only suggests scenarios, each of which can really happen, so any engine's will do.
         self.query = engines.with_adversary(engines.choose(query, "auto"), query)
 
@@ -122,6 +128,9 @@ class Proof:
             for name, size in result.robust.drift.items():
                 claim += f", a drift of {size} in {name}"
             claim += f", {result.robust.models} other model(s) and {result.robust.scms} other SCM(s)"
+        if result.confidence:
+            level, over = result.confidence.level, result.confidence.over
+            claim += f", among those that work with probability {level} over the {over}"
         for rule in avoiding(result.avoids):
             claim += f", given {rule.text}"
         if plausibility := self.compiled.plausibility:

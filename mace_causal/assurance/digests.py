@@ -16,6 +16,7 @@ import pandas as pd
 from mace_causal.predictors.conditions import Condition, Predictor
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.spec.expressions.tree import Expr, nodes
+from mace_causal.spec.noise.laws import StatedLaw
 from mace_causal.spec.rows import as_record
 
 
@@ -30,7 +31,9 @@ def problem_digest(compiled: CompiledProblem) -> str:
     world = compiled.world
     variables = {n: replace(v, label=None, unit=None, originals={}) for n, v in world.variables.items()}
     stated = replace(world, variables=variables, edges=tuple(sorted(world.edges)), inputs=frozenset())
-    return _digest(_spelled((stated, [_decision(forest, compiled) for forest in compiled.plausibility])))
+    forests = [_decision(forest, compiled) for forest in compiled.plausibility]
+    laws = {name: e.law.quantiles for name, e in compiled.noise.items() if isinstance(e.law, StatedLaw)}
+    return _digest(_spelled((stated, forests, laws) if laws else (stated, forests)))
 
 
 def frame_digest(rows: pd.DataFrame) -> str:

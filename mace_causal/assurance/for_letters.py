@@ -33,6 +33,7 @@ def fit_to_send(compiled: CompiledProblem, saved: Sequence[Result], seconds: flo
         robust=slips_in(first.robust) if first.robust else None,
         preferences=first.preferences,
         with_reasons=first.conflict is not None,
+        confidence=first.confidence,
     )
     rejected_by = _same_decision(compiled.for_row(first.factual, first.preferences), first)
     if first.status == "infeasible":
@@ -44,7 +45,7 @@ def fit_to_send(compiled: CompiledProblem, saved: Sequence[Result], seconds: flo
 def _same_decision(compiled: CompiledProblem, result: Result) -> tuple[str, ...]:
     """What turns the row down today. A result from before there was policy does not record that."""
     rejected_by = turned_down_by(compiled, compiled.read(result.factual)[1])
-    asks_more = result.method == "mar" or bool(result.robust and result.robust.asks_anything)
+    asks_more = result.method in ("mar", "icr") or bool(result.robust and result.robust.asks_anything)
     if not rejected_by and result.status != "already_accepted" and (result.rejected_by or not asks_more):
         raise RecourseError("it says that the row is turned down, but this problem accepts it as it is.")
     return rejected_by

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mace_causal.outcomes.improvement import effect_on_outcome
 from mace_causal.predictors.conditions import accepted
-from mace_causal.results.findings import OutcomeEffect
+from mace_causal.results.findings import OutcomeEffect, Probability
+from mace_causal.results.probability import figure
 from mace_causal.results.result import Result
 from mace_causal.runtime.deadline import LOCK, Deadline
 from mace_causal.semantics.counterfactual import Impossible, simulate
@@ -37,10 +38,24 @@ class Score:
     optimum: Result | None = None
     landing: dict[str, Any] | None = None
     """Under `robust`: values at which the plan can land, and at which it is turned down."""
+    probability: Probability | None = None
+    """Under a confidence. The plan then `works` if `at_least` reaches the level."""
+    _uncertain: frozenset[str] = field(default=frozenset(), repr=False)
+    """The columns of the counterfactual that hold only a typical value."""
 
     def __str__(self) -> str:
         lines = ["Allowed." if self.allowed else f"Not allowed: {'; '.join(self.violations)}."]
-        lines.append("It works." if self.works else "It does not work.")
+        if self.probability:
+            enough = (
+                "enough"
+                if self.works
+                else "too little"
+                if self.probability.exact
+                else "not shown to be enough"
+            )
+            lines.append(f"The probability that it works is {figure(self.probability)}, which is {enough}.")
+        else:
+            lines.append("It works." if self.works else "It does not work.")
         if self.landing and self.counterfactual:
             off = {
                 name: value for name, value in self.landing.items() if value != self.counterfactual.get(name)

@@ -9,6 +9,7 @@ from mace_causal.assurance.certificates import Proof, Verdict
 from mace_causal.assurance.landings import check_landings
 from mace_causal.assurance.saved_decision import decision_faults
 from mace_causal.assurance.scoring import judge
+from mace_causal.assurance.under_noise import judge_under_noise, probability_faults
 from mace_causal.results.findings import Status
 from mace_causal.results.result import Result
 from mace_causal.runtime.deadline import Deadline
@@ -50,7 +51,7 @@ def check_result(
     `with_decision` also checks `rejected_by` and `prediction`, which hold only for the result's own model.
     """
     faults, doubts = faults_of(compiled, result), list[str]()
-    if not faults and result.status in ("optimal", "feasible", "already_accepted"):
+    if not faults and not result.confidence and result.status in ("optimal", "feasible", "already_accepted"):
         faults, doubts = check_landings(compiled, result, seconds)
     if with_decision and not faults and result.status != "error":
         faults = decision_faults(compiled, result)
@@ -85,7 +86,7 @@ def _faults(compiled: CompiledProblem, result: Result) -> Iterator[str]:
         raise unknown("status", result.status, get_args(Status))
     compiled, options = (
         compiled.for_row(result.factual, result.preferences),
-        Options(result.method, result.epsilon),
+        Options(result.method, result.epsilon, confidence=result.confidence),
     )
     options.check_against(compiled.world)
     if (result.status == "infeasible") != (result.lower_bound == math.inf):
@@ -106,8 +107,10 @@ def _faults(compiled: CompiledProblem, result: Result) -> Iterator[str]:
     acted = {*plan.actions, *(n for j in plan.joint_actions for n in compiled.world.joint_actions[j].effects)}
     if any(acted.issuperset(features) for features in result.avoids):
         yield "it acts on all the features of a plan that it claims to avoid"
-    score = judge(compiled, result.factual, plan, options)
-    if not score.works:
+    score = (judge_under_noise if result.confidence else judge)(compiled, result.factual, plan, options)
+    if result.confidence:
+        yield from probability_faults(result.probability, score.probability, result.confidence.level)
+    elif not score.works:
         who = "the model or the policy" if compiled.world.policy else "the model"
         yield f"{who} does not accept it" if result.method != "mar" else f"it misses {who} or the goal"
     if result.status != "already_accepted" or plan != Plan():
@@ -115,6 +118,8 @@ def _faults(compiled: CompiledProblem, result: Result) -> Iterator[str]:
     if not math.isclose(score.cost, result.cost, rel_tol=1e-9, abs_tol=1e-12):
         yield f"it costs {show(score.cost, 6)}, not {show(result.cost, 6)}"
     for name, value in (score.counterfactual or {}).items():
+        if name in score._uncertain:
+            continue
         saved = (result.counterfactual or {}).get(name)
         is_close = is_number(saved) and is_number(value) and math.isclose(saved, value)  # type: ignore[arg-type]
         if plain(saved) != plain(value) and not is_close:

@@ -8,6 +8,7 @@ from mace_causal.engines import boxes, milp, smt
 from mace_causal.engines.adversary import ScenarioAdversary
 from mace_causal.engines.protocol import Answer, Engine, SlipSearch, TooHard
 from mace_causal.engines.relaxations import Relaxations
+from mace_causal.engines.scenarios.engine import ScenarioEngine
 from mace_causal.predictors.conditions import Condition
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.query import Query
@@ -34,7 +35,9 @@ _ENGINES = {
     "smt": _Entry(smt.start, smt.slip_search),
 }
 FASTEST_FIRST = tuple(_ENGINES)
-ENGINES = ("auto", *FASTEST_FIRST)
+SCENARIOS = "scenarios"
+"""The one engine for a query over drawn scenarios. It takes no other."""
+ENGINES = ("auto", *FASTEST_FIRST, SCENARIOS)
 
 
 def choose(query: Query, wanted: str) -> str:
@@ -48,6 +51,8 @@ def choose(query: Query, wanted: str) -> str:
 
 def start(name: str, query: Query, deadline: Deadline, proved: Bound = 0) -> Engine:
     """No plan is known to cost less than `proved`."""
+    if name == SCENARIOS:
+        return ScenarioEngine(query, deadline)
     entry = _ENGINES[name]
     if query.adversary is None:
         return entry.start(query, deadline)

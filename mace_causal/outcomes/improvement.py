@@ -1,13 +1,16 @@
 """Whether a plan improves the true outcome, or only games the model."""
 
+from dataclasses import replace
 from typing import Literal
 
 from mace_causal.results.findings import OutcomeEffect
 from mace_causal.semantics.counterfactual import interventions, simulate
 from mace_causal.spec.actions import Add, Plan, Set
+from mace_causal.spec.confidence import Confidence
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.evaluation import holds, leeway
 from mace_causal.spec.expressions.tree import names
+from mace_causal.spec.noise.equations import NoiseModel
 from mace_causal.spec.numbers import is_quantity
 from mace_causal.spec.person import Person
 from mace_causal.spec.rows import show_value
@@ -21,15 +24,9 @@ def effect_on_outcome(person: Person, plan: Plan) -> OutcomeEffect | None:
     if (name := world.outcome) is None:
         return None
     acted = interventions(person, plan)
-    # Holding a cause where it is moves nothing, so it cannot excuse actions on non-causes beside it.
-    moves_a_cause = any(
-        action not in (Set(person.old[feature]), Add(0))
-        for feature in world.causes & acted.keys()
-        for action in acted[feature]
-    )
     before = after = None if name in person.unknown else person.old[name]
     verdict: Literal["improves", "games", "undetermined"] = "games"
-    if moves_a_cause:
+    if moved_causes(person, plan):
         try:
             new = simulate(person, plan)
         except RecourseError:
@@ -43,6 +40,30 @@ def effect_on_outcome(person: Person, plan: Plan) -> OutcomeEffect | None:
     variable = world.variables[name]
     non_causes = tuple(feature for feature in world.variables if feature in acted.keys() - world.causes)
     return OutcomeEffect(name, verdict, show_value(variable, before), show_value(variable, after), non_causes)
+
+
+def moved_causes(person: Person, plan: Plan) -> set[str]:
+    """Holding a cause where it is moves nothing, so it cannot excuse actions on non-causes beside it."""
+    return {
+        name
+        for name, actions in interventions(person, plan).items()
+        if name in person.world.causes and any(a not in (Set(person.old[name]), Add(0)) for a in actions)
+    }
+
+
+def effect_under_noise(
+    person: Person, plan: Plan, noise: NoiseModel, confidence: Confidence, meets_goal: bool
+) -> OutcomeEffect | None:
+    """Where the outcome is left to chance, a plan improves it only if the goal's probability was shown."""
+    effect, world = effect_on_outcome(person, plan), person.world
+    if effect is None or plan == Plan():
+        return None
+    equations = (noise[name] for name in (effect.name, *world.causes) if name in world.equations)
+    is_fresh = confidence.over == "subpopulation"
+    is_certain = effect.after is not None and not any(e.leaves_doubt or is_fresh for e in equations)
+    if is_certain or not (moved_causes(person, plan) or (is_fresh and world.causes & plan.actions.keys())):
+        return effect
+    return replace(effect, verdict="improves" if meets_goal else "undetermined", after=None)
 
 
 def _is_better(world: World, old: State, new: State) -> bool:

@@ -9,13 +9,14 @@ import numpy as np
 
 from mace_causal.predictors.domain import Domain
 from mace_causal.predictors.forms import Decision, Form, Point, as_point
-from mace_causal.predictors.native_predict import NativeModel
+from mace_causal.predictors.native_predict import NativeModel, PointTable
 from mace_causal.predictors.other_widths import way_out
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.expressions.evaluation import holds, leeway
+from mace_causal.spec.expressions.evaluation import MissingValue, holds, leeway
 from mace_causal.spec.expressions.tree import Predicate, names
 from mace_causal.spec.goals import Measure, Target
-from mace_causal.spec.numbers import Bools
+from mace_causal.spec.noise.evaluation import DrawnState, as_floats, evaluate_over_draws, is_drawn
+from mace_causal.spec.numbers import Bools, exact
 from mace_causal.spec.variable import State, as_returned
 
 
@@ -51,6 +52,14 @@ class Condition(ABC):
     @abstractmethod
     def judge(self, states: Sequence[State]) -> list[bool]:
         """Whether each state meets it, in the word of what the user gave us. That word is final."""
+
+    def judge_draws(self, state: DrawnState, count: int) -> Bools:
+        """The same for drawn scenarios, in each of which some values are floats of their own."""
+        each = (
+            {name: exact(value[at]) if is_drawn(value) else value for name, value in state.items()}
+            for at in range(count)
+        )
+        return np.array(self.judge(list(each)), dtype=bool)
 
     def predictions(self, states: Sequence[State]) -> list[float]:
         """The native judge's own figure for each state."""
@@ -115,6 +124,12 @@ class TextRule(Condition):
 
     def judge(self, states: Sequence[State]) -> list[bool]:
         return [holds(self.predicate, state) for state in states]
+
+    def judge_draws(self, state: DrawnState, count: int) -> Bools:
+        try:
+            return np.broadcast_to(as_floats(evaluate_over_draws(self.predicate.tree, state)) == 1, count)
+        except MissingValue as gap:
+            raise gap.in_predicate(self.predicate) from None
 
 
 @dataclass(eq=False)
@@ -186,6 +201,10 @@ class Predictor(Condition):
                 if self.decision.verdict(point) is None:
                     verdicts[index] = bool(self.accepts([point])[0])
         return verdicts
+
+    def judge_draws(self, state: DrawnState, count: int) -> Bools:
+        points = PointTable(state, count)
+        return self.accepts(points) if self.domain.excluded else self._meets_target(points)
 
     def predictions(self, states: Sequence[State]) -> list[float]:
         assert self.measure is not None

@@ -2,7 +2,7 @@
 
 import pickle
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,20 @@ from mace_causal.predictors.forms import Point
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.goals import Measure
 from mace_causal.spec.numbers import Floats
+
+
+class PointTable(Sequence[Point]):
+    """Many points, held by column. A value that is no array is that of every point."""
+
+    def __init__(self, state: Mapping[str, Any], count: int) -> None:
+        self.columns = {name: np.broadcast_to(np.asarray(v, dtype=float), count) for name, v in state.items()}
+        self._count = count
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, at: Any) -> Any:
+        return {name: float(column[at]) for name, column in self.columns.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +45,9 @@ class Decoder:
     def column(self, points: Sequence[Point]) -> Any:
         if self.feature is None:
             return np.zeros(len(points))
-        values: Any = np.array([point[self.feature] for point in points], dtype=np.float64)
+        name = self.feature
+        cells = points.columns[name] if isinstance(points, PointTable) else [point[name] for point in points]
+        values: Any = np.array(cells, dtype=np.float64)
         missing = np.isnan(values)
         if self.labels is not None:
             values = self.labels[np.where(missing, -1, values).astype(np.intp)]

@@ -8,6 +8,7 @@ from mace_causal.results.background import PendingBackground
 from mace_causal.results.conflict import Conflict, Reason
 from mace_causal.results.evidence import Evidence
 from mace_causal.spec.actions import Action
+from mace_causal.spec.confidence import Confidence
 from mace_causal.spec.goals import Measure
 
 Status: TypeAlias = Literal["optimal", "feasible", "infeasible", "unknown", "already_accepted", "error"]
@@ -27,6 +28,19 @@ class OutcomeEffect:
     after: Any
     non_causes: tuple[str, ...]
     """The features acted on that are no cause of the outcome."""
+
+
+@dataclass(frozen=True)
+class Probability:
+    """That a plan works: that it is accepted, meets the outcome's goal, or both, as its method asks."""
+
+    estimate: float
+    at_least: float
+    """The same if it is exact, and otherwise a lower limit that is too high at most 5% of the time."""
+    exact: bool
+    """Whether it comes from a formula, and not from draws."""
+    accepted: float | None = None
+    """Under `icr`, which does not ask for it: about how likely acceptance is, if the SCM can tell."""
 
 
 @dataclass(frozen=True)
@@ -140,6 +154,11 @@ class Findings:
     """For status `error`, what is wrong with the row. `solve --loosen` puts its finding here too."""
 
     robust: Robustness | None = None
+    confidence: Confidence | None = None
+    probability: Probability | None = None
+    """Under a confidence, for a plan or for a row that needs none."""
+    scenarios: tuple[int, int] | None = None
+    """(k, n), if the search drew n scenarios. The bound then speaks of plans that work in k of them."""
     avoids: tuple[tuple[str, ...], ...] = ()
     """For an alternative: the earlier plans' features. Its bound is among plans that avoid these."""
     rejected_by: tuple[str, ...] = ()
@@ -166,7 +185,7 @@ class Findings:
 
     @property
     def ranges(self) -> Ranges | None:
-        """How far each action may stray with the plan still proved to work. None if there is no plan."""
+        """How far each action may stray with the plan still proved to work. Only a certain plan has any."""
         return self._ranges.get() if self._ranges else None
 
 

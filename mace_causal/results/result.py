@@ -18,6 +18,7 @@ from mace_causal.results.findings import (
     PendingPrediction,
     PendingRanges,
     Prediction,
+    Probability,
     Ranges,
     Robustness,
     shown_ranges,
@@ -25,6 +26,7 @@ from mace_causal.results.findings import (
 from mace_causal.results.html import result_html
 from mace_causal.results.text import describe, plan_in_words
 from mace_causal.spec.actions import Add, Set
+from mace_causal.spec.confidence import Confidence
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.rows import plain
 
@@ -84,6 +86,9 @@ class Result(Findings):
             "epsilon": self.epsilon,
             "outcome": self.outcome and {**asdict(self.outcome), "non_causes": list(self.outcome.non_causes)},
             "robust": self.robust and _saved_robustness(self.robust),
+            **({"confidence": asdict(self.confidence)} if self.confidence else {}),
+            **({"probability": asdict(self.probability)} if self.probability else {}),
+            **({"scenarios": list(self.scenarios)} if self.scenarios else {}),
             "avoids": [list(features) for features in self.avoids],
             "conflict": None if self.conflict is None else list(self.conflict),
             "conflict_is_minimal": None if self.conflict is None else self.conflict.is_minimal,
@@ -129,6 +134,9 @@ class Result(Findings):
                 outcome=effect and OutcomeEffect(**{**effect, "non_causes": tuple(effect["non_causes"])}),
                 warnings=tuple(saved["warnings"]),
                 robust=saved["robust"] and _robustness_from(saved["robust"]),
+                confidence=Confidence(**saved["confidence"]) if saved.get("confidence") else None,
+                probability=Probability(**saved["probability"]) if saved.get("probability") else None,
+                scenarios=tuple(saved["scenarios"]) if saved.get("scenarios") else None,
                 avoids=tuple(map(tuple, saved["avoids"])),
                 rejected_by=tuple(saved.get("rejected_by", ())),
                 preferences={name: dict(fields) for name, fields in saved.get("preferences", {}).items()},
@@ -214,6 +222,14 @@ def flat_row(result: Result) -> dict[str, Any]:
         record["preferences"] = result.preferences
     if result.robust:
         record["price_of_robustness"] = result.robust.price
+    if result.confidence:
+        chance = result.probability
+        record |= {
+            "probability": chance and chance.estimate,
+            "probability_at_least": chance and chance.at_least,
+        }
+        if result.method == "icr":
+            record["probability_accepted"] = chance and chance.accepted
     if result.outcome:
         record["outcome"] = result.outcome.verdict
     return record | {f"new.{name}": (result.counterfactual or {}).get(name) for name in result.factual}

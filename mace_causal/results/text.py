@@ -6,6 +6,7 @@ from decimal import ROUND_FLOOR, Context, Decimal
 
 from mace_causal.results.conflict import conflict_in_lines
 from mace_causal.results.findings import THE_MODEL, Findings, Robustness, shown_ranges
+from mace_causal.results.probability import guarantee_under_noise, probability_in_words
 from mace_causal.results.steps import steps
 from mace_causal.spec.actions import Set
 from mace_causal.spec.numbers import show
@@ -22,18 +23,20 @@ def describe(result: Findings) -> str:
         return f"Error: {result.message}"
     warnings = [f"Warning: {warning}" for warning in result.warnings]
     if result.status == "already_accepted":
-        return "\n".join(
-            ["Already accepted: there is nothing to do.", *prediction_in_words(result), *warnings]
-        )
+        chances = probability_in_words(result) if result.method in ("mar", "icr") else []
+        findings = [*prediction_in_words(result), *chances]
+        return "\n".join(["Already accepted: there is nothing to do.", *findings, *warnings])
     if result.cost is None:
         notes = [*filter(None, [result.message]), *warnings]
         cases = [robustness_in_words(result)] if _is_robust(result) else []
         findings = [*_turned_down(result), *prediction_in_words(result), *_preferences(result)]
         return "\n".join([guarantee(result), *cases, *conflict_in_words(result), *findings, *notes])
-    lines = [*_turned_down(result), "Do:", *(f"  {step}" for step in steps(result))]
+    lines = [*_turned_down(result), "Do:", *(f"  {step}" for step in steps(result) or ["nothing"])]
     if follows := consequences(result):
-        lines += ["What follows:", *(f"  {change}" for change in follows)]
-    lines += [*prediction_in_words(result), f"Cost: {show(result.cost, 6)}", guarantee(result)]
+        title = "What typically follows:" if result.confidence else "What follows:"
+        lines += [title, *(f"  {change}" for change in follows)]
+    lines += [*prediction_in_words(result), *probability_in_words(result)]
+    lines += [f"Cost: {show(result.cost, 6)}", guarantee(result)]
     lines += _preferences(result)
     if _is_robust(result):
         lines.append(robustness_in_words(result))
@@ -64,12 +67,13 @@ def consequences(result: Findings) -> list[str]:
 
 
 def guarantee(result: Findings) -> str:
+    if result.confidence:
+        return guarantee_under_noise(result, _rounded_down(result.lower_bound))
     if math.isinf(result.lower_bound):
         aim = {"mar": " and meets the outcome's goal", "ear": " by acting on causes of the outcome"}
         how = aim.get(result.method, "") + (" in every case listed" if _is_robust(result) else "")
         return f"Infeasible: it is proved that no allowed plan gets this person accepted{how}."
-    # Rounded down, so that the sentence stays true.
-    bound = show(float(Context(6, ROUND_FLOOR).create_decimal(Decimal(repr(result.lower_bound)))))
+    bound = _rounded_down(result.lower_bound)
     blind = ", ignoring causes" if result.method == "mace" else ""
     blind += " without repeating an earlier plan" if result.avoids else ""
     plan = "such plan" if result.avoids or _is_robust(result) or result.method in ("mar", "ear") else "plan"
@@ -79,6 +83,11 @@ def guarantee(result: Findings) -> str:
     if result.status == "feasible":
         return f"Feasible{blind}: the model accepts this. A cheaper plan may exist, but none below {bound}."
     return f"Unknown: no plan was found, and none is ruled out. None costs less than {bound}."
+
+
+def _rounded_down(bound: float) -> str:
+    """So that a sentence with it stays true."""
+    return show(float(Context(6, ROUND_FLOOR).create_decimal(Decimal(repr(bound)))))
 
 
 def conflict_in_words(result: Findings) -> list[str]:
@@ -102,11 +111,12 @@ def prediction_in_words(result: Findings) -> list[str]:
     if (prediction := result.prediction) is None:
         return []
     before, after = prediction.before, prediction.after
-    what = "predicted value" if prediction.measure == "value" else prediction.measure
+    what: str = "predicted value" if prediction.measure == "value" else prediction.measure
     if after is None or after == before:
         return [f"The model's {what} {'stays' if result.cost else 'is'} {show(before, 4)}."]
     # Just short of a cut-off and just past it must not read alike.
     digits = next(digits for digits in range(4, 18) if show(before, digits) != show(after, digits))
+    what += " typically" if result.confidence else ""
     return [f"The model's {what} goes from {show(before, digits)} to {show(after, digits)}."]
 
 
@@ -142,6 +152,8 @@ def outcome_in_words(result: Findings) -> str:
     effect = result.outcome
     assert effect is not None
     text = _VERDICTS[effect.verdict].format(name=effect.name)
+    if result.confidence and effect.verdict == "improves" and effect.after is None:
+        text += " with that probability"
     if effect.before is not None and effect.after is not None:
         before, after = show(effect.before, 6), show(effect.after, 6)
         text += f" (it stays {before})" if effect.before == effect.after else f" ({before} to {after})"

@@ -67,7 +67,7 @@ def simulate(person: Person, plan: Plan, slips: Mapping[str, Slip] | None = None
                 if cause := next((lost[parent] for parent in parents if parent in lost), None):
                     raise cause
                 if not changed.isdisjoint(parents):
-                    value = _predict(person, name, value, new, frozenset(changed.intersection(parents)))
+                    value = predicted(person, name, value, new, frozenset(changed.intersection(parents)))
             except Undetermined as problem:
                 if name in world.needed:
                     raise needed_but(name, problem) from None
@@ -129,21 +129,21 @@ def _is_beyond_floats(value: Fraction) -> bool:
     return abs(value.numerator) > _LARGEST * value.denominator
 
 
-def _predict(person: Person, name: str, old: Fraction, new: State, moved: frozenset[str]) -> Fraction:
+def predicted(person: Person, name: str, old: Fraction, new: State, moved: frozenset[str]) -> Fraction:
     """For a variable that nobody sets: its equation at the new parents, with this person's noise."""
-    variable, (function, residual) = person.world.variables[name], _abduct(person, name, moved)
+    variable, (function, residual) = person.world.variables[name], abducted(person, name, moved)
     try:
-        predicted: Fraction = evaluate(function, new) + residual
+        value: Fraction = evaluate(function, new) + residual
     except Undefined as problem:
         raise Impossible(f"After these actions the equation of {name!r} has no value: {problem}.") from None
-    if variable.kind == "categorical" and predicted != old:
-        return predicted - residual  # The equation yields another category than it did, which is then taken.
-    predicted = variable.nearest(predicted)
-    return enclosed(predicted) if is_long(predicted) and is_curved(function) else predicted
+    if variable.kind == "categorical" and value != old:
+        return value - residual  # The equation yields another category than it did, which is then taken.
+    value = variable.nearest(value)
+    return enclosed(value) if is_long(value) and is_curved(function) else value
 
 
 @lru_cache(maxsize=1024)
-def _abduct(person: Person, name: str, moved: frozenset[str]) -> tuple[Expr, Fraction]:
+def abducted(person: Person, name: str, moved: frozenset[str]) -> tuple[Expr, Fraction]:
     """A function of the parents, and the residual that it leaves in this row."""
     variable, equation, old = person.world.variables[name], person.equation(name, moved), person.old[name]
     assert old is not None

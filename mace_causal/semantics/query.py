@@ -13,12 +13,15 @@ from mace_causal.runtime.deadline import NEVER, Deadline
 from mace_causal.semantics.abduction import abduct
 from mace_causal.semantics.action_space import Lever, lever_of, limits_of
 from mace_causal.semantics.cost import Objective
+from mace_causal.semantics.drawn_replay import replay_over_draws
 from mace_causal.semantics.replay import Replayed, replay
-from mace_causal.semantics.request import Request, Scenario
+from mace_causal.semantics.request import ON_CAUSES_ONLY, Request, Scenario
 from mace_causal.semantics.statement import (
     Assignment,
     Constraint,
     Statement,
+    by_parents,
+    by_parents_in_draws,
     natural_value,
     not_taken,
     off_the_codes,
@@ -26,7 +29,7 @@ from mace_causal.semantics.statement import (
     on_new_values,
 )
 from mace_causal.spec.actions import Plan
-from mace_causal.spec.expressions.tree import Expr, is_curved, names, operations
+from mace_causal.spec.expressions.tree import Expr, is_curved, names, number, operations
 from mace_causal.spec.numbers import is_quantity
 from mace_causal.spec.person import Person, Undetermined, needed_but
 from mace_causal.spec.variable import State
@@ -96,11 +99,15 @@ class Query:
     def replayed(self, plan: Plan, deadline: Deadline, *, safely: bool = False) -> Replayed | None:
         """The replay of a plan that works in every scenario, and under every slip."""
         if self.adversary is None:
-            return replay(self.request, plan, safely=safely)
+            return self.replayed_as_listed(plan, safely=safely)
         # Most plans that fail do so in a scenario that has just broken another, which is quick to see.
         first, *others = self.adversary.active
         found = replay(self.request.under(first, *others[-_RECENT:]), plan, safely=safely)
         return found if found and self.adversary.works(plan, deadline) else None
+
+    def replayed_as_listed(self, plan: Plan, *, safely: bool = False) -> Replayed | None:
+        """The same, with no search for a slip that breaks it."""
+        return (replay_over_draws if self.request.draws else replay)(self.request, plan, safely=safely)
 
     def negligible(self, plan: Plan, cost: Fraction) -> Fraction:
         """How much of a plan's cost is not worth saving, whatever epsilon allows: 1%.
@@ -222,6 +229,7 @@ def _follow(
     person, world, goal = scenario.person, scenario.person.world, request.goal
     joint_actions, watched = _open_joint_actions(request.method, person), _watched(request)
     pushed = {*driven, *scenario.drifting, *(name for j in joint_actions.values() for name in j.effects)}
+    noise = request.draws.uncertainty if request.draws else None
     levers: dict[str, Lever] = {}
     assignments: dict[str, Assignment] = {}
     lost: dict[str, Undetermined] = {}
@@ -235,27 +243,52 @@ def _follow(
             moving = {parent for parent in parents if parent in assignments}
             if moving:
                 deadline.check()
-            mechanism = abduct(person, name, moving) if moving else None
+            moved_by = {c for p in moving for c in assignments[p].moved_by} | (moving & levers.keys())
+            value = _by_parents(request, person, name, moving, moved_by) if moving else number(old)
         except Undetermined as problem:
             if name in world.needed or (goal and name in names(goal.tree, "new")):
                 raise needed_but(name, problem) from None
             lost[name] = problem
             continue
-        limits = (-math.inf, math.inf) if name in person.unknown else limits_of(variable, old)
+        is_unseen = name in person.unknown or bool(noise and name in noise.latent)
+        limits = (-math.inf, math.inf) if is_unseen else limits_of(variable, old)
         is_driven = bool(moving) or name in pushed
         if variable.role == "actionable" and _is_open(request.method, person, name):
+            # Over a subpopulation, even a hold gives the descendants fresh noise.
+            is_watched = name in watched or bool(noise and noise.is_fresh and world.graph.out_degree(name))
             prices = objective.prices(name)
-            if lever := lever_of(variable, old, limits, prices, driven=is_driven, watched=name in watched):
+            if lever := lever_of(variable, old, limits, prices, driven=is_driven, watched=is_watched):
                 levers[name] = lever
         if is_driven or name in levers:
-            natural = natural_value(variable, old, mechanism, joint_actions)
-            assignments[name] = Assignment(natural, *limits, follows_parents=bool(moving))
+            moved_by.update(key for key, joint in joint_actions.items() if name in joint.effects)
+            natural = natural_value(variable, value, joint_actions)
+            assignments[name] = Assignment(natural, *limits, bool(moving), frozenset(moved_by))
     return levers, assignments
 
 
+def _by_parents(request: Request, person: Person, name: str, moving: set[str], moved_by: set[str]) -> Expr:
+    variable, old = person.world.variables[name], person.old[name]
+    assert old is not None
+    if request.draws and (noise := request.draws.uncertainty).draws_response_of(name):
+        noise.check_response(name, moving)
+        return by_parents_in_draws(variable, noise.noisy[name].tree, moved_by if noise.is_fresh else ())
+    return by_parents(variable, old, abduct(person, name, moving))
+
+
+def open_to_action(world: World, row: State, method: str) -> set[str]:
+    """The variables that some action may fall on."""
+    touched = {name for joint in world.joint_actions.values() for name in joint.effects}
+    return {
+        name
+        for name, variable in world.variables.items()
+        if (variable.role == "actionable" or name in touched) and is_quantity(row[name])
+        if method not in ON_CAUSES_ONLY or name in world.causes
+    }
+
+
 def _is_open(method: str, person: Person, name: str) -> bool:
-    """A missing value or a code cannot be acted on, and `ear` acts only on the outcome's causes."""
-    return is_quantity(person.old[name]) and (method != "ear" or name in person.world.causes)
+    """A missing value or a code cannot be acted on, and some methods act only on the outcome's causes."""
+    return is_quantity(person.old[name]) and (method not in ON_CAUSES_ONLY or name in person.world.causes)
 
 
 def _open_joint_actions(method: str, person: Person) -> dict[str, Joint]:

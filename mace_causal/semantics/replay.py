@@ -10,7 +10,7 @@ from fractions import Fraction
 
 from mace_causal.predictors.conditions import Condition
 from mace_causal.semantics.counterfactual import Impossible, interventions, simulate
-from mace_causal.semantics.request import Request, Scenario
+from mace_causal.semantics.request import ON_CAUSES_ONLY, Request, Scenario
 from mace_causal.spec.actions import Action, Add, Plan, Set
 from mace_causal.spec.expressions.evaluation import holds
 from mace_causal.spec.numbers import exact, show
@@ -76,7 +76,7 @@ def _landing(request: Request, scenario: Scenario, plan: Plan, safely: bool) -> 
         return None
     if scenario.is_intended and not _is_allowed(request, scenario.person, plan, new, safely):
         return None
-    return new if all(_is_met(condition, new, safely) for condition in scenario.acceptance) else None
+    return new if all(is_met(condition, new, safely) for condition in scenario.acceptance) else None
 
 
 def _is_allowed(request: Request, person: Person, plan: Plan, new: State, safely: bool) -> bool:
@@ -91,7 +91,7 @@ def meets_goal(request: Request, new: State) -> bool:
     return request.goal is None or holds(request.goal, new)
 
 
-def _is_met(condition: Condition, new: State, safely: bool) -> bool:
+def is_met(condition: Condition, new: State, safely: bool) -> bool:
     verdict = condition.verdict(new)
     if verdict is not None:
         return verdict
@@ -120,8 +120,23 @@ def cost_of(request: Request, plan: Plan) -> Fraction:
 def violations_of(request: Request, person: Person, plan: Plan, new: State) -> Iterator[str]:
     """Each restriction that the plan breaks, in words."""
     world, old = person.world, person.old
-    taken = [*plan.actions, *plan.joint_actions]
     acted = [*interventions(person, plan), *plan.joint_actions]
+    yield from against_actions(request, person, plan)
+    for name, variable in world.variables.items():
+        before, after = old[name], new[name]
+        if before is not after and before is not None and after is not None:
+            yield from against_value(variable, before, after)
+    for name in (*plan.actions, *plan.joint_actions):
+        if name in world.when and not holds(world.when[name], new, old, acted):
+            yield f"acting on {name} needs {world.when[name].text}"
+    for rule in request.rules:
+        if not holds(rule, new, old, acted):
+            yield f"it breaks the rule {rule.text}"
+
+
+def against_actions(request: Request, person: Person, plan: Plan) -> Iterator[str]:
+    """Those that it breaks whatever it leads to."""
+    world, old, taken = person.world, person.old, [*plan.actions, *plan.joint_actions]
     if world.max_actions is not None and len(taken) > world.max_actions:
         yield f"it takes {len(taken)} actions, and max_actions is {world.max_actions}"
     for name, action in plan.actions.items():
@@ -130,18 +145,10 @@ def violations_of(request: Request, person: Person, plan: Plan, new: State) -> I
         for name in world.joint_actions[joint].effects:
             if world.variables[name].role == "immutable":
                 yield f"{joint} touches {name}, which is immutable"
-    for name, variable in world.variables.items():
-        before, after = old[name], new[name]
-        if before is not after and before is not None and after is not None:
-            yield from _against_value(variable, before, after)
-        if request.method == "ear" and name in acted and name not in world.causes:
-            yield f"{name} is no cause of {world.outcome}"
-    for name in taken:
-        if name in world.when and not holds(world.when[name], new, old, acted):
-            yield f"acting on {name} needs {world.when[name].text}"
-    for rule in request.rules:
-        if not holds(rule, new, old, acted):
-            yield f"it breaks the rule {rule.text}"
+    if request.method in ON_CAUSES_ONLY:
+        for name in interventions(person, plan):
+            if name not in world.causes:
+                yield f"{name} is no cause of {world.outcome}"
 
 
 def _change(action: Action, old: Fraction) -> Fraction:
@@ -182,7 +189,7 @@ def _against_action(variable: Variable, action: Action, old: Fraction) -> Iterat
         yield f"{name} may not make this transition from {variable.categories[int(old)]}"
 
 
-def _against_value(variable: Variable, old: Fraction, new: Fraction) -> Iterator[str]:
+def against_value(variable: Variable, old: Fraction, new: Fraction) -> Iterator[str]:
     if _is_against(variable, new - old):
         yield f"{variable.name} may only {variable.direction}"
     if variable.bounds and not min(variable.bounds[0], old) <= new <= max(variable.bounds[1], old):

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 from mace_causal.predictors.conditions import Condition
+from mace_causal.semantics.noise.draws import Draws
+from mace_causal.semantics.noise.uncertainty import downstream
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.parser import quote_name
@@ -14,7 +16,9 @@ from mace_causal.spec.person import Person
 from mace_causal.spec.variable import State, Variable
 from mace_causal.spec.world import World
 
-METHODS = ("mint", "mace", "mar", "ear")
+METHODS = ("mint", "mace", "mar", "ear", "icr")
+ON_CAUSES_ONLY = ("ear", "icr")
+WITH_A_GOAL = ("mar", "icr")
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,10 @@ class Request:
     method: str
     cost: Cost
     rules: tuple[Predicate, ...]
+    draws: Draws | None = None
+    """Under noise, the scenarios play out once in each of these."""
+    required: int = 0
+    """In how many of the draws the plan must work."""
 
     @classmethod
     def of(
@@ -88,8 +96,18 @@ class Request:
         extra_rules: tuple[Predicate, ...] = (),
     ) -> "Request":
         person = person_under(method, world, row)
-        rules = (*(rule for rule in world.rules if not _is_moot(rule, person.old)), *extra_rules)
-        return cls((Scenario(person, acceptance),), method, world.cost, rules)
+        return cls.for_person(person, acceptance, method, extra_rules)
+
+    @classmethod
+    def for_person(
+        cls,
+        person: Person,
+        acceptance: tuple[Condition, ...],
+        method: str,
+        extra_rules: tuple[Predicate, ...],
+    ) -> "Request":
+        rules = (*(rule for rule in person.world.rules if not _is_moot(rule, person.old)), *extra_rules)
+        return cls((Scenario(person, acceptance),), method, person.world.cost, rules)
 
     def under(self, *scenarios: Scenario) -> "Request":
         return replace(self, scenarios=scenarios)
@@ -100,20 +118,28 @@ class Request:
 
     @property
     def goal(self) -> Predicate | None:
-        """Under `mar`, what the outcome must meet."""
-        return self.person.world.goal if self.method == "mar" else None
+        """What the outcome must meet, if the method asks that."""
+        return self.person.world.goal if self.method in WITH_A_GOAL else None
 
 
 def person_under(method: str, world: World, row: State) -> Person:
     """The row as a method sees it: `mace` ignores causes, and `mar` must know where the outcome stands."""
     person = Person(world.without_causes if method == "mace" else world, row)
-    if method == "mar" and world.outcome in person.unknown:
+    if method == "mar" and world.goal and world.outcome in person.unknown:
         raise RecourseError(
             f"Method 'mar' needs the present value of the outcome {world.outcome!r}. The row does not hold "
             "it, its equation is not noiseless over observed parents, and no noiseless observed child "
-            "determines it. Supply one of these, or use method 'ear', which needs only the graph."
+            f"determines it. Supply one of these, or {_other_ways(person)}"
         )
     return person
+
+
+def _other_ways(person: Person) -> str:
+    """`ear` is no way out if the model reads what follows from the outcome, as it must follow that too."""
+    world, by_chance = person.world, "give a confidence, such as 0.9, to meet the goal with that probability."
+    if world.outcome and world.needed & downstream(world, [world.outcome]):
+        return by_chance
+    return f"use method 'ear', which needs only the graph, or {by_chance}"
 
 
 def avoiding(sets: Iterable[Sequence[str]]) -> tuple[Predicate, ...]:

@@ -29,6 +29,8 @@ class Assignment:
     low: Bound
     high: Bound
     follows_parents: bool
+    moved_by: frozenset[str] = frozenset()
+    """The levers and joint actions without which its natural value is its old one."""
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,8 @@ class Statement:
     constraints: tuple[Constraint, ...]
 
 
-def natural_value(
-    variable: Variable, old: Fraction, mechanism: Mechanism | None, joint_actions: Mapping[str, Joint]
-) -> Expr:
-    """What the parents make of the variable, and then the joint actions."""
-    value = _by_parents(variable, old, mechanism) if mechanism else number(old)
+def natural_value(variable: Variable, value: Expr, joint_actions: Mapping[str, Joint]) -> Expr:
+    """What the joint actions make of the value that the parents give the variable."""
     for name, joint in joint_actions.items():
         effect = joint.effects.get(variable.name)
         if isinstance(effect, Set):
@@ -62,12 +61,24 @@ def natural_value(
     return value
 
 
-def _by_parents(variable: Variable, old: Fraction, mechanism: Mechanism) -> Expr:
+def by_parents(variable: Variable, old: Fraction, mechanism: Mechanism) -> Expr:
     """old + f(new parents) - f(old parents). A category stays until its equation yields another."""
     after, before = mechanism.tree, mechanism.before
     if variable.kind == "categorical":
         return Expr("if", (Expr("is_0", (difference(after, number(before)),)), number(old), after))
     return _nearest(variable, weighted_sum([(1, after), (1, number(variable.as_number(old) - before))]))
+
+
+def by_parents_in_draws(variable: Variable, equation: Expr, refreshed_by: Collection[str]) -> Expr:
+    """f(new parents, noise), with the noise and any fitted function as each scenario draws them.
+
+    Over a subpopulation the noise is fresh, and so it counts only downstream of an action that is taken.
+    """
+    value = _nearest(variable, equation)
+    if not refreshed_by:
+        return value
+    is_downstream = Expr("or", tuple(map(_takes, sorted(refreshed_by))))
+    return Expr("if", (is_downstream, value, Expr("old", value=variable.name)))
 
 
 def _nearest(variable: Variable, value: Expr) -> Expr:

@@ -1,7 +1,7 @@
 """A problem once it is compiled: all the work that depends on no row."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -17,6 +17,7 @@ from mace_causal.solving.preferences import Declared, Preferences, under_rival
 from mace_causal.solving.unseen_categories import UnseenCategories
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.tree import Predicate
+from mace_causal.spec.noise.equations import NoiseModel
 from mace_causal.spec.rows import as_record, plain, read_state, show_state
 from mace_causal.spec.variable import State
 from mace_causal.spec.world import World
@@ -41,6 +42,8 @@ class CompiledProblem:
     """How to take a row with a category that is new, if any feature may have one."""
     plausibility: tuple[Condition, ...] = ()
     """What a plan's intended end must meet, though its other landings need not."""
+    noise: NoiseModel = field(default_factory=dict)
+    """For a query with a confidence: the equations with their noise."""
 
     @cached_property
     def acceptance(self) -> tuple[Condition, ...]:
@@ -82,6 +85,10 @@ class CompiledProblem:
                 )
 
     @cached_property
+    def guesses_categories(self) -> bool:
+        return any(equation.is_a_guess for equation in self.noise.values())
+
+    @cached_property
     def doubts_about_ear(self) -> tuple[str, ...]:
         return ear_warnings(self.world)
 
@@ -111,6 +118,7 @@ class CompiledProblem:
             self.declared,
             warnings=warnings,
             plausibility=wider.plausibility,
+            noise=self.noise,
         )
 
     def read(self, row: Any) -> tuple[Mapping[Any, Any], State]:

@@ -14,6 +14,7 @@ from mace_causal.predictors.statements import keeping_statements
 from mace_causal.predictors.to_expression import class_expression
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.data_warnings import undeclared_dummies, unknown_to_model
+from mace_causal.solving.noise.model import noise_model
 from mace_causal.solving.plausibility import columns_read, forest_columns, read_plausibility
 from mace_causal.solving.preferences import Declared
 from mace_causal.solving.unseen_categories import UnseenCategories
@@ -258,6 +259,7 @@ def compile_problem(
         warnings=warnings,
         unseen=unseen,
         plausibility=plausibility,
+        noise=noise_model(world, scm, data),
     )
 
 

@@ -1,13 +1,15 @@
 """Warnings about a row whose answer is true, but may not be the one that the user meant to ask for."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from fractions import Fraction
 
 from mace_causal.results.findings import Robustness
+from mace_causal.semantics.noise.uncertainty import downstream, upstream
 from mace_causal.spec.errors import RecourseError, listing
 from mace_causal.spec.expressions.evaluation import holds
 from mace_causal.spec.expressions.tree import Predicate, operations
+from mace_causal.spec.noise.equations import NoiseModel
 from mace_causal.spec.numbers import absence, is_quantity
 from mace_causal.spec.variable import State
 from mace_causal.spec.world import World
@@ -47,6 +49,20 @@ def about_missing_levers(world: World, row: State) -> Iterator[str]:
             continue
         advice = " Filling it in may allow a plan." if value is None else ""
         yield f"{name} is {absence(value)} in this row, so it cannot be acted on.{advice}"
+
+
+def about_guessed_categories(
+    world: World, noise: NoiseModel, moved: Collection[str], with_outcome: bool
+) -> Iterator[str]:
+    """For a claim made with no confidence. `moved` are the variables that actions move, or could."""
+    decisive = upstream(world, world.needed.union([world.outcome] if world.outcome and with_outcome else []))
+    following = downstream(world, [child for name in moved for child in world.graph.successors(name)])
+    if guessed := [name for name, e in noise.items() if e.is_a_guess and name in decisive & following]:
+        yield (
+            f"This rests on the fitted equation of {listing(guessed)}, whose likeliest category is taken as "
+            "certain, though the fit is not known to be perfect. The real category may differ. For a plan "
+            "that works with a stated probability, give a confidence."
+        )
 
 
 def about_broken_rules(world: World, row: State) -> Iterator[str]:

@@ -4,16 +4,19 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 from numbers import Real
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from mace_causal.engines import ENGINES
-from mace_causal.semantics.request import METHODS
+from mace_causal.semantics.request import METHODS, WITH_A_GOAL
 from mace_causal.solving.preferences import Preferences, checked_preferences
+from mace_causal.spec.confidence import Confidence, as_confidence
 from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.feature import is_number
 from mace_causal.spec.numbers import exact
 from mace_causal.spec.robust import Robust
 from mace_causal.spec.world import World
+
+_NEED_A_CONFIDENCE = {"Method 'icr'", "Engine 'scenarios'"}
 
 
 class SolveOptions(TypedDict, total=False):
@@ -25,6 +28,7 @@ class SolveOptions(TypedDict, total=False):
     engine: str
     robust: Robust | None
     preferences: Preferences | str | None
+    confidence: Confidence | float | None
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Options:
     """Text names the column that holds each row's own."""
     with_reasons: bool = True
     """Whether an infeasible result can say what rules recourse out."""
+    confidence: Confidence | None = None
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -58,14 +63,33 @@ class Options:
             raise RecourseError(
                 f"robust must be a Robust(...), as in Robust(radius=0.01), not {self.robust!r}."
             )
+        object.__setattr__(self, "confidence", as_confidence(self.confidence))
+        self._check_confidence()
         if not isinstance(self.preferences, str | None):
             object.__setattr__(self, "preferences", checked_preferences(self.preferences))
+
+    def _check_confidence(self) -> None:
+        if self.confidence is None:
+            for what in {f"Method {self.method!r}", f"Engine {self.engine!r}"} & _NEED_A_CONFIDENCE:
+                raise RecourseError(f"{what} needs a confidence. Give one, such as 0.9.")
+        elif self.method == "mace":
+            raise RecourseError("Method 'mace' ignores causes, and so their noise. Drop the confidence.")
+        elif self.robust and self.robust.asks_anything:
+            raise RecourseError(
+                "A plan can be robust, or work with a confidence, but not both at once. Drop one. To set "
+                "aside a problem file's [robust] table, give --plain, or in Python, robust=Robust()."
+            )
+        elif self.with_ranges:
+            raise RecourseError(
+                "Ranges are proved only for plans that are certain. Drop them, or the confidence."
+            )
 
     @classmethod
     def of(cls, given: SolveOptions) -> "Options":
         for key in given.keys() - SolveOptions.__annotations__.keys():
             raise unknown("option", key, SolveOptions.__annotations__)
-        return cls(**given)
+        keywords: dict[str, Any] = {**given}
+        return cls(**keywords)
 
     @property
     def radius(self) -> Fraction:
@@ -80,11 +104,11 @@ class Options:
         return math.inf if self.time_limit is None else float(self.time_limit)
 
     def check_against(self, world: World) -> None:
-        if self.method in ("mar", "ear") and world.outcome is None:
+        if self.method in ("mar", "ear", "icr") and world.outcome is None:
             raise RecourseError(
                 f"Method {self.method!r} needs the true outcome. Declare one, as a node of the SCM."
             )
-        if self.method == "mar" and world.goal is None:
+        if self.method in WITH_A_GOAL and world.goal is None:
             raise RecourseError(
-                f"Method 'mar' needs a goal for {world.outcome!r}. Give one, or use method 'ear'."
+                f"Method {self.method!r} needs a goal for {world.outcome!r}. Give one, or use method 'ear'."
             )

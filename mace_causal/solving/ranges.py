@@ -34,7 +34,7 @@ _SHARED_OVERSHOOTS = (math.inf, Fraction(1), Fraction(1, 4), Fraction(1, 20))
 
 def with_ranges(result: Result, compiled: CompiledProblem, options: Options) -> Result:
     """The result, able to work out its plan's ranges."""
-    if result.status not in ("optimal", "feasible"):
+    if result.status not in ("optimal", "feasible") or result.confidence:
         return result
     source = partial(_of_result, compiled, result, options)
     return replace(result, _ranges=PendingRanges(source, options.shows_ranges))

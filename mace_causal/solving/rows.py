@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -11,23 +11,26 @@ from typing import Any, TypeAlias
 
 from mace_causal import engines
 from mace_causal.engines.protocol import Undecided
-from mace_causal.outcomes.improvement import effect_on_outcome
+from mace_causal.outcomes.improvement import effect_on_outcome, effect_under_noise
 from mace_causal.predictors.conditions import Condition, accepted, accepted_or_error, contradiction
 from mace_causal.results.conflict import Reason
-from mace_causal.results.findings import THE_MODEL, Robustness, Status
+from mace_causal.results.findings import THE_MODEL, Probability, Robustness, Status
 from mace_causal.results.result import Result
 from mace_causal.runtime.collector import Collector
 from mace_causal.runtime.deadline import LOCK, Deadline, OutOfTime
-from mace_causal.semantics.counterfactual import simulate
-from mace_causal.semantics.query import Query
+from mace_causal.semantics.counterfactual import interventions, simulate
+from mace_causal.semantics.query import Query, open_to_action
 from mace_causal.semantics.replay import Replayed, meets_goal
-from mace_causal.semantics.request import Slip, avoiding
+from mace_causal.semantics.request import WITH_A_GOAL, Slip, avoiding
 from mace_causal.solving import doubts
 from mace_causal.solving.background import pending_background
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.conflicts import find_conflict
 from mace_causal.solving.inferred_bounds import in_the_way, may_bind
 from mace_causal.solving.narrow_floats import minimise_in_own_width
+from mace_causal.solving.noise.chances import Chance
+from mace_causal.solving.noise.noisy_row import NoisyRow
+from mace_causal.solving.noise.search import search_under_noise
 from mace_causal.solving.options import Options
 from mace_causal.solving.predictions import Predictions
 from mace_causal.solving.preferences import preferences_in
@@ -35,6 +38,8 @@ from mace_causal.solving.ranges import with_ranges
 from mace_causal.solving.robust_search import search_robustly, works_as_it_is
 from mace_causal.solving.scenarios import for_no_plan, pose_row, radii_of, slips_of
 from mace_causal.solving.search import Bracket, minimise
+from mace_causal.spec.actions import Plan
+from mace_causal.spec.confidence import Confidence
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.evaluation import holds
 from mace_causal.spec.numbers import Bound, exact, is_quantity
@@ -45,6 +50,7 @@ from mace_causal.spec.variable import State, as_returned
 
 Avoided: TypeAlias = tuple[tuple[str, ...], ...]
 
+_CERTAIN = Probability(1.0, 1.0, exact=True)
 _LEAST_FOR_POSING = 0.1
 """Seconds. Posing finds what is wrong with a row, which is worth hearing however short the limit."""
 
@@ -60,6 +66,8 @@ class _Search:
     bracket: Bracket
     price_of_robustness: float | None = None
     warnings: tuple[str, ...] = ()
+    chance: Chance | None = None
+    """Under a confidence: how its plan fares. The judges have already seen it, in every draw."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +90,9 @@ class _Row:
         """The row as it came, or after its search, where its plan leads."""
         if self.search is None:
             return self.state
+        if chance := self.search.chance:
+            unknown = (n for n in self.compiled.model.features if chance.typical[n] is None)
+            return chance.typical if all(self.state[name] is None for name in unknown) else None
         return self.search.bracket.best.new if self.search.bracket.best else None
 
 
@@ -93,7 +104,7 @@ def solve_rows(
         rows = _each(given, lambda row: _read(compiled, row, options))
         rows = _each(_judged(compiled.model, rows, lambda row: True), _with_policy)
         rows = _each(rows, lambda row: replace(row, search=_search(row, options, avoids, collector)))
-        rows = _judged(compiled.model, rows, lambda row: row.search is not None)
+        rows = _judged(compiled.model, rows, lambda row: bool(row.search and not row.search.chance))
         rows = _each(rows, _confirmed)
     predictions = Predictions(compiled.model)
     return [
@@ -165,7 +176,7 @@ def _with_policy(row: _Row) -> _Row:
 
 
 def _confirmed(row: _Row) -> _Row:
-    if row.search and row.search.query and (best := row.search.bracket.best):
+    if row.search and row.search.query and not row.search.chance and (best := row.search.bracket.best):
         if not (row.is_accepted and all(holds(policy, best.new) for policy in row.compiled.world.policy)):
             raise contradiction()
         for scenario in row.search.query.scenarios[1:]:
@@ -180,6 +191,8 @@ def _search(row: _Row, options: Options, avoids: Avoided, collector: Collector) 
     compiled = row.compiled
     deadline, is_accepted = Deadline.after(options.seconds - row.seconds), row.is_accepted
     collector.watch(deadline)
+    if options.confidence:
+        return _search_under_noise(row, options, options.confidence, avoids, deadline)
     if is_accepted and options.method == "mar":
         request = compiled.request(row.state, options.method)
         is_accepted = meets_goal(request, request.person.old)
@@ -214,6 +227,23 @@ def _search(row: _Row, options: Options, avoids: Avoided, collector: Collector) 
     return found
 
 
+def _search_under_noise(
+    row: _Row, options: Options, confidence: Confidence, avoids: Avoided, deadline: Deadline
+) -> _Search | None:
+    if row.is_accepted and options.method not in WITH_A_GOAL:
+        return None
+    noisy = NoisyRow(row.compiled, row.state, options.method, confidence, avoiding(avoids))
+    try:
+        found = search_under_noise(noisy, exact(options.epsilon), options.engine, deadline)
+    except OutOfTime:
+        return _Search(None, None, Bracket())
+    needs_no_plan = row.is_accepted and found.bracket.best is not None and found.bracket.best.plan == Plan()
+    warnings = found.warnings + (found.chance.warnings if found.chance else ())
+    return _Search(
+        found.query, None if needs_no_plan else found.engine, found.bracket, None, warnings, found.chance
+    )
+
+
 def _plan_below(bound: Bound, query: Query, engine: str, deadline: Deadline) -> Replayed | None:
     """The cheapest plan, if it is below the bound. Mostly one probe shows that there is none."""
     query = engines.with_adversary(engine, query)
@@ -227,7 +257,9 @@ def _result(row: _Row, options: Options, avoids: Avoided, predictions: Predictio
     compiled, world, search = row.compiled, row.compiled.world, row.search
     needs_no_plan = search is None or (search.query is not None and search.engine is None)
     query = search.query if search else None
-    person = query.request.person if query and query.world is world else Person(world, row.state)
+    confidence, chance = options.confidence, search.chance if search else None
+    is_as_read = query is not None and query.world is world and not confidence
+    person = query.request.person if query and is_as_read else Person(world, row.state)
     robust = _robustness(compiled, row, options.robust) if options.robust else None
     warnings = compiled.warnings + (compiled.doubts_about_ear if options.method == "ear" else ())
     warnings += compiled.model.doubts(row.state, row.latest)
@@ -244,6 +276,8 @@ def _result(row: _Row, options: Options, avoids: Avoided, predictions: Predictio
         seconds=row.seconds,
         factual=compiled.show(row.record, _as_understood(person)),
         robust=robust,
+        confidence=confidence,
+        probability=chance.probability if chance else _CERTAIN if confidence and needs_no_plan else None,
         avoids=avoids,
         warnings=warnings,
         rejected_by=row.rejected_by,
@@ -261,26 +295,44 @@ def _result(row: _Row, options: Options, avoids: Avoided, predictions: Predictio
     result = replace(
         result, status=status, engine=search.engine, lower_bound=_rounded_down(bracket.lower_bound)
     )
-    result = replace(result, proof=bracket.proof if result.lower_bound else None)
+    draws = query.request.draws
+    scenarios = (query.request.required, draws.count) if draws else None
+    result = replace(result, proof=bracket.proof if result.lower_bound else None, scenarios=scenarios)
     if status == "infeasible":
-        reason = (
-            Reason(partial(find_conflict, compiled, row.state, options)) if options.with_reasons else None
-        )
+        has_reason = options.with_reasons and not draws
+        reason = Reason(partial(find_conflict, compiled, row.state, options)) if has_reason else None
         gaps = doubts.about_missing_levers(world, row.state)
-        return replace(result, _reason=reason, warnings=(*result.warnings, *gaps))
+        guesses = _guesses(
+            compiled, options, open_to_action(world, row.state, options.method), bool(query.request.goal)
+        )
+        return replace(result, _reason=reason, warnings=(*result.warnings, *gaps, *guesses))
     if bracket.best is None:
         return result
-    plan, new = bracket.best.plan, bracket.best.new
+    plan, new = bracket.best.plan, chance.typical if chance else bracket.best.new
+    if confidence:
+        effect = effect_under_noise(person, plan, compiled.noise, confidence, options.method in WITH_A_GOAL)
+    else:
+        effect = effect_on_outcome(person, plan)
+    warnings = _guesses(compiled, options, interventions(person, plan), with_outcome=True)
+    warnings += compiled.support.warnings(new) if compiled.support else ()
     result = replace(
         result,
         actions={n: show_action(v, plan.actions[n]) for n, v in world.variables.items() if n in plan.actions},
         joint_actions=plan.joint_actions,
         counterfactual=compiled.show(row.record, new),
         cost=float(bracket.best.cost),
-        outcome=effect_on_outcome(person, plan),
-        warnings=result.warnings + (compiled.support.warnings(new) if compiled.support else ()),
+        outcome=effect,
+        warnings=result.warnings + warnings,
     )
     return with_ranges(result, compiled, options)
+
+
+def _guesses(
+    compiled: CompiledProblem, options: Options, moved: Collection[str], with_outcome: bool
+) -> tuple[str, ...]:
+    if options.confidence or options.method == "mace" or not compiled.guesses_categories:
+        return ()
+    return tuple(doubts.about_guessed_categories(compiled.world, compiled.noise, moved, with_outcome))
 
 
 def _robustness(compiled: CompiledProblem, row: _Row, robust: Robust) -> Robustness:

@@ -10,6 +10,8 @@ from mace_causal.runtime.deadline import NEVER, Deadline
 from mace_causal.semantics.query import Query, pose
 from mace_causal.semantics.request import Scenario, Slip, person_under
 from mace_causal.solving.compiled import CompiledProblem
+from mace_causal.solving.noise.noisy_row import NoisyRow
+from mace_causal.spec.confidence import Confidence
 from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.expressions.tree import Predicate
 from mace_causal.spec.numbers import exact, is_quantity
@@ -76,9 +78,16 @@ def pose_row(
     slips: Mapping[str, Slip],
     extra_rules: tuple[Predicate, ...] = (),
     deadline: Deadline = NEVER,
+    confidence: Confidence | None = None,
 ) -> Query:
-    """The query with every combination of model, SCM and slips. The plain scenario comes first."""
+    """The query with every combination of model, SCM and slips. The plain scenario comes first.
+
+    With a confidence it is that of the closed form, and an error if there is none.
+    """
     compiled.check_for_plans(row)
+    if confidence:
+        request = NoisyRow(compiled, row, method, confidence, extra_rules).closed_request()
+        return pose(request, compiled.objective, epsilon, deadline)
     request = compiled.request(row, method, extra_rules)
     (nominal,), everyone = request.scenarios, (*compiled.acceptance, *compiled.challengers)
     rivals = [person_under(method, world, row) for world in compiled.rivals]

@@ -10,7 +10,7 @@ from mace_causal.engines.protocol import Engine
 from mace_causal.results.findings import ProofKind
 from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.query import Query
-from mace_causal.semantics.replay import Replayed, replay
+from mace_causal.semantics.replay import Replayed
 from mace_causal.semantics.rounding import decimal_grid
 from mace_causal.solving.fallback import random_search
 from mace_causal.solving.polish import needs_shrinking, polish, shrinking, without_idle_actions
@@ -122,12 +122,12 @@ def _tighten(query: Query, engine: str, bracket: Bracket, deadline: Deadline) ->
 def _shrunk(query: Query, engine: str, best: Replayed, deadline: Deadline) -> Replayed:
     smaller = shrinking(query, best.plan)
     with suppress(TooClose):
-        sizes = Bracket(best=replay(smaller.request, best.plan))
+        sizes = Bracket(best=smaller.replayed_as_listed(best.plan))
         with suppress(OutOfTime):
             _search(smaller, engine, sizes, deadline)
         if sizes.best:
             _finish(smaller, engine, sizes, deadline)
-            shrunk = replay(query.request, sizes.best.plan)
+            shrunk = query.replayed_as_listed(sizes.best.plan)
             return shrunk if shrunk and shrunk.cost <= best.cost else best
     return best
 

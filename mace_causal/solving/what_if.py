@@ -89,7 +89,8 @@ class WhatIf:
         changed = replace(compiled, world=world, rivals=tuple(rivals), plausibility=plausibility)
         with self.time.turn() as deadline:
             try:
-                query = pose_row(changed, self.row, options.method, exact(options.epsilon), slips)
+                epsilon, confidence = exact(options.epsilon), options.confidence
+                query = pose_row(changed, self.row, options.method, epsilon, slips, confidence=confidence)
                 if freed is not None and not rivals:
                     if not (choices := _actions_on(query, freed)):
                         return Answer(lower_bound=math.inf)

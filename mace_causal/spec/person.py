@@ -15,6 +15,9 @@ from mace_causal.spec.numbers import absence, is_quantity
 from mace_causal.spec.variable import State
 from mace_causal.spec.world import Equation, World
 
+_ASK_A_CHANCE = "Give a confidence, such as 0.9, for a plan that works with that probability."
+_OR_ASK_A_CHANCE = f"Or g{_ASK_A_CHANCE[1:]}"
+
 
 class Undetermined(RecourseError):
     """The SCM does not say how a variable responds. That is an error only if the variable matters."""
@@ -59,8 +62,11 @@ class Person:
         self.inferred = frozenset(name for name in world.latent - self.unknown if row.get(name) is None)
         self.old.update(dict.fromkeys(self.unknown, Fraction(0)))
 
-    def equation(self, name: str, moving: Set[str]) -> Equation:
-        """The variable's equation, if it and this row say how the variable responds to these parents."""
+    def equation(self, name: str, moving: Set[str], *, is_drawn: bool = False) -> Equation:
+        """The variable's equation, if it and this row say how the variable responds to these parents.
+
+        Where scenarios are drawn, the row need not pin the noise down.
+        """
         variable, equation = self.world.variables[name], self.world.equations.get(name)
         if equation is None or moving - equation.parents:
             parent = min(moving - equation.parents if equation else moving)
@@ -74,8 +80,15 @@ class Person:
                     f"{parent!r} is {absence(value)} in this row, and the equation of {name!r} needs it. "
                     "Fill it in."
                 )
+        if equation.compares_noise and not is_drawn:
+            raise Undetermined(
+                f"the equation of {name!r} compares its noise, which the row does not pin down. "
+                f"{_ASK_A_CHANCE}"
+            )
         if name in self.unknown and (equation.has_noise or variable.has_categories):
-            raise Undetermined(f"the present value of {name!r} is not known. Give it in the row.")
+            raise Undetermined(
+                f"the present value of {name!r} is not known. Give it in the row. {_OR_ASK_A_CHANCE}"
+            )
         if unseen := equation.reads & self.unknown:
             if equation.has_noise or variable.kind == "categorical":
                 raise self._needs(name, min(unseen))
@@ -88,7 +101,8 @@ class Person:
     def _needs(self, name: str, unseen: str) -> Undetermined:
         return Undetermined(
             f"the equation of {name!r} needs the value of {unseen!r}, which is not observed. Give it in the "
-            "row, declare an equation noiseless so that it follows, or let it enter as a linear term."
+            "row, declare an equation noiseless so that it follows, or let it enter as a linear term. "
+            f"{_OR_ASK_A_CHANCE}"
         )
 
     def _infer_one(self) -> bool:

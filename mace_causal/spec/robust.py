@@ -25,6 +25,10 @@ class Robust:
     drift: Mapping[str, float] = field(default_factory=dict, hash=False)
     """By feature: how far it may land off, in its own units."""
 
+    @property
+    def asks_anything(self) -> bool:
+        return bool(self.radius or self.overshoot or any(self.drift.values()) or self.models or self.scms)
+
     def __post_init__(self) -> None:
         if not is_number(self.radius) or self.radius < 0:
             raise RecourseError(f"radius must be a share of the range, such as 0.01, not {self.radius!r}.")

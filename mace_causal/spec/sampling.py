@@ -9,11 +9,11 @@ import pandas as pd
 
 from mace_causal.spec.actions import Action, Add, Set
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.expressions.over_draws import as_floats, evaluate_over_draws, nearest_over_draws
 from mace_causal.spec.expressions.parser import Source
 from mace_causal.spec.expressions.tree import names, operations
 from mace_causal.spec.expressions.type_check import bind_equation, bind_number, categories_yielded
 from mace_causal.spec.feature import as_label
+from mace_causal.spec.noise.evaluation import as_floats, evaluate_over_draws, nearest_over_draws
 from mace_causal.spec.noise.fits import Fit
 from mace_causal.spec.noise.gaussian_process import GaussianPosterior
 from mace_causal.spec.noise.laws import Law

@@ -10,7 +10,7 @@ import networkx as nx
 
 from mace_causal.spec.actions import Action
 from mace_causal.spec.cost import Cost, Distribution
-from mace_causal.spec.expressions.tree import Expr, Predicate, names, operations
+from mace_causal.spec.expressions.tree import COMPARISONS, Expr, Predicate, names, nodes, operations
 from mace_causal.spec.variable import Role, Variable
 
 
@@ -29,6 +29,15 @@ class Equation:
     def has_noise(self) -> bool:
         """Whether it says where its noise enters. Otherwise the noise is added at the end."""
         return "noise" in operations(self.tree)
+
+    @cached_property
+    def compares_noise(self) -> bool:
+        """Whether its noise does no more than decide comparisons. Then a row shows only a range for it."""
+        carries: set[Expr] = set()
+        for node in nodes(self.tree) if self.has_noise else ():
+            if node.op == "noise" or (node.op not in COMPARISONS and carries.intersection(node.args)):
+                carries.add(node)
+        return self.has_noise and self.tree not in carries
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,8 @@ Op: TypeAlias = Literal[
     "if",  # args: condition, then, else
 ]
 
+COMPARISONS = ("at_least_0", "above_0", "is_0")
+
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
 class Expr:

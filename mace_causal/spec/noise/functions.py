@@ -4,8 +4,9 @@ A function has one output for a numeric child. For a child with classes, it has 
 against the first.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -27,13 +28,14 @@ class Hinges:
     directions: Floats
     offsets: Floats
     bends: Floats
+    shares_hinges: bool = False
 
     @property
     def count(self) -> int:
         return len(self.bias)
 
     def picked(self, draws: Ints) -> "Hinges":
-        own = slice(None) if len(self.offsets) == 1 else draws
+        own = slice(None) if self.shares_hinges else draws
         return replace(
             self,
             bias=self.bias[draws],
@@ -80,3 +82,14 @@ class DrawnTrees:
 
 
 Functions: TypeAlias = Hinges | DrawnTrees
+
+
+def joined(batches: Sequence[Functions]) -> Functions:
+    """Several batches of draws from one posterior, as one."""
+    first: Any = batches[0]
+    own = ["roots"] if isinstance(first, DrawnTrees) else ["bias", "slopes", "bends"]
+    if isinstance(first, Hinges) and not first.shares_hinges:
+        own += ["directions", "offsets"]
+    arrays = {key: np.concatenate([getattr(batch, key) for batch in batches]) for key in own}
+    together: Functions = replace(first, **arrays)
+    return together

@@ -48,9 +48,8 @@ class GaussianPosterior:
 
     def _functions(self, weights: Floats) -> Hinges:
         bias, slopes, bends = np.split(weights.transpose(0, 2, 1), [1, 1 + len(self.centre)], axis=1)
-        return Hinges(
-            self.centre, self.spread, bias[:, 0], slopes, self.directions[None], self.offsets[None], bends
-        )
+        directions, offsets = self.directions[None], self.offsets[None]
+        return Hinges(self.centre, self.spread, bias[:, 0], slopes, directions, offsets, bends, True)
 
 
 def standardising(design: Floats) -> tuple[Floats, Floats]:

@@ -1,0 +1,106 @@
+"""The search: split the cheapest boxes, drop those that cannot work often enough, and try a plan in each."""
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from mace_causal.engines.protocol import Answer
+from mace_causal.engines.scenarios.action_boxes import NO, OPEN, ActionSpace, Boxes
+from mace_causal.engines.scenarios.screening import screened
+from mace_causal.runtime.deadline import Deadline, OutOfTime
+from mace_causal.semantics.query import Query
+from mace_causal.semantics.replay import Replayed
+from mace_causal.spec.numbers import Bound, Floats, Ints
+
+_PAIRS = 3000
+"""About how many pairs of a box and a scenario are split in one round, for a small model."""
+_MOST_BOXES = 256
+_TRIES = 3
+"""Of the trial plans that pass the screen, how many are replayed in one round."""
+
+
+class ScenarioEngine:
+    growth = Fraction(3)
+
+    def __init__(self, query: Query, deadline: Deadline) -> None:
+        assert query.request.draws is not None
+        self.query, self.deadline, self.space = query, deadline, ActionSpace(query)
+        self.first_threshold: Bound = query.dearest / 100 or math.inf
+        self._scenarios, self._gap = query.request.draws.count, float(query.epsilon) / 2
+        size = sum(form.tree_nodes / 1000 + form.neurons / 10 for form in query.forms)
+        self._pairs = _PAIRS / (1 + size)
+        self._best: Replayed | None = None
+        self._ceiling = math.inf
+        """Only plans that cost at most this are still of interest."""
+
+    def probe(self, threshold: Bound) -> Answer:
+        self.deadline.check()
+        self._best, self._ceiling = None, float(threshold)
+        given_up, pool = math.inf, self.space.everything(self._scenarios)
+        with suppress(OutOfTime):
+            pool = self._examined(pool)
+            while len(pool := pool[pool.floor <= self._ceiling]):
+                self.deadline.check()
+                # Rounding keeps a box open that is too thin to split, so it caps what is proved.
+                can_split = self.space.can_split(pool).any(axis=0)
+                given_up = min(given_up, pool.floor[~can_split].min(initial=math.inf))
+                parents, others = self._cheapest(pool[can_split])
+                parts = [self._examined(self.space.split(parents))] if len(parents) else []
+                pool = Boxes.joined([others, *parts])
+        bound = min(self._ceiling, given_up, pool.floor.min(initial=math.inf))
+        if bound == float(threshold):
+            return Answer(self._best, threshold)
+        return Answer(self._best, Fraction(max(bound, 0.0)))
+
+    def _cheapest(self, pool: Boxes) -> tuple[Boxes, Boxes]:
+        """A round's worth of boxes, and the rest."""
+        order = np.argsort(pool.floor, kind="stable")
+        pairs = pool.undecided[:, order[:_MOST_BOXES]].sum(axis=0).cumsum()
+        count = max(int((pairs <= self._pairs).sum()), 1)
+        return pool[order[:count]], pool[order[count:]]
+
+    def _examined(self, boxes: Boxes) -> Boxes:
+        """Those that are left to search. A single plan is settled here, by the replay."""
+        boxes = screened(self.space, self.space.within(boxes, self._ceiling), self._ceiling)
+        points, boxes = boxes[boxes.is_point], boxes[~boxes.is_point]
+        for at in np.argsort(points.floor, kind="stable"):
+            if points.floor[at] <= self._ceiling:
+                self._try(points.taken[:, at], points.low[:, at])
+        self._try_inside(boxes[boxes.floor <= self._ceiling])
+        return boxes
+
+    def _try_inside(self, boxes: Boxes) -> None:
+        changes = self.space.trial_points(boxes, self._ceiling, self.query.request.required)
+        taken = np.where(boxes.taken == OPEN, NO, boxes.taken)
+        trials = replace(boxes, taken=taken, low=changes, high=changes, floor=self.space.cost(taken, changes))
+        trials = screened(self.space, trials, math.inf)
+        for at in np.argsort(trials.floor, kind="stable")[:_TRIES]:
+            if self._try(trials.taken[:, at], trials.low[:, at]):
+                self._shrink(trials.taken[:, at], trials.low[:, at])
+                return
+
+    def _try(self, taken: Ints, changes: Floats) -> bool:
+        """Whether this plan works and is the cheapest so far."""
+        self.deadline.check()
+        found = self.query.replayed(self.space.plan(taken, changes), self.deadline)
+        if found is None or found.cost > self._ceiling + self._gap / 2:
+            return False
+        self._best, self._ceiling = found, min(self._ceiling, float(found.cost) - self._gap)
+        return True
+
+    def _shrink(self, taken: Ints, changes: Floats) -> None:
+        """Scale a working plan's continuous actions down, in growing steps until it fails, then bisect."""
+        assert self._best is not None
+        if not (changes * ~self.space.is_stepped[:, 0]).any() or not self._best.cost:
+            return
+        finest = self._gap / float(self._best.cost)
+        works, fails, step = 1.0, None, 4 * finest
+        while fails is None or works - fails > 2 * finest:
+            scale = max(works - step, 0.0) if fails is None else (works + fails) / 2
+            if self._try(taken, np.where(self.space.is_stepped[:, 0], changes, changes * scale)):
+                works, step = scale, 8 * step
+            else:
+                fails = scale
