@@ -30,13 +30,20 @@ def experiment(
         list[str] | None, _axis("--model", "logistic (default), tree, forest or network.")
     ] = None,
     methods: Annotated[
-        list[str] | None, _axis("--method", "mint (default), mace, mar, ear, or your own module:function.")
+        list[str] | None,
+        _axis("--method", "mint (default), mace, mar, ear, icr, or your own module:function."),
     ] = None,
     scms: Annotated[
         list[str] | None,
         _axis(
             "--scm", "To plan under: own (default), a mechanism to fit, such as linear, or a problem file."
         ),
+    ] = None,
+    confidences: Annotated[
+        list[float] | None, _axis("--confidence", "The probability with which plans must work; 0 for none.")
+    ] = None,
+    over: Annotated[
+        list[str] | None, _axis("--over", "Whose noise it is over: individual (default) or subpopulation.")
     ] = None,
     robust: Annotated[
         list[str] | None,
@@ -51,6 +58,7 @@ def experiment(
     judge: Annotated[
         str | None, Option(help="The SCM that judges all plans; as --scm, own by default.")
     ] = None,
+    samples: Annotated[int | None, Option(help="Scenarios to draw for a confidence; 200 by default.")] = None,
     people: Annotated[int | None, Option(help="Rejected people per setting; 50 by default.")] = None,
     time_limit: Annotated[float | None, Option(help="Seconds per person; 60 by default.")] = None,
     data_dir: Annotated[Path | None, Option(help="The folder that holds credit.csv and compas.csv.")] = None,
@@ -66,12 +74,13 @@ def experiment(
 
     chosen: dict[str, Any] = {"datasets": datasets, "models": models, "methods": methods, "costs": costs}
     chosen |= {"epsilons": epsilons, "engines": engines, "seeds": seeds, "scms": scms, "robust": robust}
+    chosen |= {"confidences": confidences, "over": over, "samples": samples, "judge": judge}
     with interruptible(resumable=True), open_pool(jobs, scheduler) as pool:
         from mace_causal.studies.experiment import Experiment
         from mace_causal.studies.grid import read_grid
 
         study = Experiment(
-            read_grid(file, {**chosen, "judge": judge, "people": people, "time_limit": time_limit}),
+            read_grid(file, {**chosen, "people": people, "time_limit": time_limit}),
             file.stem if file else "experiment",
             out,
             data_dir=data_dir,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any, NamedTuple
 
 from mace_causal.problem import Problem, compiled_of, model_and_scm_of, prepared
@@ -64,8 +65,8 @@ def _cells_of(grid: Grid, cohort: Cohort) -> Iterator[Cell]:
             labels |= {"requirement": requirement.label} if grid.asks_more else {}
             labels |= {"scm": None} if grid.varies_the_scm else {}
             labels |= {"method": NEAREST, "epsilon": None, "engine": None}
-            best = Options("mint", min(grid.epsilons), grid.time_limit, grid.engines[0])
-            judge = Judge(_solving(problems[grid.judge], best, requirement), truth)
+            best = _options(grid, "mint", min(grid.epsilons), grid.engines[0], requirement)
+            judge = Judge(Solving(*prepared(problems[grid.judge], best)), truth)
             yield Cell(labels, cohort, judge)
             for scm in grid.scms:
                 under = labels | ({"scm": scm} if grid.varies_the_scm else {})
@@ -80,18 +81,22 @@ def _planners(
     for method in grid.methods:
         if own := grid.own_methods.get(method):
             model, scm = model_and_scm_of(problem)
-            setting = Setting(
-                problem, model, scm, cohort.train, requirement.robust, cohort.seed, grid.time_limit
-            )
+            asked = requirement.confidence, requirement.robust
+            setting = Setting(problem, model, scm, cohort.train, *asked, cohort.seed, grid.time_limit)
             yield {"method": method}, _Own(own, setting)
-            continue
-        for options in grid.options(method):
-            asked = {"method": method, "epsilon": options.epsilon, "engine": options.engine}
-            yield asked, _solving(problem, options, requirement)
+        elif method != "icr" or requirement.confidence:
+            for epsilon, engine in product(grid.epsilons, grid.engines):
+                options = _options(grid, method, epsilon, engine, requirement)
+                yield (
+                    {"method": method, "epsilon": epsilon, "engine": engine},
+                    Solving(*prepared(problem, options)),
+                )
 
 
-def _solving(problem: Problem, options: Options, requirement: Requirement) -> Solving:
-    return Solving(*prepared(problem, replace(options, robust=requirement.robust)))
+def _options(grid: Grid, method: str, epsilon: float, engine: str, requirement: Requirement) -> Options:
+    # `mace` ignores causes, and with them all noise. Its plans are still judged under the confidence.
+    confidence = None if method == "mace" else requirement.confidence
+    return Options(method, epsilon, grid.time_limit, engine, requirement.robust, confidence=confidence)
 
 
 @dataclass(frozen=True)

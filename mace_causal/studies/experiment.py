@@ -34,6 +34,7 @@ class Experiment:
         resume: bool = False,
         overwrite: bool = False,
     ) -> None:
+        grid.check_together()
         self._grid, self._name, self._out = grid, name, out
         self._resume, self._overwrite = resume, overwrite
         self.records = out / f"{name}-records.jsonl"

@@ -26,7 +26,7 @@ from mace_causal.studies.grid import FORMAT, Grid, GridKeys, Objects
 from mace_causal.studies.own_methods import OwnMethod, checked
 from mace_causal.studies.requirements import NONE, OWN
 
-_SINGLE = ("people", "time_limit", "judge")
+_SINGLE = ("people", "time_limit", "judge", "samples")
 _TAKEN = (*METHODS, NEAREST, *MECHANISMS, OWN, NONE)
 _SCORES = ("allowed", "valid", "improving", "cost", "gap")
 _IN_PYTHON = {
@@ -35,6 +35,7 @@ _IN_PYTHON = {
     "--out": "out",
     "--data-dir": "data_dir",
     "--method ": "",
+    "--confidence 0.9, or ": "",
 }
 
 

@@ -13,6 +13,7 @@ from mace_causal.files.problems.validation import Keys, MustBe, Number, Text, Wh
 from mace_causal.problem import Problem, default_robust
 from mace_causal.semantics.request import METHODS
 from mace_causal.solving.options import Options
+from mace_causal.spec.confidence import Confidence, Over
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError, suggestion, unknown
 from mace_causal.spec.feature import is_number
@@ -45,6 +46,9 @@ class GridKeys(Keys):
     time_limit: Number | None = None
     scms: _Names | None = None
     judge: Text | None = None
+    confidences: Annotated[list[int | float], MustBe("a list of numbers, as in [0.75, 0.9]")] | None = None
+    over: _Names | None = None
+    samples: Whole | None = None
     robust: Annotated[list[str], MustBe('a list such as ["none", "radius=0.01"]')] | None = None
 
 
@@ -73,6 +77,10 @@ class Grid:
     scms: Sequence[str] = (OWN,)
     """To plan under: each problem's own, a mechanism to fit on its graph, or another problem file's."""
     judge: str = OWN
+    confidences: Sequence[float] | None = None
+    """0 asks for none."""
+    over: Sequence[Over] = (Confidence.over,)
+    samples: int = Confidence.samples
     robust: Sequence[str] | None = None
     folder: Path = Path()
     """Where the paths of the data sets' problem files start."""
@@ -95,7 +103,9 @@ class Grid:
             raise RecourseError(f"people must be at least 1, not {self.people}.")
         if not is_number(self.time_limit):
             raise RecourseError(f"time_limit must be a finite number of seconds, not {self.time_limit}.")
-        list(self.options("mint"))
+        for epsilon, engine in product(self.epsilons, self.engines):
+            Options(epsilon=epsilon, time_limit=self.time_limit, engine=engine)
+        list(self._confidences(0))
         for text in self.robust or ():
             if text != OWN and text not in self.objects.robust:
                 read_robust(text)
@@ -123,18 +133,14 @@ class Grid:
 
     @property
     def asks_more(self) -> bool:
-        return self.robust is not None
+        return self.robust is not None or self.confidences is not None
 
     def scm_file(self, name: str) -> Path | None:
         is_named = name in (OWN, *MECHANISMS, *self.objects.scms)
         return None if is_named else self.scm_folders.get(name, Path()) / name
 
-    def options(self, method: str) -> Iterator[Options]:
-        for epsilon, engine in product(self.epsilons, self.engines):
-            yield Options(method=method, epsilon=epsilon, time_limit=self.time_limit, engine=engine)
-
     def requirements(self, problem: Problem, seed: int) -> list[Requirement]:
-        found = []
+        found = list(self._confidences(seed))
         for text in self.robust or ():
             robust = self.objects.robust.get(text) or (
                 default_robust(problem) if text == OWN else read_robust(text)
@@ -143,6 +149,24 @@ class Grid:
                 raise RecourseError("robust own needs a problem file with a [robust] table. Add one.")
             found.append(Requirement(text if robust else NONE, robust))
         return distinct(found)
+
+    def _confidences(self, seed: int) -> Iterator[Requirement]:
+        for level, over in product(self.confidences or (), self.over):
+            if level == 0:
+                yield Requirement()
+            else:
+                yield Requirement(f"{level} {over}", confidence=Confidence(level, over, self.samples, seed))
+
+    def check_together(self) -> None:
+        """Apart from the rest, since a file may leave the confidence to a flag."""
+        if any(self.confidences or ()):
+            return
+        uses = {"The method icr": "icr" in self.methods, "over": tuple(self.over) != Grid.over}
+        for name, is_used in (uses | {"samples": self.samples != Grid.samples}).items():
+            if is_used:
+                raise RecourseError(
+                    f"{name} needs a confidence. Give --confidence 0.9, or the setting confidences = [0.9]."
+                )
 
     def settings(self) -> dict[str, Any]:
         """As plain JSON values."""

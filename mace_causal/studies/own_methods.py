@@ -18,6 +18,7 @@ import pandas as pd
 
 from mace_causal.problem import Problem, compiled_of
 from mace_causal.results.result import Result
+from mace_causal.spec.confidence import Confidence
 from mace_causal.spec.errors import RecourseError, suggestion
 from mace_causal.spec.robust import Robust
 from mace_causal.spec.rows import read_plan, show_action
@@ -36,6 +37,7 @@ class Setting:
     model: Any
     scm: SCM
     data: pd.DataFrame
+    confidence: Confidence | None
     robust: Robust | None
     seed: int
     time_limit: float

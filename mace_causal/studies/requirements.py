@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from mace_causal.spec.confidence import Confidence
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.robust import Robust
 
@@ -14,6 +15,7 @@ NONE, OWN = "none", "own"
 class Requirement:
     label: str = NONE
     robust: Robust | None = None
+    confidence: Confidence | None = None
 
 
 def read_robust(text: str) -> Robust | None:

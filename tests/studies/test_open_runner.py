@@ -11,6 +11,7 @@ from itertools import count
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import norm
 
 import mace_causal as mc
 from mace_causal.studies.code_digests import object_digest
@@ -193,6 +194,9 @@ def test_code_in_a_notebook_counts_by_what_it_does():
         ({"robust": "own"}, r"a \[robust\] table"),
         ({"robust": "drift.z=1"}, "'z'"),
         ({"resume": True}, "needs the folder"),
+        ({"methods": "icr"}, "icr needs a confidence. Give the setting confidences"),
+        ({"over": "subpopulation"}, "over needs a confidence"),
+        ({"confidences": 90}, "above 0 and below 1"),
     ],
 )
 def test_bad_settings_are_refused(settings, message):
@@ -272,3 +276,23 @@ def test_in_a_world_each_persons_own_noise_decides(monkeypatch):
     assert (list(table["improving"]), list(table["valid"])) == (list(y), list(accepted))
     assert (set(y), set(accepted)) == ({True, False},) * 2
     assert list(table["cost"]) == pytest.approx([1.5] * 20)
+
+
+def test_each_confidence_is_a_setting_beside_the_robust_ones():
+    """With fresh standard normal noise, 3 x + noise >= 10 has probability p at x = (10 + z(p)) / 3."""
+    scm = mc.SCM({"y": "2 * x"}, noise={"y": norm(0, 1)})
+    features = {"x": FEATURES["x"], "y": mc.Feature(bounds=(-100, 100), role="mutable")}
+    noisy = mc.Problem("x + y >= 10", data=DATA, features=features, scm=scm)
+    levels = []
+
+    def fixed(row, setting):
+        levels.append(setting.confidence and setting.confidence.level)
+        return {"x": mc.Set(3.7)}
+
+    axes = {"confidences": [0, 0.75, 0.95], "over": "subpopulation", "robust": ["none", "drift.y=2"]}
+    table = run(datasets=noisy, methods=["mint", fixed], **axes).set_index("method")
+    optima = [(7 + margin) / 30 for margin in (0, norm.ppf(0.75), norm.ppf(0.95), 2)]
+    assert list(table.loc["mint", "cost"]) == pytest.approx(optima, abs=1e-3)
+    assert levels == [None, 0.75, 0.95, None]
+    assert list(table.loc["fixed", "valid"]) == [True, True, False, False]
+    assert list(table.loc["fixed", "gap"]) == pytest.approx([0.27 - cost for cost in optima], abs=1e-3)
