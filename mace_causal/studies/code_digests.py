@@ -6,14 +6,20 @@ import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import partial
+from dataclasses import fields, is_dataclass
+from functools import cache, partial
 from importlib.util import resolve_name
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-import joblib
+import numpy as np
+import pandas as pd
 
+from mace_causal.problem import Problem, data_of, sources_of
+from mace_causal.spec.scm import SCM, fits_of
+
+_DEEPEST = 60
 _LIBRARIES = [Path(sysconfig.get_path(key)).resolve() for key in ("stdlib", "purelib", "platlib")]
 
 
@@ -82,18 +88,20 @@ class _Spelling:
     """
 
     def __init__(self) -> None:
-        self._open: list[int] = []
+        self._depth = 0
+        self._seen: dict[int, tuple[object, str]] = {}
+        """Each object is kept, so that no other gets its id."""
+        self._files_of = cache(_files_of)
 
     def of(self, value: Any) -> str:
         if value is None or isinstance(value, str | bytes | int | float | complex):
             return repr(value)
-        if id(value) in self._open:
-            return "itself"
-        self._open.append(id(value))
-        try:
-            return f"{type(value).__name__}({self._parts(value)})"
-        finally:
-            self._open.pop()
+        if id(value) not in self._seen and self._depth < _DEEPEST:
+            self._seen[id(value)] = value, "itself"
+            self._depth += 1
+            self._seen[id(value)] = value, _hashed(f"{type(value).__name__}({self._parts(value)})")
+            self._depth -= 1
+        return self._seen.get(id(value), (value, "too deep"))[1]
 
     def _parts(self, value: Any) -> str:
         match value:
@@ -104,7 +112,7 @@ class _Spelling:
             case Mapping():
                 return ",".join(sorted(map(self.of, value.items())))
             case ModuleType():
-                return _files_of(value.__name__)
+                return self._files_of(value.__name__)
             case CodeType():
                 return self.of((value.co_code, value.co_consts, value.co_names))
             case FunctionType():
@@ -118,16 +126,11 @@ class _Spelling:
             case property():
                 return self.of(value.fget)
             case type() if _is_in_a_file(value.__module__):
-                return value.__qualname__ + _files_of(value.__module__)
+                return value.__qualname__ + self._files_of(value.__module__)
             case type():
                 members = {k: v for k, v in vars(value).items() if k[:2] != "__" or callable(v)}
                 return self.of((value.__bases__, members))
-        if not _is_in_a_file(type(value).__module__) or (callable(value) and hasattr(value, "__dict__")):
-            return self.of((type(value), getattr(value, "__dict__", None)))
-        try:
-            return self.of(type(value)) + str(joblib.hash(value))
-        except Exception:  # It cannot be pickled as a whole, as an open file or the holder of a lambda.
-            return self.of((type(value), getattr(value, "__dict__", None)))
+        return self.of((type(value), _state(value)))
 
     def _function(self, function: FunctionType) -> str:
         held: list[Any] = [function.__qualname__, function.__defaults__, function.__kwdefaults__]
@@ -138,9 +141,37 @@ class _Spelling:
         if _is_in_a_file(home := str(scope.get("__name__"))):
             # Two lambdas of one module have the same name.
             which = function.__code__ if "<" in function.__qualname__ else None
-            return self.of((held, which)) + _files_of(home)
+            return self.of((held, which)) + self._files_of(home)
         read = {name: scope[name] for name in _names(function.__code__) if name in scope}
         return self.of((held, function.__code__, read))
+
+
+def _state(value: Any) -> object:
+    """What an object holds, less what varies between processes or fills up with use."""
+    match value:
+        case np.ndarray() if value.dtype.names:  # Its bytes include padding.
+            return [value[name] for name in value.dtype.names]
+        case np.ndarray() if value.dtype.hasobject:
+            return value.tolist()
+        case np.ndarray():
+            return value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()
+        case pd.DataFrame() | pd.Series():
+            return _hashed(value.to_csv())
+        case Problem():
+            return sources_of(value).model, sources_of(value).problem, data_of(value)
+        case SCM():
+            return value.equations, value.edges, value.hidden, value.noiseless, value.noise, fits_of(value)
+    if value is np.random.mtrand._rand:  # NumPy's own generator, to which every SciPy law refers.
+        return None
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name, None) for field in fields(value)}
+    try:
+        recipe = value.__reduce_ex__(4)
+    except Exception:  # It cannot be pickled, as an open file cannot.
+        return getattr(value, "__dict__", None)
+    if isinstance(recipe, str):  # A name, as that of a cached function.
+        return recipe, getattr(value, "__wrapped__", None)
+    return [list(part) if isinstance(part, Iterator) else part for part in recipe[1:]]
 
 
 def _names(code: CodeType) -> Iterator[str]:

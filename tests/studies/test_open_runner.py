@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import norm
+from sklearn.tree import DecisionTreeClassifier
 
 import mace_causal as mc
 from mace_causal.studies.code_digests import object_digest
@@ -296,3 +297,14 @@ def test_each_confidence_is_a_setting_beside_the_robust_ones():
     assert levels == [None, 0.75, 0.95, None]
     assert list(table.loc["fixed", "valid"]) == [True, True, False, False]
     assert list(table.loc["fixed", "gap"]) == pytest.approx([0.27 - cost for cost in optima], abs=1e-3)
+
+
+def test_a_method_counts_by_the_model_and_the_laws_that_it_holds():
+    def digest(label=1, spread=1):
+        tree = DecisionTreeClassifier(random_state=0).fit(DATA, [0, label])
+        scm = mc.SCM({"y": "x"}, noise={"y": norm(0, spread)})
+        np.random.random()
+        return object_digest(lambda row, setting: (tree, scm))
+
+    assert digest() == digest()
+    assert len({digest(), digest(label=2), digest(spread=2)}) == 3
