@@ -1,6 +1,6 @@
 """The public face: a model, a causal world, and what may be done in it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from numbers import Integral
@@ -28,12 +28,13 @@ from mace_causal.solving.challengers import Challengers, read_other_model
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.compiling import compile_problem
 from mace_causal.solving.loosening import Loosening, find_loosening
+from mace_causal.solving.noise.model import noise_model
 from mace_causal.solving.options import Options, SolveOptions
 from mace_causal.solving.preferences import Preferences, preferences_in
 from mace_causal.solving.ranges import find_ranges
 from mace_causal.solving.rows import solve_rows
 from mace_causal.solving.scenarios import slips_of
-from mace_causal.spec.actions import Action, JointAction
+from mace_causal.spec.actions import Action, JointAction, Plan
 from mace_causal.spec.confidence import Confidence, as_confidence
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError, listing
@@ -191,22 +192,7 @@ class Problem:
         """Whether a plan is allowed, whether it works, its cost, and its gap to what `solve` finds."""
         compiled, row, checked = self._for_one(row, options)
         plan = read_plan(compiled.world, actions, joint_actions)
-        try:
-            score = (judge_under_noise if checked.confidence else judge_robustly)(
-                compiled, row, plan, checked
-            )
-        except OutOfTime:
-            raise RecourseError("Could not tell in time whether the plan holds. Raise time_limit.") from None
-        except Undecided:
-            raise RecourseError(
-                "The plan's worst landing is within rounding error of the model's boundary, so it cannot be "
-                "judged. Move an action by a hair."
-            ) from None
-        optimum = self.solve(row, **options)
-        if optimum.probability and plan == read_plan(compiled.world, optimum.actions, optimum.joint_actions):
-            # Other draws could put the very plan that `solve` has confirmed a hair short of its level.
-            score = replace(score, works=True, probability=optimum.probability, outcome=optimum.outcome)
-        return compared(score, optimum)
+        return scored(compiled, row, plan, checked, lambda: self.solve(row, **options))
 
     def ranges(
         self,
@@ -281,6 +267,26 @@ def _expect(name: str, value: object, kind: Any, wanted: str) -> None:
         raise RecourseError(f"{name} must be {wanted}, not {type(value).__name__}.")
 
 
+def scored(
+    compiled: CompiledProblem, row: Any, plan: Plan, options: Options, solve: Callable[[], Result]
+) -> Score:
+    """What `Problem.score` gives. `solve` yields the optimum, which a caller may have at hand."""
+    try:
+        score = (judge_under_noise if options.confidence else judge_robustly)(compiled, row, plan, options)
+    except OutOfTime:
+        raise RecourseError("Could not tell in time whether the plan holds. Raise time_limit.") from None
+    except Undecided:
+        raise RecourseError(
+            "The plan's worst landing is within rounding error of the model's boundary, so it cannot be "
+            "judged. Move an action by a hair."
+        ) from None
+    optimum = solve()
+    if optimum.probability and plan == read_plan(compiled.world, optimum.actions, optimum.joint_actions):
+        # Other draws could put the very plan that `solve` has confirmed a hair short of its level.
+        score = replace(score, works=True, probability=optimum.probability, outcome=optimum.outcome)
+    return compared(score, optimum)
+
+
 def compiled_of(problem: Problem) -> CompiledProblem:
     """The problem as read, for the commands and reports in this package."""
     return problem._compiled
@@ -353,7 +359,8 @@ def with_world(problem: Problem, world: World, scm: SCM) -> Problem:
     """The same model under another cost, or under the SCM that `world` holds. No query is robust unasked."""
     other = copy(problem)
     if world is not problem._compiled.world:
-        other._compiled = replace(problem._compiled, world=world)
+        noise = problem._compiled.noise if scm is problem._scm else noise_model(world, scm, problem._data)
+        other._compiled = replace(problem._compiled, world=world, noise=noise)
         other._sources = replace(problem._sources, problem=problem_digest(other._compiled))
     other._scm, other._default_robust, other._digests = scm, None, ()
     other._challengers = problem._challengers.over(other._compiled)

@@ -53,7 +53,10 @@ def experiment(
     epsilons: Annotated[
         list[float] | None, _axis("--epsilon", "The gap to prove; 0.0001 by default.")
     ] = None,
-    engines: Annotated[list[str] | None, _axis("--engine", "auto (default), smt, milp or boxes.")] = None,
+    engines: Annotated[
+        list[str] | None,
+        _axis("--engine", "auto (default), smt, milp, boxes, or under a confidence, scenarios."),
+    ] = None,
     seeds: Annotated[list[int] | None, _axis("--seed", "For the split and the model; 0 by default.")] = None,
     judge: Annotated[
         str | None, Option(help="The SCM that judges all plans; as --scm, own by default.")

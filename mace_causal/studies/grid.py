@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from mace_causal.datasets.worlds import WORLDS
+from mace_causal.engines import ENGINES
 from mace_causal.files.problems.schema import Norms
 from mace_causal.files.problems.toml import read_toml
 from mace_causal.files.problems.validation import Keys, MustBe, Number, Text, Whole, errors_at
@@ -103,8 +104,8 @@ class Grid:
             raise RecourseError(f"people must be at least 1, not {self.people}.")
         if not is_number(self.time_limit):
             raise RecourseError(f"time_limit must be a finite number of seconds, not {self.time_limit}.")
-        for epsilon, engine in product(self.epsilons, self.engines):
-            Options(epsilon=epsilon, time_limit=self.time_limit, engine=engine)
+        for epsilon in self.epsilons:
+            Options(epsilon=epsilon, time_limit=self.time_limit)
         list(self._confidences(0))
         for text in self.robust or ():
             if text != OWN and text not in self.objects.robust:
@@ -118,6 +119,9 @@ class Grid:
         for model in self.models:
             if model not in MODELS:
                 raise unknown("model", model, MODELS)
+        for engine in self.engines:
+            if engine not in ENGINES:
+                raise unknown("engine", engine, ENGINES)
         for method in self.methods:
             if method not in (*METHODS, *self.own_methods):
                 error = unknown("method", method, METHODS)

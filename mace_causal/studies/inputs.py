@@ -7,7 +7,7 @@ from mace_causal.assurance.digests import frame_digest, model_digest, problem_di
 from mace_causal.datasets.worlds import WORLDS
 from mace_causal.files.checkpoint.output import file_digest
 from mace_causal.files.problems import problem_inputs
-from mace_causal.problem import compiled_of, data_of, default_robust
+from mace_causal.problem import compiled_of, data_of, default_robust, model_and_scm_of
 from mace_causal.studies.code_digests import object_digest
 from mace_causal.studies.cohorts import drawn_world
 from mace_causal.studies.grid import Grid
@@ -37,6 +37,7 @@ def _of_dataset(grid: Grid, name: str, data_dir: Path | None) -> list[tuple[str,
     if problem := grid.objects.datasets.get(name):
         compiled, data = compiled_of(problem), data_of(problem)
         parts = [("(model)", model_digest(compiled)), ("(problem)", problem_digest(compiled))]
+        parts.append(("(SCM)", object_digest(model_and_scm_of(problem)[1])))
         if OWN in (grid.robust or ()):
             parts.append(("(robust)", object_digest(default_robust(problem))))
         return parts if data is None else [*parts, ("(data)", frame_digest(data))]

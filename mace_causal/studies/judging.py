@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from mace_causal.assurance.scoring import Score, compared, judge, judge_robustly
+from mace_causal.assurance.scoring import Score, compared, judge
 from mace_causal.datasets.known_world import KnownWorld
-from mace_causal.engines.protocol import Undecided
 from mace_causal.predictors.conditions import accepted
+from mace_causal.problem import scored
 from mace_causal.results.result import Result
-from mace_causal.runtime.deadline import OutOfTime
 from mace_causal.solving.batch import Solving
 from mace_causal.solving.options import Options
-from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.rows import read_plan
 
 
@@ -26,14 +24,11 @@ class Judge:
         """The `score` of a record. May raise `RecourseError`."""
         compiled, options = self.optimum.compiled.widened_for(person), self.optimum.options
         read = read_plan(compiled.world, plan.actions, plan.joint_actions)
-        try:
-            if self.truth and not options.robust:
-                # Only the limits and the cost are read from this.
-                score = judge(compiled, person, read, Options("mace"))
-            else:
-                score = judge_robustly(compiled, person, read, options)
-        except (OutOfTime, Undecided):
-            raise RecourseError("It could not be told in time whether the plan holds.") from None
+        if self.truth and not options.robust:
+            # Only the limits and the cost are read from this.
+            score = compared(judge(compiled, person, read, Options("mace")), optimum)
+        else:
+            score = scored(compiled, person, read, options, lambda: optimum)
         valid, improving = bool(score.works), None if compiled.world.outcome is None else _improves(score)
         if self.truth:
             after, outcome = self.truth.after(row, plan.actions), self.truth.outcome
@@ -46,7 +41,8 @@ class Judge:
             "valid": valid,
             "improving": improving,
             "cost": score.cost,
-            "gap": compared(score, optimum).gap,
+            "gap": score.gap,
+            **({"probability": score.probability.estimate} if score.probability else {}),
         }
 
 

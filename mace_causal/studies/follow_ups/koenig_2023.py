@@ -36,8 +36,8 @@ _NOTES = (
     "The people are fresh draws, so the figures can agree only statistically. Each plan is carried out under "
     "the true equations with the person's own noise, and only people with a plan count. The authors' figures "
     "are the means of their published runs, with those of CE pooled over the confidences. They search with a "
-    "genetic algorithm, in steps of 0.1; we search exactly and without steps. So our costs are lower, and "
-    "our plans keep no spare margin: they meet the confidence and little more, and one that ends on the "
+    "genetic algorithm, in steps of 0.1; we search exactly and without steps. Our costs can be far lower, "
+    "and our plans keep no spare margin: they meet the confidence and little more, and one that ends on the "
     "model's boundary is accepted by about half of its refits."
 )
 
