@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from mace_causal.assurance.scoring import Score
+from mace_causal.assurance.scoring import Score, judge
 from mace_causal.outcomes.improvement import effect_under_noise
 from mace_causal.results.findings import Probability
 from mace_causal.runtime.deadline import LOCK, Deadline
 from mace_causal.semantics.counterfactual import Impossible
 from mace_causal.semantics.replay import cost_of
-from mace_causal.semantics.request import Request
+from mace_causal.semantics.request import WITH_A_GOAL, Request
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.noise.chances import chance_of, draws_for_a_check
 from mace_causal.solving.noise.noisy_row import NoisyRow
@@ -29,6 +29,9 @@ def judge_under_noise(compiled: CompiledProblem, row: Any, plan: Plan, options: 
     """All but the comparison with the optimum. May raise `OutOfTime`."""
     (record, state), confidence = compiled.read(row), options.confidence
     assert isinstance(confidence, Confidence)
+    if plan == Plan() and options.method not in WITH_A_GOAL:
+        score = judge(compiled, row, plan, options)
+        return replace(score, probability=Probability(float(score.works), float(score.works), exact=True))
     noisy = NoisyRow(compiled, state, options.method, confidence, also_acted_on=frozenset(plan.actions))
     cost = float(cost_of(Request.for_person(Person(compiled.world, state), (), options.method, ()), plan))
     try:
@@ -40,7 +43,7 @@ def judge_under_noise(compiled: CompiledProblem, row: Any, plan: Plan, options: 
         chance.probability.at_least >= confidence.level,
         tuple(dict.fromkeys(chance.violations)),
     )
-    meets_goal = works and options.method in ("mar", "icr")
+    meets_goal = works and options.method in WITH_A_GOAL
     effect = effect_under_noise(Person(compiled.world, state), plan, compiled.noise, confidence, meets_goal)
     counterfactual = compiled.show(record, chance.typical)
     drawn = (compiled.world.variables[name] for name in chance.uncertain)

@@ -25,7 +25,7 @@ Twins = Annotated[bool, Option(help="Also solve each person's counterfactual twi
 Lasting = Annotated[
     bool, Option(help="Also find how many plain plans an overshoot breaks, and the price of curing that.")
 ]
-Seed = Annotated[int, Option(min=0, help="The seed of the confidence intervals.")]
+Seed = Annotated[int, Option(min=0, help="The seed of the confidence intervals, and of any scenarios.")]
 
 
 def audit(
@@ -46,6 +46,9 @@ def audit(
     drift: flags.Drift = None,
     radius: flags.Radius = None,
     plain: flags.Plain = False,
+    confidence: flags.Level = None,
+    over: flags.Over = None,
+    samples: flags.Samples = None,
     no_reasons: flags.NoReasons = False,
     preferences: flags.Preferences = None,
     jobs: flags.Jobs = 1,
@@ -77,8 +80,15 @@ def audit(
     inputs = [*problem_inputs(problem), rows]
     for path in outputs:
         _require_free(path, inputs, overwrite)
+    wanted = flags.confidence_of(confidence, over=over, samples=samples)
     options = Options(
-        method, epsilon, time_limit, engine, preferences=preferences, with_reasons=not no_reasons
+        method,
+        epsilon,
+        time_limit,
+        engine,
+        preferences=preferences,
+        with_reasons=not no_reasons,
+        confidence=wanted and replace(wanted, seed=seed),
     )
     jobs = count_jobs(jobs, "--jobs")
     given = flags.table_options(

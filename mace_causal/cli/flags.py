@@ -11,6 +11,7 @@ from mace_causal.spec.errors import RecourseError
 
 if TYPE_CHECKING:
     from mace_causal.files.tables import TableOptions
+    from mace_causal.spec.confidence import Confidence
     from mace_causal.spec.robust import Robust
 
 ProblemFile = Annotated[Path, Argument(metavar="PROBLEM", help="A problem file (TOML).")]
@@ -29,10 +30,10 @@ NoReasons = Annotated[
     bool, Option("--no-reasons", help="Where there is no plan, do not work out what rules one out.")
 ]
 
-Method = Annotated[str, Option(help="mint, mace (ignores causes), mar or ear (improve the outcome).")]
+Method = Annotated[str, Option(help="mint, mace (ignores causes), or mar, ear or icr (improve the outcome).")]
 Epsilon = Annotated[float, Option(help="How near the optimum a plan must be proved to be.")]
 TimeLimit = Annotated[float, Option(help="Seconds per person.")]
-Engine = Annotated[str, Option(help="auto, smt, milp or boxes.")]
+Engine = Annotated[str, Option(help="auto, smt, milp, boxes, or with a confidence, scenarios.")]
 Jobs = Annotated[int, Option(help="Processes to run; -1 for one per core.")]
 Resume = Annotated[bool, Option("--resume", help="Go on with an interrupted run.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")]
@@ -62,6 +63,30 @@ Radius = Annotated[
 ]
 Plain = Annotated[
     bool, Option("--plain", help="Ignore the problem file's robust table.", rich_help_panel=_ROBUST)
+]
+
+_NOISE = "Plans that work with a probability"
+Level = Annotated[
+    float | None,
+    Option(
+        "--confidence",
+        help="Plans must work with at least this probability, such as 0.9, given the SCM's noise.",
+        rich_help_panel=_NOISE,
+    ),
+]
+Over = Annotated[
+    str | None,
+    Option(
+        help="individual (the default) keeps each person's own noise; subpopulation draws it afresh.",
+        rich_help_panel=_NOISE,
+    ),
+]
+Samples = Annotated[
+    int | None,
+    Option(help="Scenarios to draw where there is no closed form; 200 by default.", rich_help_panel=_NOISE),
+]
+DrawSeed = Annotated[
+    int | None, Option("--seed", help="The seed of those draws; 0 by default.", rich_help_panel=_NOISE)
 ]
 
 _TABLE = "Reading tables (detected unless given)"
@@ -106,6 +131,18 @@ def robust_over(
         radius=table.radius if radius is None else radius,
         drift={**table.drift, **dict(map(_drift, drift or ()))},
     )
+
+
+def confidence_of(level: float | None, **details: Any) -> "Confidence | None":
+    """`details` are the flags that go with `--confidence`, each None unless it is given."""
+    from mace_causal.spec.confidence import Confidence
+
+    given = {key: value for key, value in details.items() if value is not None}
+    if level is None and given:
+        raise RecourseError(
+            f"--{next(iter(given))} goes with --confidence. Add that, as in --confidence 0.9."
+        )
+    return None if level is None else Confidence(level, **given)
 
 
 def _drift(entry: str) -> tuple[str, float]:

@@ -49,6 +49,10 @@ def solve(
     drift: flags.Drift = None,
     radius: flags.Radius = None,
     plain: flags.Plain = False,
+    confidence: flags.Level = None,
+    over: flags.Over = None,
+    samples: flags.Samples = None,
+    seed: flags.DrawSeed = None,
     loosen: Loosen = False,
     no_reasons: flags.NoReasons = False,
     preferences: flags.Preferences = None,
@@ -91,9 +95,10 @@ def solve(
             epsilon,
             time_limit,
             engine,
-            with_ranges=ranges or out is None,
+            with_ranges=ranges or (out is None and confidence is None),
             preferences=preferences,
             with_reasons=not no_reasons,
+            confidence=flags.confidence_of(confidence, over=over, samples=samples, seed=seed),
         )
         given = flags.table_options(
             separator, decimal, thousands, encoding, header_row, sheet, missing, percent, columns

@@ -54,6 +54,7 @@ class Portfolio:
             ranges=self.options.shows_ranges,
             prediction=self.compiled.model.measure is not None,
             preferences=bool(self.options.preferences),
+            probability=bool(self.options.confidence),
         )
 
     def __call__(self, items: list[Numbered]) -> list[list[Saved]]:
@@ -63,7 +64,7 @@ class Portfolio:
         else:
             solved = [self._choices(row, self.alternatives) for row in given]
         for row, (saved, *_) in zip(given, solved, strict=True):
-            if self.loosen and saved["status"] == "infeasible":
+            if self.loosen and saved["status"] == "infeasible" and "scenarios" not in saved:
                 saved["message"] = self._loosening(row)
         return [self._records(item, results) for item, results in zip(items, solved, strict=True)]
 

@@ -126,6 +126,7 @@ def run_audit(
     progress: Progress,
 ) -> Audit:
     reference = roster.reference(reference)
+    lasting = lasting and not options.confidence  # An overshoot is judged only where plans are certain.
     overshooting = Overshooting(*prepared(problem, options))
     pairs = roster.twins() if twins else []
     steps = len(roster.rows) * (2 if lasting else 1) + len(pairs)

@@ -14,6 +14,7 @@ from mace_causal.files.problems.schema import ProblemKeys
 from mace_causal.files.tables import read_table
 from mace_causal.problem import Problem, compiled_of, data_of, default_robust, prepared
 from mace_causal.report.check_data import false_gaps, stretched_ranges, undeclared_codes
+from mace_causal.report.check_fits import better_mechanism
 from mace_causal.report.robust_words import cases_in_words
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.options import Options
@@ -24,6 +25,8 @@ from mace_causal.spec.expressions.evaluation import evaluate
 from mace_causal.spec.expressions.inversion import NotInvertible, with_noise_solved
 from mace_causal.spec.feature import Feature
 from mace_causal.spec.feature_inference import with_defaults, with_dummies_joined, without_codes
+from mace_causal.spec.noise.equations import NoiseModel
+from mace_causal.spec.noise.laws import StatedLaw
 from mace_causal.spec.numbers import show
 from mace_causal.spec.rows import read_value, show_value
 from mace_causal.spec.variable import State, Variable
@@ -49,7 +52,8 @@ def understanding(problem: Problem, keys: ProblemKeys) -> str:
         "Joint actions": _joint_actions(world),
         "Cost": [str(world.cost)],
         "Robustness": _robustness(problem),
-        "Causes": list(_causes(world, joined)) or ["None are given, so mint and mace give the same plans."],
+        "Causes": list(_causes(world, compiled.noise, joined))
+        or ["None are given, so mint and mace give the same plans."],
         "Goal": [world.goal.text] if world.goal else [],
         "Warnings": [
             *compiled.warnings,
@@ -231,14 +235,24 @@ def _effect(variable: Variable, action: Action) -> str:
     return f"adds {show(action.amount)} to {variable.name}"
 
 
-def _causes(world: World, data: pd.DataFrame | None) -> Iterator[str]:
+def _causes(world: World, noise: NoiseModel, data: pd.DataFrame | None) -> Iterator[str]:
     for child, parents in world.parents.items():
-        equation = world.equations.get(child)
+        equation, noisy = world.equations.get(child), noise.get(child)
+        fit, law = (noisy.fit, noisy.law) if noisy else (None, None)
         if equation:
             plain = child in world.noiseless or world.variables[child].kind == "categorical"
-            yield f"{child} = {equation.text}{'' if plain or equation.has_noise else ' + noise'}"
+            text = (
+                f"a Gaussian process of {', '.join(parents)}"
+                if fit and fit.mechanism == "gp"
+                else equation.text
+            )
+            yield f"{child} = {text}{'' if plain or equation.has_noise else ' + noise'}"
             if data is not None:
                 yield f"    {_quality(world, child, data)}"
+        if isinstance(law, StatedLaw):
+            yield f"    its noise is {law}" if equation else f"{child} is {law}"
+        if fit:
+            yield from (f"    {advice}" for advice in better_mechanism(fit))
         if bare := [parent for parent in parents if not equation or parent not in equation.parents]:
             yield f"{', '.join(bare)} -> {child}, with no equation"
 
@@ -248,6 +262,8 @@ def _quality(world: World, child: str, data: pd.DataFrame) -> str:
     tree, names = equation.tree, [child, *sorted(equation.reads)]
     if absent := [name for name in names if name not in data]:
         return f"not compared with the data, which lack {absent[0]}"
+    if equation.compares_noise:
+        return "it compares its noise, so only a query with a confidence can follow it"
     whole = pd.DataFrame({n: without_codes(data[n], world.variables[n].codes) for n in names}).dropna()
     states = list(_states(world, whole.iloc[:: max(1, math.ceil(len(whole) / _MOST_ROWS))]))
     pairs = []

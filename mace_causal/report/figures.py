@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from itertools import permutations
 from typing import Any, get_args
 
@@ -84,6 +85,7 @@ def audit_figures(
         "with_reasons": options.with_reasons,
         "policy": [condition.text for condition in world.policy],
         "robust": _cases(options.robust),
+        "plan_confidence": options.confidence and asdict(options.confidence),
         "lasting_overshoot": overshoot and _as_json(overshoot),
         "outcome": world.outcome,
         "confidence": CONFIDENCE,

@@ -12,6 +12,7 @@ import numpy as np
 
 from mace_causal.results.result import Result
 from mace_causal.semantics.cost import Objective, Price
+from mace_causal.semantics.request import ON_CAUSES_ONLY
 from mace_causal.spec.actions import Add
 from mace_causal.spec.cost import NORMS
 from mace_causal.spec.feature import is_number
@@ -122,7 +123,7 @@ def moves_of(world: World, method: str) -> list[Move]:
     return [
         move
         for name, variable in world.variables.items()
-        if variable.role == "actionable" and (method != "ear" or name in world.causes)
+        if variable.role == "actionable" and (method not in ON_CAUSES_ONLY or name in world.causes)
         for move in open_to(variable)
         if move.counts and len(variable.categories) != 1
     ]

@@ -70,6 +70,7 @@ def audit_page(figures: Mapping[str, Any], world: World, robust: Robust | None) 
         one_sided=text.count_one_sided,
         condition=lambda words: words if words == THE_MODEL else f"policy: {words}",
         conflict=_conflict,
+        chance=text.confidence_in_words,
         reach=_reach,
         on_axis=lambda ratio: round(100 * (min(ratio, 2.08) - 1), 1),
         overshoot=lambda saved: overshoot_in_words(float(saved)),

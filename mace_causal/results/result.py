@@ -225,7 +225,7 @@ def flat_row(result: Result) -> dict[str, Any]:
     if result.confidence:
         chance = result.probability
         record |= {
-            "probability": chance and chance.estimate,
+            "probability_estimate": chance and chance.estimate,
             "probability_at_least": chance and chance.at_least,
         }
         if result.method == "icr":

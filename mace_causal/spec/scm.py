@@ -144,8 +144,12 @@ class SCM:
         return propagate(self, draw_noise(self, n, seed)).drop(columns=list(self.hidden))
 
     def __repr__(self) -> str:
-        noise = {name: law.family or type(law.frozen).__name__ for name, law in self._stated.items()}
-        extras = {"edges": self.edges, "hidden": self.hidden, "noiseless": self.noiseless, "noise": noise}
+        extras = {
+            "edges": self.edges,
+            "hidden": self.hidden,
+            "noiseless": self.noiseless,
+            "noise": self._stated,
+        }
         return f"SCM({self._equations!r}{''.join(f', {k}={v!r}' for k, v in extras.items() if v)})"
 
 

@@ -44,12 +44,13 @@ def fit_equation(data: Any, child: str, parents: list[str], mechanism: str) -> t
             raise RecourseError(
                 f"Cannot fit {child!r}: it has one category in the data. Drop it from the graph."
             )
-    inputs = _inputs(rows[parents], quadratic=mechanism == "polynomial")
+    plain = _inputs(rows[parents], quadratic=False)
+    inputs = _inputs(rows[parents], quadratic=True) if mechanism == "polynomial" else plain
     design, kept = np.column_stack(list(inputs.values())), rows_to_keep(len(rows))
     # The rows that are kept must hold every class.
     kept = np.union1d(kept, np.unique(observed, return_index=True)[1]) if len(classes) else kept
     labels = tuple(map(as_label, classes))
-    fit = Fit(mechanism, tuple(inputs), design[kept], observed[kept], labels, rows[child].dtype)
+    fit = Fit(mechanism, tuple(inputs), len(plain), design[kept], observed[kept], labels, rows[child].dtype)
     equation: Any
     if mechanism == "gp":
         equation, fitted = _gaussian_process(fit, design)

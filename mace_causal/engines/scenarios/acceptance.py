@@ -6,13 +6,13 @@ import numpy as np
 
 from mace_causal.engines.scenarios.enclosures import ROUNDING, Enclosure, Truth, magnitude, stacked, unit
 from mace_causal.engines.scenarios.expressions import Evaluator
-from mace_causal.engines.scenarios.functions import Reached, chain_of
+from mace_causal.engines.scenarios.functions import Axis, Reached, chain_of
 from mace_causal.predictors.conditions import Condition, Predictor
 from mace_causal.predictors.ensembles import Linked, Sum
 from mace_causal.predictors.forms import Decision, Form, Network, Trees
 from mace_causal.predictors.to_expression import term_in_state
 from mace_causal.spec.expressions.curves import Curve
-from mace_causal.spec.numbers import Bools, Ints
+from mace_causal.spec.numbers import Bools, Floats, Ints
 
 
 def meets(evaluator: Evaluator, condition: Condition) -> Truth:
@@ -63,14 +63,17 @@ def _network(network: Network, evaluator: Evaluator) -> list[Enclosure]:
 @outputs.register
 def _trees(trees: Trees, evaluator: Evaluator) -> list[Enclosure]:
     arithmetic, pairs = evaluator.arithmetic, len(evaluator.scenario)
-    each = [evaluator.value(a) if isinstance(a, str) else _network(a, evaluator)[0] for a in trees.axes]
-    axes = stacked([*each, arithmetic.point(0.0)], pairs)
+    axes = [
+        Axis(axis, evaluator.value(axis), evaluator.is_certain([axis]))
+        if isinstance(axis, str)
+        else Axis(axis, _network(axis, evaluator)[0], False)
+        for axis in trees.axes
+    ] or [Axis(None, arithmetic.point(0.0), True)]
     is_missing = np.array([isinstance(a, str) and evaluator.draws.old[a] is None for a in trees.axes])
     lefts_before = np.pad(trees.left_sets.cumsum(axis=1), ((0, 0), (1, 0)))
 
-    def sides(nodes: Ints, pairs: Ints) -> tuple[Bools, Bools]:
-        axis, cuts = trees.axis[nodes], trees.cut[nodes]
-        low, high = axes.low[axis, pairs], axes.high[axis, pairs]
+    def sides(nodes: Ints, low: Floats, high: Floats) -> tuple[Bools, Bools]:
+        cuts = trees.cut[nodes]
         left, right = low <= cuts, high > cuts
         if len(trees.left_sets) and (by_set := trees.left_set[nodes] >= 0).any():
             sets, last_position = trees.left_set[nodes[by_set]], trees.left_sets.shape[1] - 1
@@ -79,11 +82,14 @@ def _trees(trees: Trees, evaluator: Evaluator) -> list[Enclosure]:
             count = lefts_before[sets, last + 1] - lefts_before[sets, first]
             left[by_set], right[by_set] = count > 0, count <= last - first
         if is_missing.any():
-            gap, goes_left = is_missing[axis], trees.missing_left[nodes]
+            gap, goes_left = is_missing[trees.axis[nodes]], trees.missing_left[nodes]
             left, right = np.where(gap, goes_left, left), np.where(gap, ~goes_left, right)
         return left, right
 
-    reached, found = Reached(trees, np.repeat(trees.roots[:, None], pairs, axis=1), sides, axes), []
+    reached, found = (
+        Reached(trees, np.repeat(trees.roots[:, None], pairs, axis=1), axes, sides, evaluator.jumps),
+        [],
+    )
     for values, errors, base, base_error in zip(
         trees.values.T, trees.errors.T, trees.base, trees.base_error, strict=True
     ):

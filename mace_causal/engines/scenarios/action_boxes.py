@@ -181,7 +181,7 @@ class ActionSpace:
             along = np.nan_to_num(
                 (ceiling - boxes.floor) / (self.cost(boxes.taken, far) - boxes.floor), nan=1
             )
-        along = np.where(boxes.wins >= required, 1e-6, np.where(along < 1, along, 0.5))
+        along = np.where(boxes.wins >= required, 1e-6, np.minimum(along, 1.0))
         steps = (far - corner) * along
         return np.asarray(corner + np.where(self.is_stepped, np.trunc(steps), steps))
 
@@ -198,8 +198,9 @@ class ActionSpace:
     def split(self, boxes: Boxes) -> Boxes:
         """Each box along the choice that is most to blame. Together the parts hold all its plans."""
         widths = np.ones(boxes.taken.shape)
-        widths[: len(self.levers)] = np.minimum((boxes.high - boxes.low) / self.sizes, 1.0) + 1e-6
-        blame = boxes.blame / np.maximum(boxes.blame.max(axis=0), 1e-300) + 1e-6 * widths
+        widths[: len(self.levers)] = np.minimum((boxes.high - boxes.low) / self.sizes, 1.0)
+        # A jump's blame does not shrink with the range, which must not keep the others waiting for ever.
+        blame = (boxes.blame / np.maximum(boxes.blame.max(axis=0), 1e-300) + 1e-6) * widths**0.25
         chosen = np.where(self.can_split(boxes), blame, -1.0).argmax(axis=0)
         is_open, parts = boxes.taken[chosen, np.arange(len(boxes))] == OPEN, []
         for choice in np.unique(chosen):

@@ -202,9 +202,8 @@ class Arithmetic:
         low, high = np.maximum(x.low, y.low), np.maximum(x.high, y.high)
         return self._tidy(line._replace(low=np.fmax(line.low, low), high=np.fmin(line.high, high)))
 
-    def rounded(self, x: Enclosure) -> Enclosure:
-        low, high = np.floor(x.low + 0.5), np.floor(x.high + 0.5)
-        return self._tidy(x._replace(radius=x.radius + 0.5, low=low, high=high))
+    def narrowed(self, x: Enclosure, low: Floats, high: Floats) -> Enclosure:
+        return self._tidy(x._replace(low=low, high=high))
 
     def negative(self, x: Enclosure) -> Enclosure:
         return x._replace(centre=-x.centre, slopes=-x.slopes, low=-x.high, high=-x.low)

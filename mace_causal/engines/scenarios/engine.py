@@ -1,5 +1,6 @@
 """The search: split the cheapest boxes, drop those that cannot work often enough, and try a plan in each."""
 
+import itertools
 import math
 from contextlib import suppress
 from dataclasses import replace
@@ -9,7 +10,7 @@ import numpy as np
 
 from mace_causal.engines.protocol import Answer
 from mace_causal.engines.scenarios.action_boxes import NO, OPEN, ActionSpace, Boxes
-from mace_causal.engines.scenarios.screening import screened
+from mace_causal.engines.scenarios.screening import screened, survive_cases
 from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed
@@ -18,6 +19,8 @@ from mace_causal.spec.numbers import Bound, Floats, Ints
 _PAIRS = 3000
 """About how many pairs of a box and a scenario are split in one round, for a small model."""
 _MOST_BOXES = 256
+_PLAIN_ROUNDS = 15
+"""A search that takes more may be stuck on a jump, so from then on it reasons by cases too."""
 _TRIES = 3
 """Of the trial plans that pass the screen, how many are replayed in one round."""
 
@@ -40,6 +43,7 @@ class ScenarioEngine:
         self.deadline.check()
         self._best, self._ceiling = None, float(threshold)
         given_up, pool = math.inf, self.space.everything(self._scenarios)
+        rounds = itertools.count()
         with suppress(OutOfTime):
             pool = self._examined(pool)
             while len(pool := pool[pool.floor <= self._ceiling]):
@@ -48,6 +52,8 @@ class ScenarioEngine:
                 can_split = self.space.can_split(pool).any(axis=0)
                 given_up = min(given_up, pool.floor[~can_split].min(initial=math.inf))
                 parents, others = self._cheapest(pool[can_split])
+                if next(rounds) > _PLAIN_ROUNDS:
+                    parents = parents[survive_cases(self.space, parents, self._ceiling)]
                 parts = [self._examined(self.space.split(parents))] if len(parents) else []
                 pool = Boxes.joined([others, *parts])
         bound = min(self._ceiling, given_up, pool.floor.min(initial=math.inf))

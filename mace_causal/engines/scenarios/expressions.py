@@ -1,15 +1,16 @@
 """An expression's enclosure, for a batch of pairs of a box and a scenario."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
 
-from mace_causal.engines.scenarios.action_boxes import NO, YES, Boxes
+from mace_causal.engines.scenarios.action_boxes import NO, YES
 from mace_causal.engines.scenarios.enclosures import Arithmetic, Enclosure, Truth, shared_out, where, widened
 from mace_causal.engines.scenarios.functions import chain_of, drawn_function
+from mace_causal.engines.scenarios.jumps import Jumps, site_of
 from mace_causal.semantics.noise.draws import Draws
 from mace_causal.semantics.query import Query
 from mace_causal.spec.expressions.curves import Curve, Undefined
@@ -22,14 +23,29 @@ from mace_causal.spec.numbers import Bools, Floats, Ints, is_quantity
 class Evaluator:
     """`new` is filled by its user, parents first, with the variables that can move."""
 
-    def __init__(self, query: Query, arithmetic: Arithmetic, boxes: Boxes, box: Ints, scenario: Ints) -> None:
+    def __init__(
+        self, query: Query, arithmetic: Arithmetic, jumps: Jumps, taken: Ints, scenario: Ints
+    ) -> None:
         assert query.request.draws is not None
-        self.query, self.arithmetic, self.draws = query, arithmetic, query.request.draws
-        self.taken = dict(zip([*query.levers, *query.joint_actions], boxes.taken[:, None, box], strict=True))
+        self.query, self.arithmetic, self.jumps, self.draws = query, arithmetic, jumps, query.request.draws
+        self.taken = dict(zip([*query.levers, *query.joint_actions], taken[:, None], strict=True))
+        self.scenario = scenario
         self.new: dict[str, Enclosure] = {}
         self.rests: dict[str, Bools] = {}
         """For each of those: where no plan in the box touches it."""
-        self.scenario = scenario
+        self.certain: dict[str, Bools] = {}
+        """And where each plan gives it the same value in every scenario."""
+
+    def is_certain(self, variables: Iterable[str]) -> Any:
+        each = (self.certain.get(name, not is_drawn(self.draws.old[name])) for name in variables)
+        return reduce(np.logical_and, each, np.ones((1, 1), dtype=bool))
+
+    def is_fixed(self, tree: Expr) -> Any:
+        """Where each plan gives the expression the same value in every scenario."""
+        new, old, is_random = _reads(tree)
+        return (
+            not is_random and not any(is_drawn(self.draws.old[name]) for name in old) and self.is_certain(new)
+        )
 
     def old(self, name: str) -> Enclosure:
         """As a model reads it: a code as its number, and a missing value as none."""
@@ -78,9 +94,33 @@ class Evaluator:
         values: list[Any] = yield from each(node.args)
         if op == "drawn":
             functions = self.draws.functions[variable].picked(self.scenario)
-            return drawn_function(arithmetic, functions, values, node.value)
-        result = _apply(arithmetic, node, values)
-        return self._exact_at_rest(node, result) if op in COMPARISONS else result
+            return drawn_function(arithmetic, self.jumps, variable, functions, values, node.value)
+        if op == "round":
+            return self._rounded(node, values[0])
+        if op in COMPARISONS:
+            return self._compared(node, self._exact_at_rest(node, arithmetic.compare(values[0], op)))
+        return _apply(arithmetic, node, values)
+
+    def _rounded(self, node: Expr, x: Enclosure) -> Enclosure:
+        low, high = self.jumps.kept_to_cases(node, np.floor(x.low + 0.5), np.floor(x.high + 0.5))
+        low, high = np.ceil(low), np.floor(high)
+        self.jumps.straddle_where((low < high) & np.isfinite(low), node, low, self.is_fixed(node))
+        return self.arithmetic.narrowed(x._replace(radius=x.radius + 0.5), low, high)
+
+    def _compared(self, node: Expr, truth: Truth) -> Truth:
+        if not (is_open := truth.can_hold & truth.can_fail).any():
+            return truth
+        key, sign = site_of(node.args[0])
+        for is_assumed, case in self.jumps.assumed(key):
+            side = sign * case.side
+            holds = side == 0 if node.op == "is_0" else side > 0 if node.op == "above_0" else side >= 0
+            truth = self._settled(truth, is_open & is_assumed, holds)
+        self.jumps.straddle_where(truth.can_hold & truth.can_fail, key, np.nan, self.is_fixed(node))
+        return truth
+
+    def _settled(self, truth: Truth, pairs: Bools, holds: Any) -> Truth:
+        can_fail = np.where(pairs, np.logical_not(holds), truth.can_fail)
+        return self.arithmetic.truth(np.where(pairs, holds, truth.can_hold), can_fail, truth.blame)
 
     def _either(self, test: Truth, then: Any, otherwise: Any) -> Any:
         if isinstance(then, Enclosure):
@@ -97,11 +137,13 @@ class Evaluator:
         is_open = reduce(np.logical_and, (self.rests.get(name, True) for name in read), is_open)
         if not is_open.any() or (holds := _at_rest(node, read, self.draws)) is None:
             return truth
-        can_hold, can_fail = (
-            np.where(is_open, holds, truth.can_hold),
-            np.where(is_open, not holds, truth.can_fail),
-        )
-        return self.arithmetic.truth(can_hold, can_fail, truth.blame)
+        return self._settled(truth, is_open, holds)
+
+
+@lru_cache(maxsize=1 << 12)
+def _reads(tree: Expr) -> tuple[set[str], set[str], bool]:
+    """The new values, the old values, and whether it reads anything that is drawn for an equation."""
+    return names(tree, "new"), names(tree, "old"), not operations(tree).isdisjoint(("noise", "drawn"))
 
 
 @lru_cache(maxsize=1 << 12)
@@ -139,8 +181,6 @@ def _apply(arithmetic: Arithmetic, node: Expr, values: list[Any]) -> Any:
                 if is_chain
                 else _curve(arithmetic, values[0], node.value)
             )
-        case "round":
-            return arithmetic.rounded(values[0])
         case "indicator":
             return arithmetic.choose(values[0], arithmetic.point(1.0), arithmetic.point(0.0))
         case "max":
@@ -156,7 +196,7 @@ def _apply(arithmetic: Arithmetic, node: Expr, values: list[Any]) -> Any:
             )
             has_value = ~values[0].is_void
             return arithmetic.truth((high > 0) & has_value, (low < 1) & has_value, values[0].blame)
-    return arithmetic.compare(values[0], node.op)
+    raise AssertionError(f"{node.op} has no enclosure")
 
 
 def _weight(weight: Fraction) -> float:

@@ -1,8 +1,8 @@
 """Enclosures of fitted functions: those drawn for an equation, a library's chain of steps, and trees."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,20 +14,33 @@ from mace_causal.engines.scenarios.enclosures import (
     stacked,
     widened,
 )
+from mace_causal.engines.scenarios.jumps import Jumps
 from mace_causal.predictors.chains import LARGEST, Chain
-from mace_causal.spec.noise.functions import DrawnTrees, Functions, Hinges
+from mace_causal.spec.noise.functions import Functions, Hinges
 from mace_causal.spec.numbers import Bools, Floats, Ints
 
 _ENDLESS = 1e150
 
 
 def drawn_function(
-    arithmetic: Arithmetic, functions: Functions, inputs: Sequence[Enclosure], output: int
+    arithmetic: Arithmetic,
+    jumps: Jumps,
+    variable: str,
+    functions: Functions,
+    inputs: Sequence[Enclosure],
+    output: int,
 ) -> Enclosure:
     """There is one function for each pair."""
-    if isinstance(functions, DrawnTrees):
-        return _drawn_trees(arithmetic, functions, stacked(inputs, functions.count), output)
-    return _hinges(arithmetic, functions, inputs, output)
+    if isinstance(functions, Hinges):
+        return _hinges(arithmetic, functions, inputs, output)
+    trees, values = functions, functions.values[:, output]
+
+    def sides(nodes: Ints, low: Floats, high: Floats) -> tuple[Bools, Bools]:
+        return low <= trees.cut[nodes], high > trees.cut[nodes]
+
+    axes = [Axis((variable, index), x, False) for index, x in enumerate(inputs)]
+    is_void = reduce(np.logical_or, (x.is_void for x in inputs))
+    return Reached(trees, trees.roots[None, :], axes, sides, jumps).total(arithmetic, values, values, is_void)
 
 
 def _hinges(arithmetic: Arithmetic, hinges: Hinges, inputs: Sequence[Enclosure], output: int) -> Enclosure:
@@ -68,36 +81,48 @@ def _product(rows: Floats, matrices: Floats) -> Floats:
     return np.asarray(rows @ matrices[0] if len(matrices) == 1 else np.einsum("np,npm->nm", rows, matrices))
 
 
-def _drawn_trees(arithmetic: Arithmetic, trees: DrawnTrees, inputs: Enclosure, output: int) -> Enclosure:
-    def sides(nodes: Ints, pairs: Ints) -> tuple[Bools, Bools]:
-        axes, cuts = trees.axis[nodes], trees.cut[nodes]
-        return inputs.low[axes, pairs] <= cuts, inputs.high[axes, pairs] > cuts
-
-    reached = Reached(trees, trees.roots[None, :], sides, inputs)
-    return reached.total(
-        arithmetic, trees.values[:, output], trees.values[:, output], inputs.is_void.any(axis=0)
-    )
+class Axis(NamedTuple):
+    key: Hashable
+    value: Enclosure
+    is_certain: Any
 
 
 class Reached:
     """The leaves that each pair can reach in each tree, and the splits that it straddles on the way."""
 
     def __init__(
-        self, trees: Any, roots: Ints, sides: Callable[[Ints, Ints], tuple[Bools, Bools]], axes: Enclosure
+        self,
+        trees: Any,
+        roots: Ints,
+        axes: Sequence[Axis],
+        sides: Callable[[Ints, Floats, Floats], tuple[Bools, Bools]],
+        jumps: Jumps,
     ) -> None:
-        """`roots` are trees by pairs. `sides` tells whether pairs can go left at nodes, and whether right."""
-        self._shape, self._axes = roots.shape, axes
+        """`roots` are trees by pairs. `sides` tells if ranges can go left at nodes, and if right."""
+        self._shape, count = roots.shape, roots.shape[1]
+        self._blame = stacked([axis.value for axis in axes], count).blame
+        low, high, is_certain = np.zeros((3, len(axes), count))
+        for at, axis in enumerate(axes):
+            low[at], high[at] = jumps.kept_to_cases(axis.key, axis.value.low, axis.value.high)
+            is_certain[at] = axis.is_certain
         nodes, walks = roots.ravel(), np.arange(roots.size)
-        leaves, straddled = [], [np.zeros((2, 0), dtype=int)]
+        leaves, straddled = [], []
         while nodes.size:
             is_leaf = trees.axis[nodes] < 0
             leaves.append(np.array([walks[is_leaf], nodes[is_leaf]]))
             nodes, walks = nodes[~is_leaf], walks[~is_leaf]
-            left, right = sides(nodes, walks % roots.shape[1])
-            straddled.append(np.array([walks[left & right], trees.axis[nodes[left & right]]]))
+            place = trees.axis[nodes] * count + walks % count
+            left, right = sides(nodes, low.take(place), high.take(place))
+            straddled.append(np.array([walks[both := left & right], nodes[both]]))
             nodes = np.concatenate([trees.left[nodes[left]], trees.right[nodes[right]]])
             walks = np.concatenate([walks[left], walks[right]])
-        self._leaves, self._straddled = np.hstack(leaves), np.hstack(straddled)
+        self._leaves, (walks, nodes) = np.hstack(leaves), np.hstack(straddled)
+        self._straddled = walks, trees.axis[nodes]
+        one = np.full(count, -1)
+        one[walks % count] = nodes
+        pairs = np.flatnonzero((one >= 0) & np.isfinite(trees.cut[one]))
+        tested, sites = trees.axis[one[pairs]], np.array([jumps.site(axis.key) for axis in axes])
+        jumps.straddle(pairs, sites[tested], trees.cut[one[pairs]], is_certain[tested, pairs] > 0)
 
     def total(self, arithmetic: Arithmetic, least: Floats, most: Floats, is_void: Any = False) -> Enclosure:
         """The sum over the trees, from the least and the most that each leaf may add."""
@@ -107,10 +132,8 @@ class Reached:
         np.maximum.at(high, walks, most[leaves])
         walks, axes = self._straddled
         shares = (high - low)[walks] / np.bincount(walks, minlength=1)[walks]
-        by_axis = np.bincount(axes * pairs + walks % pairs, shares, len(self._axes.low) * pairs)
-        blame = shared_out(self._axes.blame, by_axis.reshape(-1, pairs).astype(float)).sum(
-            axis=1, keepdims=True
-        )
+        by_axis = np.bincount(axes * pairs + walks % pairs, shares, self._blame.shape[1] * pairs)
+        blame = shared_out(self._blame, by_axis.reshape(-1, pairs).astype(float)).sum(axis=1, keepdims=True)
         low, high = (end.reshape(self._shape).sum(axis=0, keepdims=True) for end in (low, high))
         return arithmetic.between(low, high, blame, is_void)
 

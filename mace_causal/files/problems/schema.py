@@ -188,6 +188,22 @@ Equation = Annotated[
 ]
 
 
+def _law(table: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(table.get("law"), str):
+        raise RecourseError('Name the law, as in { law = "norm", loc = 0, scale = 1 }.')
+    for key, value in table.items():
+        if key != "law" and isinstance(value, str):
+            raise RecourseError(f"The parameter {key!r} must be a number, without quotes.")
+    return table
+
+
+LawKeys = Annotated[
+    dict[str, str | int | float],
+    MustBe('a SciPy name with its parameters, as in { law = "norm", loc = 0, scale = 1 }'),
+    AfterValidator(_law),
+]
+
+
 class ScmKeys(_Table):
     graph: File | None = None
     edges: Edges = []
@@ -196,6 +212,7 @@ class ScmKeys(_Table):
     mechanism: Mechanism = "linear"
     fit: dict[str, Texts] = {}
     equations: dict[str, Equation] = {}
+    noise: dict[str, LawKeys] = {}
 
 
 class RobustKeys(_Table):

@@ -13,7 +13,9 @@ from mace_causal.files.problems.schema import ScmKeys
 from mace_causal.files.problems.validation import error_at, errors_at
 from mace_causal.spec.errors import unknown
 from mace_causal.spec.feature import Feature
-from mace_causal.spec.scm import SCM, parents_in
+from mace_causal.spec.noise.fits import Fit
+from mace_causal.spec.noise.laws import StatedLaw, scipy_law
+from mace_causal.spec.scm import SCM, fits_of, parents_in, with_fits
 from mace_causal.spec.scm_fitting import MECHANISMS
 
 Place: TypeAlias = tuple[str | int, ...]
@@ -41,8 +43,13 @@ def written_scm(
         hidden += [n for n, seen in graph.nodes(data="observed") if seen is False and graph.degree(n)]
     arrows = [(parent, child) for table in (drawn, keys.fit) for child in table for parent in table[child]]
     edges = [(parent, child) for parent, child in keys.edges]
+    laws = {}
+    for name, table in keys.noise.items():
+        with errors_at(file, *place, "noise", name):
+            parameters = {key: float(value) for key, value in table.items() if key != "law"}
+            laws[name] = StatedLaw.of(name, scipy_law(str(table["law"]), parameters)).frozen
     with errors_at(file, *place):
-        return SCM(equations, edges=[*edges, *arrows], hidden=dict.fromkeys(hidden)), drawn
+        return SCM(equations, edges=[*edges, *arrows], hidden=dict.fromkeys(hidden), noise=laws), drawn
 
 
 def fitted_scm(
@@ -64,13 +71,22 @@ def fitted_scm(
     wanted = {**fittable, **keys.fit}
     with errors_at(file, *place, "mechanism"):
         mechanisms = _mechanisms(keys.mechanism, wanted)
-    equations = dict(written.equations)
+    equations, fits = dict(written.equations), dict[str, Fit]()
     for child, parents in wanted.items():
         source = ("fit", child) if child in keys.fit else ("graph",)
         with errors_at(file, *place, *source):
-            equations |= SCM.fit(typed, {child: parents}, mechanisms.get(child, "linear")).equations
+            fitted = SCM.fit(typed, {child: parents}, mechanisms.get(child, "linear"))
+        equations |= fitted.equations
+        fits |= fits_of(fitted)
     with errors_at(file, *place):
-        return SCM(equations, edges=written.edges, hidden=written.hidden, noiseless=keys.noiseless)
+        scm = SCM(
+            equations,
+            edges=written.edges,
+            hidden=written.hidden,
+            noiseless=keys.noiseless,
+            noise=written.noise,
+        )
+    return with_fits(scm, fits)
 
 
 def _mechanisms(given: str | Mapping[str, str], fitted: Mapping[str, list[str]]) -> Mapping[str, str]:

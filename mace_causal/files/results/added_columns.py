@@ -1,4 +1,4 @@
-"""The columns of a results table that the first release lacks: the decision, preferences and evidence.
+"""The columns of a results table that the first release lacks: the decision, probability, evidence and such.
 
 They come last, so that every other column keeps its place. Where a file has no such column, `details` holds
 the field instead.
@@ -11,18 +11,21 @@ from typing import Any
 from mace_causal.results.evidence import TEXT_FIELDS
 
 _PREDICTION: dict[str, type] = {"before": float, "after": float, "measure": str}
+_PROBABILITY = ("estimate", "at_least", "accepted")
+"""For reading only: `details` holds the whole."""
 _BETWEEN = "; "
 
 ADDED: dict[str, type] = {
     "rejected_by": str,
     **{f"prediction_{key}": kind for key, kind in _PREDICTION.items()},
+    **{f"probability_{key}": float for key in _PROBABILITY},
     "preferences": str,
     **{f"evidence_{key}": str for key in (*TEXT_FIELDS, "files")},
 }
 
 
-def added_columns(prediction: bool, preferences: bool) -> dict[str, type]:
-    is_wanted = {"prediction": prediction, "preferences": preferences}
+def added_columns(prediction: bool, preferences: bool, probability: bool) -> dict[str, type]:
+    is_wanted = {"prediction": prediction, "preferences": preferences, "probability": probability}
     return {name: kind for name, kind in ADDED.items() if is_wanted.get(name.partition("_")[0], True)}
 
 
@@ -31,6 +34,7 @@ def added_cells(saved: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "rejected_by": _BETWEEN.join(saved.get("rejected_by", ())) or None,
         **{f"prediction_{key}": value for key, value in saved.get("prediction", {}).items()},
+        **{f"probability_{key}": saved.get("probability", {}).get(key) for key in _PROBABILITY},
         "preferences": _as_json(saved.get("preferences")),
         **{f"evidence_{key}": evidence.get(key) for key in TEXT_FIELDS},
         "evidence_files": _as_json(evidence.get("files")),

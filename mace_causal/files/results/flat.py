@@ -55,6 +55,7 @@ def columns_for(
     ranges: bool = False,
     prediction: bool = False,
     preferences: bool = False,
+    probability: bool = False,
 ) -> dict[str, type]:
     """The layout follows from the problem and the options, whatever the rows turn out to be."""
     first = ["row", "id", *["alternative"] * ranked, "status", "cost", "lower_bound"]
@@ -65,7 +66,7 @@ def columns_for(
         kind = _type_of(variables[name]) if name in variables else int
         columns |= {f"old.{name}": kind, f"new.{name}": kind}
     columns |= {name: _TYPES.get(name, str) for name in _LAST if ranges or name != "ranges"}
-    return columns | added_columns(prediction, preferences)
+    return columns | added_columns(prediction, preferences, probability)
 
 
 def _type_of(variable: Variable) -> type:

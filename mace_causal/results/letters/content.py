@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 from mace_causal.results.background import Background
 from mace_causal.results.findings import THE_MODEL, Findings
 from mace_causal.results.letters import reasons
+from mace_causal.results.letters.chances import chance_in_words
 from mace_causal.results.letters.steps import LetterPlan, letter_plan
 from mace_causal.results.letters.vocabulary import Vocabulary
 from mace_causal.spec.errors import RecourseError
@@ -28,6 +29,7 @@ class Letter:
     application: Mapping[str, Any] = field(default_factory=dict)
     named: tuple[str, ...] = ()
     """The features that it names."""
+    chance: str = ""
 
 
 def compose(result: Findings, alternatives: Iterable[Findings] = ()) -> Letter:
@@ -45,6 +47,7 @@ def compose(result: Findings, alternatives: Iterable[Findings] = ()) -> Letter:
     if letter.kind in ("plan", "comparison"):
         others = (letter_plan(r, _background_of(r), words) for r in results[1:] if _has_plan(r))
         letter = replace(letter, plans=(letter_plan(result, background, words), *others))
+        letter = replace(letter, chance=chance_in_words(result, len(letter.plans) > 1))
     if letter.kind == "no_plan":
         obstacles = (*reasons.obstacles(background, words), *reasons.gaps(background, words))
         letter = replace(letter, obstacles=obstacles)
@@ -53,7 +56,8 @@ def compose(result: Findings, alternatives: Iterable[Findings] = ()) -> Letter:
 
 
 def _has_plan(result: Findings) -> bool:
-    return result.status in ("optimal", "feasible")
+    """Under `icr`, someone who is turned down may meet the goal as they are, and so get nothing to do."""
+    return result.status in ("optimal", "feasible") and bool(result.actions or result.joint_actions)
 
 
 def _kind(result: Findings, background: Background) -> Kind:
@@ -73,7 +77,9 @@ def _assumptions(
     if letter.kind == "accepted":
         return
     if letter.kind == "plan":
-        if any(plan.follows for plan in letter.plans):
+        if letter.chance:
+            yield "Things can turn out otherwise than we expect, so the plan is not certain to work."
+        elif any(plan.follows for plan in letter.plans):
             yield "The changes that we expect to follow do come about."
         yield "Everything else in your application stays as it is."
     if letter.plans:
@@ -96,7 +102,7 @@ def _background_of(result: Findings) -> Background:
     robust, rejected_by = result.robust, result.rejected_by or None
     if result.status == "already_accepted":
         rejected_by = ()
-    elif not (rejected_by or result.method == "mar" or (robust and robust.asks_anything)):
+    elif not (rejected_by or result.method in ("mar", "icr") or (robust and robust.asks_anything)):
         # A result saved before there was policy. Nothing else would have called for a search.
         rejected_by = (THE_MODEL,)
     drift = {name: exact(size) for name, size in (robust.drift if robust else {}).items()}
@@ -127,4 +133,4 @@ def _with_alternatives(result: Findings, alternatives: Iterable[Findings]) -> li
 
 def _question(result: Findings) -> tuple[Any, ...]:
     cases = result.robust and replace(result.robust, price=None)
-    return result.factual, result.method, result.preferences, cases
+    return result.factual, result.method, result.preferences, cases, result.confidence

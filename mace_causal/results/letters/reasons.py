@@ -124,7 +124,9 @@ def narrower_search(result: Findings) -> Iterator[str]:
     demands = []
     if result.robust and result.robust.asks_anything:
         demands.append("would still be enough if things turned out somewhat differently than planned")
-    if result.method in ("mar", "ear"):
+    if result.confidence:
+        demands.append("would be likely enough to work")
+    if result.method in ("mar", "ear", "icr"):
         demands.append("would affect your real circumstances, and not only our assessment of them")
     if demands:
         yield (

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from mace_causal.results.findings import Findings
 from mace_causal.results.pictures.graph import BLUE, GREEN, RED, Node, Style, draw
 from mace_causal.results.pictures.layout import Edge
+from mace_causal.results.probability import figure
 from mace_causal.results.steps import range_in_words
 from mace_causal.spec.actions import Add, Set
 from mace_causal.spec.numbers import show
@@ -76,4 +77,5 @@ def _title(result: Findings) -> str:
     if result.cost is None:
         return f"{status}: {result.message or 'no plan'}"
     joint = f"\nDo: {', '.join(result.joint_actions)}" if result.joint_actions else ""
-    return f"{status} plan ({result.method}), at cost {show(result.cost, 4)}{joint}"
+    chance = f"\nProbability {figure(result.probability)}; values are typical" if result.probability else ""
+    return f"{status} plan ({result.method}), at cost {show(result.cost, 4)}{chance}{joint}"

@@ -87,11 +87,12 @@ def uncertainty_of(
     }
     obstacles: dict[str, str] = {}
     latent: tuple[str, ...] = ()
-    if in_goal & person.unknown or any(_needs_unknowns(person, n, moving, n in doubtful) for n in responding):
+    needing = [name for name in responding if _needs_unknowns(person, name, moving, name in doubtful)]
+    if needing or in_goal & person.unknown:
         cannot = _undrawable(person, model)
         latent = tuple(name for name in world.parents if name in person.unknown - cannot.keys())
         obstacles = {name: cannot[name] for name in in_goal & cannot.keys()}
-        for name in (name for name in responding if name in doubtful):
+        for name in needing:
             for unseen in sorted(cannot.keys() & {name, *world.parents[name]}):
                 obstacles[name] = cannot[unseen]
         known = {name: value for name, value in person.old.items() if name not in person.unknown}

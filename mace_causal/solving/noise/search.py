@@ -10,6 +10,7 @@ from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.drawn_replay import tally_of
 from mace_causal.semantics.query import Query, pose
 from mace_causal.semantics.replay import Replayed
+from mace_causal.semantics.request import WITH_A_GOAL
 from mace_causal.solving.narrow_floats import minimise_in_own_width
 from mace_causal.solving.noise.chances import (
     ERROR_RATE,
@@ -54,8 +55,8 @@ def _by_closed_form(
     query = pose(request, noisy.compiled.objective, epsilon, _ample(deadline))
     engine, form = engines.choose(query, wanted), noisy.closed_form
     assert form is not None
-    if noisy.method in ("mar", "icr") and (as_it_is := _enough_as_it_is(noisy, deadline)):
-        return NoisySearch(query, engine, Bracket(best=Replayed(Plan(), noisy.row, Fraction(0))), as_it_is)
+    if noisy.method in WITH_A_GOAL and (as_it_is := _enough_as_it_is(noisy, deadline)):
+        return NoisySearch(query, engine, _no_plan(noisy), as_it_is)
     query = engines.with_adversary(engine, query)
     bracket = minimise_in_own_width(query, engine, deadline)
     if bracket.best is None:
@@ -79,31 +80,45 @@ def _over_draws(noisy: NoisyRow, epsilon: Fraction, deadline: Deadline) -> Noisy
     """Search, check the plan on fresh draws, and ask for more scenarios for as long as it falls short."""
     level, count = noisy.confidence.level, noisy.confidence.samples
     draws, required = noisy.draws(count, SEARCH, 0, _ample(deadline)), math.ceil(exact(level) * count)
-    first, known, short = None, None, None
+    asked, first, known, short = (count, required), None, None, None
     for attempt in range(1, _MOST_ATTEMPTS + 1):
         query = pose(noisy.request_over(draws, required), noisy.compiled.objective, epsilon, _ample(deadline))
-        as_it_is = query.replayed_as_listed(Plan())
-        # Half of the time is kept back, in case this plan falls short.
-        bracket = (
-            Bracket(best=as_it_is)
-            if as_it_is
-            else minimise(query, engines.SCENARIOS, deadline.halfway(), known)
-        )
+        if attempt == 1 and _may_need_no_plan(noisy, query):
+            bracket = _no_plan(noisy)
+        else:
+            # Half of the time is kept back, in case this plan falls short.
+            bracket = minimise(query, engines.SCENARIOS, deadline.halfway(), known)
         found = NoisySearch(query, engines.SCENARIOS, bracket)
         first = first or replace(found, bracket=replace(bracket, best=None))
         if bracket.best is None:
+            if (count, required) == asked:
+                return found
             break
         found = _checked(noisy, found, attempt, draws_for_a_check(level), deadline)
         assert found.chance is not None
         if (shortfall := level - found.chance.probability.at_least) <= 0:
             return found
         short, known = found, bracket
-        required = int(tally_of(query.request, bracket.best.plan).works.sum()) + math.ceil(shortfall * count)
+        wins = int(tally_of(query.request, bracket.best.plan).works.sum())
+        required = max(required, wins + (math.ceil(shortfall * count) if wins >= required else 0))
         if required > count:
-            count = required = min(2 * count, draws_for_a_check(level))
+            count = required = min(2 * count, max(count, draws_for_a_check(level)))
             draws, known = noisy.draws(count, SEARCH, attempt, _ample(deadline)), None
     assert first is not None
-    return _last_chance(noisy, first, short, attempt + 1, deadline) if short else first
+    assert short is not None
+    return _last_chance(noisy, first, short, attempt + 1, deadline)
+
+
+def _may_need_no_plan(noisy: NoisyRow, query: Query) -> bool:
+    """Whether doing nothing comes near enough to the level that the luck of the draw may be all it lacks."""
+    if noisy.method not in WITH_A_GOAL:
+        return False
+    level, works = noisy.confidence.level, tally_of(query.request, Plan()).works
+    return bool(works.any() and works.mean() >= level - 3 * math.sqrt(level * (1 - level) / len(works)))
+
+
+def _no_plan(noisy: NoisyRow) -> Bracket:
+    return Bracket(best=Replayed(Plan(), noisy.row, Fraction(0)))
 
 
 def _checked(

@@ -34,6 +34,13 @@ def new_estimator(mechanism: str, rows: int, classify: bool, seed: int = 0) -> A
     return network(hidden_layer_sizes=(8,), solver="lbfgs", max_iter=500, random_state=seed)
 
 
+def fitted_estimator(mechanism: str, design: Floats, observed: Floats, classify: bool, seed: int = 0) -> Any:
+    from sklearn.exceptions import ConvergenceWarning
+
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return new_estimator(mechanism, len(design), classify, seed).fit(design, observed)
+
+
 def refit_trees(design: Floats, observed: Floats, classes: int) -> Refits:
     trees = [model.tree_ for model in _refitted("tree", design, observed, classes)]
     roots = np.cumsum([0, *(tree.node_count for tree in trees)])[:-1]
@@ -64,12 +71,8 @@ def refit_networks(design: Floats, observed: Floats, classes: int) -> Refits:
 
 
 def _refitted(mechanism: str, design: Floats, observed: Floats, classes: int) -> Iterator[Any]:
-    from sklearn.exceptions import ConvergenceWarning
-
     rng = np.random.default_rng(0)
     one_of_each_class = np.unique(observed, return_index=True)[1][:classes]
     for seed in range(REFITS):
         rows = np.append(one_of_each_class, rng.integers(len(design), size=len(design) - classes))
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model = new_estimator(mechanism, len(rows), bool(classes), seed).fit(design[rows], observed[rows])
-        yield model
+        yield fitted_estimator(mechanism, design[rows], observed[rows], bool(classes), seed)

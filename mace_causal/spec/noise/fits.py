@@ -20,6 +20,8 @@ class Fit:
     mechanism: str
     inputs: tuple[str, ...]
     """Expressions over the parents: each number, a 0 or 1 for each category, and any products."""
+    first_order: int
+    """How many of them come before the products."""
     design: Floats
     """The rows, by inputs."""
     observed: Floats

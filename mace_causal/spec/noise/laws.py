@@ -13,7 +13,7 @@ from mace_causal.spec.numbers import Floats
 _GRID = 2048
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class StatedLaw:
     frozen: Any
     """A SciPy distribution with its parameters, or anything with the same methods."""
@@ -36,6 +36,11 @@ class StatedLaw:
                 "each, as in scipy.stats.gamma(2, scale=3). For no noise at all, list it as noiseless."
             )
         return cls(given)
+
+    def __repr__(self) -> str:
+        named = (f"{key}={value}" for key, value in getattr(self.frozen, "kwds", {}).items())
+        parameters = ", ".join([*map(str, getattr(self.frozen, "args", ())), *named])
+        return f"{self.family or type(self.frozen).__name__}({parameters})"
 
     @property
     def family(self) -> str | None:
