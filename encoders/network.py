@@ -12,7 +12,7 @@ from mace_causal.encoders.feasibility import Actions
 from mace_causal.encoders.linear import ZERO, Formula, Linear
 from mace_causal.encoders.reach import Region, neuron_bounds
 from mace_causal.predictors.forms import ROUNDING, Network
-from mace_causal.predictors.terms import Above, Derived, features_of
+from mace_causal.predictors.terms import Derived, features_of
 from mace_causal.predictors.to_expression import term_in_state
 from mace_causal.spec.errors import RecourseError, listing
 from mace_causal.spec.expressions.curves import Curve
@@ -83,7 +83,7 @@ def _affine(
     errors = layer.error(sizes, ROUNDING * sizes)
     outputs = []
     for output, (weights, bias) in enumerate(zip(layer.weights.T, layer.bias, strict=True)):
-        if network.is_curved or sum(isinstance(term, Above) for term in network.terms) >= _MANY_BINS:
+        if network.is_curved or network.cut_count >= _MANY_BINS:
             value = enveloped_sum(encoded, actions, network.terms, weights, inputs) + Fraction(bias)
         else:
             parts = ((Fraction(w), x) for w, x in zip(weights, inputs, strict=True) if w)

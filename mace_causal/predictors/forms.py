@@ -21,6 +21,7 @@ from mace_causal.spec.variable import State
 Point: TypeAlias = Mapping[str, float]
 Activation: TypeAlias = Literal["identity", "relu", "tanh", "sigmoid"]
 
+_MANY_CUTS = 30
 ROUNDING = 2.0**-52
 
 
@@ -162,6 +163,16 @@ class Network(Form):
             elif isinstance(term, Curved):
                 found.setdefault(term.feature, []).extend(term.chain.cuts)
         return {name: np.array(values) for name, values in found.items()}
+
+    @property
+    def cut_count(self) -> int:
+        """How many edges between bins have a term."""
+        return sum(isinstance(term, Above) for term in self.terms)
+
+    @property
+    def is_far_from_straight(self) -> bool:
+        """Whether it has curves or many bins, on which box search is quicker than a MILP."""
+        return self.is_curved or self.cut_count >= _MANY_CUTS
 
     def describe(self) -> str | None:
         return f"{self.neurons:,} {self.activation} units" if self.neurons else None

@@ -3,10 +3,14 @@
 More seeds: python -m tests.properties.test_deployed_models FIRST STOP [CHECK ...]
 """
 
+import itertools
+import math
+import random
 import sys
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import ensemble, preprocessing
 from sklearn.calibration import CalibratedClassifierCV
@@ -16,15 +20,25 @@ from sklearn.model_selection import FixedThresholdClassifier, KFold
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.tree import DecisionTreeClassifier
 
+import mace_causal as mc
 from mace_causal.engines.boxes import forest
-from tests.properties import cases, robust_checks, test_conflicts
+from tests.properties import (
+    cases,
+    decisions,
+    oracle,
+    robust_cases,
+    robust_checks,
+    test_conflicts,
+)
 from tests.properties.sweeps import sweep
-from tests.properties.test_brute_force import check
+from tests.properties.test_brute_force import assert_agrees, check, noting, solve
 
 _FIRST_SEED = 100_000
 """The other sweeps keep what they have drawn by its seed, so these must be new to them."""
 _TOO_SLOW_TO_CLOSE = (_FIRST_SEED + 8,)
 """Real actions that overshoot without end, across a dip in the score. Only its claims are checked."""
+_ENDS_IN_A_TIE = (_FIRST_SEED + 4,)
+"""The same for one with the additions of `decisions`, in which a landing's tie goes to the formulas."""
 
 
 def _line(*steps):
@@ -108,11 +122,81 @@ def _with_profiles(run):
     return from_the_start
 
 
-def _robust(seed):
+def _robust(seed, is_decided=False):
     checks = robust_checks.optimum, robust_checks.price, robust_checks.ranges
-    if seed in _TOO_SLOW_TO_CLOSE:
-        return _status(robust_checks.Trial(seed, "boxes", time_limit=3).run(robust_checks.claims))
-    return _status(robust_checks.Trial(seed, "boxes", time_limit=20).run(*checks))
+    time_limit = 20
+    if seed in _TOO_SLOW_TO_CLOSE or (is_decided and seed in _ENDS_IN_A_TIE):
+        checks, time_limit = (robust_checks.claims,), 3
+    return _status(
+        robust_checks.Trial(seed, "boxes", time_limit=time_limit, is_decided=is_decided).run(*checks)
+    )
+
+
+def _decided(seed):
+    """With policy, codes, scales, weights by direction and preferences."""
+    continuous = seed % 2 == 0
+    decision = decisions.draw(seed, continuous=continuous)
+    case, (least, plan) = decision.case, oracle.cheapest(decision.case)
+    with noting(f"decisions.draw({seed}, continuous={continuous})", decision, float(least), plan):
+        options = {"method": case.method, "engine": "boxes", "preferences": decision.preferences}
+        if result := solve(decision.problem(), decision.row(), **options):
+            assert_agrees(case, result, least, is_exact=not continuous)
+    return _status(result)
+
+
+def _decided_on_trees(seed):
+    with mock.patch.object(cases, "MODELS", ("forest", "boosting", "extra_trees")):
+        return list(_decided(seed))
+
+
+def _with_rivals(run):
+    """Every problem has rival SCMs, and its model is one that boxes take."""
+
+    def with_these_cases(seed):
+        kinds = ("scms", "overshoot scms", "overshoot drift scms")
+        with mock.patch.multiple(robust_cases, CASES=kinds, FAMILIES=("forest",)):
+            return list(run(4 * _FIRST_SEED + seed))
+
+    return with_these_cases
+
+
+def _plausible(seed):
+    """On a grid where z follows x, the plan must end on an inlier, and the model accept its overshoots."""
+    rng, top = random.Random(seed), 7
+    grid = pd.DataFrame(itertools.product(range(top + 1), repeat=3), columns=["x", "y", "z"])
+    people = grid.sample(80, random_state=seed)
+    scores = people @ [rng.uniform(-1, 2) for _ in grid] + [rng.gauss(0, 2) for _ in people.index]
+    model = draw_classifier(rng, None).fit(people, scores > scores.median())
+    usual = ensemble.IsolationForest(n_estimators=4, max_samples=16, contamination=0.4, random_state=seed)
+    accepted = set(map(tuple, grid[model.predict(grid)].to_numpy()))
+    inliers = set(map(tuple, grid[usual.fit(people).predict(grid) == 1].to_numpy()))
+    old, overshoot = rng.choice(sorted(set(map(tuple, grid.to_numpy())) - accepted)), seed % 2
+
+    def landings(at, new):
+        furthest = min(max(new + overshoot * (new - old[at]), 0), top)
+        return range(min(new, furthest), max(new, furthest) + 1)
+
+    def holds(x, y):
+        ends = [(a, b, old[2] + a - old[0]) for a in landings(0, x) for b in landings(1, y)]
+        return model.predict(pd.DataFrame(ends, columns=list(grid))).all()
+
+    plans = sorted(
+        (abs(x - old[0]) + abs(y - old[1]), x, y)
+        for x, y, z in accepted & inliers
+        if z - x == old[2] - old[0]
+    )
+    least = next((size / top for size, x, y in plans if holds(x, y)), math.inf)
+    features = {
+        name: mc.Feature(kind="integer", bounds=(0, top), role="mutable" if name == "z" else None)
+        for name in grid
+    }
+    problem = mc.Problem(model, data=grid, features=features, scm=mc.SCM({"z": "x"}), plausibility=usual)
+    robust = mc.Robust(overshoot=overshoot) if overshoot else None
+    result = solve(problem, dict(zip(grid, old, strict=True)), engine="boxes", robust=robust)
+    assert result.status == ("optimal" if least < math.inf else "infeasible")
+    assert result.lower_bound <= least + 1e-12
+    assert least == math.inf or result.cost == pytest.approx(least)
+    return _status(result)
 
 
 CHECKS = {
@@ -127,6 +211,13 @@ CHECKS = {
     "profiles and ramps": _with_profiles(
         _drawing(lambda seed: _status(check(seed, "boxes", continuous=seed % 2 == 0)))
     ),
+    "decisions": _drawing(_decided),
+    "robust decisions": _drawing(lambda seed: _robust(seed, is_decided=True)),
+    "rivals": _with_rivals(_drawing(_robust)),
+    "plausibility": _plausible,
+    "profiles and plausibility": _with_profiles(_plausible),
+    "profiles and decisions": _with_profiles(_decided_on_trees),
+    "profiles and rivals": _with_profiles(_with_rivals(_robust)),
 }
 SEEDS = {
     "countable": 30,
@@ -138,6 +229,13 @@ SEEDS = {
     "profiles": 39,
     "robust profiles": 13,
     "profiles and ramps": 16,
+    "decisions": 24,
+    "robust decisions": 12,
+    "rivals": 12,
+    "plausibility": 12,
+    "profiles and plausibility": 12,
+    "profiles and decisions": 18,
+    "profiles and rivals": 12,
 }
 
 

@@ -2,10 +2,10 @@
 
 import math
 
-from mace_causal.engines import milp, smt
-from mace_causal.engines.boxes.members import along_features, in_boxes, suits_boxes
+from mace_causal.engines import smt
+from mace_causal.engines.boxes.reference import start_reference
+from mace_causal.engines.boxes.scope import along_features, in_boxes, suits_boxes
 from mace_causal.engines.protocol import Answer, Engine, SlipSearch
-from mace_causal.engines.relaxations import Relaxations
 from mace_causal.predictors.conditions import Condition, Predictor
 from mace_causal.predictors.forms import Form
 from mace_causal.runtime.deadline import CLOCK, Deadline
@@ -68,14 +68,11 @@ def start_robust(query: Query, deadline: Deadline, proved: Bound) -> Engine:
     with CLOCK.stopped():
         from mace_causal.engines.boxes.robust import RobustBoxSearch
 
-    def reference() -> Engine:
-        return Relaxations(milp.start if milp.is_suited(query) else smt.start, query, deadline)
-
     model = in_boxes(query.conditions[0])
     assert model is not None
     if not along_features(model):
-        return reference()
-    search = RobustBoxSearch(query, model, deadline, proved, reference)
+        return start_reference(query, deadline)
+    search = RobustBoxSearch(query, model, deadline, proved)
     with CLOCK.stopped():
         search.warm_up()
     return search

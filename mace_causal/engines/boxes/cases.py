@@ -14,9 +14,10 @@ from mace_causal.engines.boxes.kernel.arrays import Program
 from mace_causal.engines.boxes.kernel.box import low_end
 from mace_causal.engines.boxes.kernel.landings import moved_edge
 from mace_causal.engines.boxes.lowering import Layout
-from mace_causal.engines.boxes.members import along_features, members_of
+from mace_causal.engines.boxes.members import members_of
 from mace_causal.engines.boxes.rejected_landings import SlipProgram, SlipsInBoxes
 from mace_causal.engines.boxes.scenario_program import ScenarioProgram
+from mace_causal.engines.boxes.scope import along_features
 from mace_causal.engines.protocol import Undecided
 from mace_causal.predictors.conditions import Condition, Predictor
 from mace_causal.runtime.deadline import Deadline
@@ -74,11 +75,9 @@ class Cases:
                 program, trees = self._program_for(scenario), self._trees_for(condition)
                 self._checks.append(_SlipCheck(layout, search.program_for(scenario), program, trees))
 
-    def breaking(self, point: Floats, deadline: Deadline) -> Iterator[Case]:
-        """Slips that surely break a point, found in floats alone. There may be other cases that do."""
-        for check in self._checks:
-            if case := check.breaking(point, deadline):
-                yield case
+    def breaking(self, point: Floats, deadline: Deadline) -> Iterator[tuple[Case, bool]]:
+        """Slips that break a point, found in floats alone, and whether that is sure. There may be others."""
+        return filter(None, (check.breaking(point, deadline) for check in self._checks))
 
     def breaking_exactly(self, plan: Plan, deadline: Deadline) -> Case | None:
         """A case in which the replay or a proof finds that the plan fails."""
@@ -131,10 +130,10 @@ class _SlipCheck:
         self._to, self._from = np.concatenate([2 * registers, 2 * registers + 1]).T
         self._landed = np.array([slips.names.index(name) for name in program.names], np.int64)
 
-    def breaking(self, point: Floats, deadline: Deadline) -> Case | None:
+    def breaking(self, point: Floats, deadline: Deadline) -> tuple[Case, bool] | None:
         self._slips.set_point(self._to, point[self._from])
         with suppress(Undecided):
             found = self._slips.rejected_landing(deadline, worst=True)
-            if found and found.is_certain:
-                return Case(self._program, self._model, found.aims[self._landed])
+            if found:
+                return Case(self._program, self._model, found.aims[self._landed]), found.is_certain
         return None

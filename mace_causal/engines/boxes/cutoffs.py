@@ -8,13 +8,16 @@ from fractions import Fraction
 
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.lowering import Layout
+from mace_causal.engines.boxes.reference import start_reference
 from mace_causal.engines.boxes.workspace import SLICE, Workspace
 from mace_causal.engines.protocol import Answer, Engine, TooHard
+from mace_causal.predictors.conditions import Condition
 from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed
 from mace_causal.semantics.rounding import round_to_working_plan, written_down
 from mace_causal.spec.numbers import Bound, Floats
+from mace_causal.spec.variable import State
 
 _FIRST_CUTOFF = 1 / 200
 _FIRST_CUTOFF_FOR_ANY_PLAN = 1 / 2
@@ -54,8 +57,8 @@ class GrowingCutoff(ABC):
     def _search(self, cutoff: float, effort: float, *, unless_found: bool = False) -> bool:
         """Search all boxes within the cutoff, which falls as plans are found. False if the effort ran out."""
 
-    @abstractmethod
-    def _start_reference(self) -> Engine: ...
+    def _start_reference(self) -> Engine:
+        return start_reference(self.query, self.deadline)
 
     def _confirm(self) -> bool:
         """Replay a best candidate that was taken on trust. False if it fails."""
@@ -64,6 +67,10 @@ class GrowingCutoff(ABC):
     def _vouch(self) -> bool:
         """The same, when a pass has ended. If it fails, the next pass must be more careful."""
         return True
+
+    def _leeway(self) -> float:
+        """How far below the best plan a pass may end, and be the last."""
+        return float(self.workspace.status["gap"])
 
     def _gives_up(self) -> bool:
         """Whether a wider cutoff is not worth trying."""
@@ -107,7 +114,7 @@ class GrowingCutoff(ABC):
             cutoff = 2 * cutoff if cutoff < self.query.dearest else math.inf
 
     def _ask_reference(self, threshold: Bound) -> Answer:
-        """What rounding left open, in some box or in the last digits of a large cost, is Z3's to decide."""
+        """What rounding left open, in some box or in the last digits of a large cost, goes to formulas."""
         self._reference = self._reference or self._start_reference()
         return self._reference.probe(threshold)
 
@@ -119,20 +126,21 @@ class GrowingCutoff(ABC):
         while True:
             before, earlier = int(status["effort"]), effort
             cutoff = min(cutoff if cutoff < dearest else math.inf, threshold)
-            status["gap"] = self._gap()
+            status["gap"], status["proved"] = self._gap(), self.proved
+            status["bisecting"] = self.workspace.has_ramps
             if not self._search(cutoff, 8 * SLICE, unless_found=True):
                 self._seek_incumbent(cutoff, dearest, 2 * SLICE)
                 self._search(cutoff, math.inf)
             reached, effort = float(status["cutoff"]), int(status["effort"]) - before
             self.proved = max(self.proved, min(self._surely(reached), self._undecided))
-            if reached >= min(status["best"] - status["gap"], threshold):
+            if reached >= min(status["best"] - self._leeway(), threshold):
                 if self._vouch():
                     self._is_spent = reached < threshold and self._doubt(reached) > self.epsilon / 100
                     return
                 continue
             if self._gives_up():
                 return
-            if effort > SLICE:
+            if effort > SLICE and reached == cutoff:
                 self._seek_incumbent(cutoff, dearest, effort / 4)
             if effort > SLICE / 100:
                 # Effort grows like a power of the cutoff. Let the next pass take a few times this one.
@@ -159,12 +167,18 @@ class GrowingCutoff(ABC):
 
     def _seek_incumbent(self, cutoff: float, dearest: float, effort: float) -> None:
         """The proof is hard, so look further out for a plan to fall back on, or for a better one."""
+        first = cutoff
         while cutoff < math.inf:
-            cutoff = 2 * cutoff if 0 < cutoff < dearest else math.inf
+            cutoff = max(2.0, cutoff / first) * cutoff if 0 < cutoff < dearest else math.inf
             before = self.workspace.status["best"]
             self._search(cutoff, effort)
             if self.workspace.status["best"] < before or cutoff >= before:
                 return
+
+    @staticmethod
+    def _is_tie_rejected(workspace: Workspace, model: Condition, state: State) -> bool:
+        """If all of the box in hand has one score, the model's word on one state in it holds for all."""
+        return workspace.is_level() and not (model.objection(state) or model.judge([state])[0])
 
     def _replayed(self, point: Floats, cost: float) -> Replayed | None:
         if (key := point.tobytes()) in self._failed:

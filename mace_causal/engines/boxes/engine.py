@@ -2,15 +2,15 @@
 
 import math
 
-from mace_causal.engines import milp, smt
 from mace_causal.engines.boxes.cutoffs import GrowingCutoff
 from mace_causal.engines.boxes.forest import forest_of
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.kernel.box import low_end
+from mace_causal.engines.boxes.kernel.branching import lower_cutoff
 from mace_causal.engines.boxes.lowering import Layout
 from mace_causal.engines.boxes.members import members_of
+from mace_causal.engines.boxes.slivers import Slivers
 from mace_causal.engines.boxes.workspace import SLICE, Workspace
-from mace_causal.engines.protocol import Engine
 from mace_causal.predictors.forms import Decision
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.query import Query
@@ -18,6 +18,7 @@ from mace_causal.semantics.replay import Replayed
 from mace_causal.spec.numbers import exact
 
 _MOST_BOXES_SOLVED_ON_RAMPS = 3
+_MOST_STALLS_ON_RAMPS = 50
 
 
 class BoxSearch(GrowingCutoff):
@@ -25,7 +26,8 @@ class BoxSearch(GrowingCutoff):
 
     At first the compiled loop trusts its own candidates, and only the last is replayed: its bound holds
     whether they work or not. If that one fails, or splitting stalls, the search starts verifying:
-    each candidate is replayed, and each box that splitting cannot decide is solved exactly.
+    each candidate is replayed, and each box that splitting cannot decide is solved exactly. On ramps such
+    solves settle little, so a failed candidate only has the later ones replayed.
     """
 
     def __init__(self, query: Query, decision: Decision, deadline: Deadline) -> None:
@@ -33,17 +35,15 @@ class BoxSearch(GrowingCutoff):
         workspace = Workspace(layout.program, layout.sides, layout.trees, forest_of(decision))
         super().__init__(query, layout, workspace, deadline, 0)
         self._is_infeasible = self._has_given_up = False
-        self._accepted_boxes = 0
-
-    def _start_reference(self) -> Engine:
-        return (milp.start if milp.is_suited(self.query) else smt.start)(self.query, self.deadline)
+        self._accepted_boxes = self._stalls = 0
+        self._slivers = Slivers(layout, deadline)
 
     def _gives_up(self) -> bool:
         return self._has_given_up
 
     def _is_beyond_ramps(self, stop: int) -> bool:
         """A ramp's boundary runs through boxes without end, so solving them one by one leads nowhere."""
-        if not len(self.workspace.forest.ramps):
+        if not self.workspace.has_ramps:
             return False
         self._accepted_boxes += stop == arrays.ACCEPTED_BOX
         is_open_tie = stop == arrays.NEAR_TIE and not self.workspace.is_level()
@@ -54,33 +54,69 @@ class BoxSearch(GrowingCutoff):
         self._begin(cutoff)
         until = status["effort"] + effort
         while (stop := workspace.advance(int(min(SLICE, effort)) + 1)) != arrays.FINISHED:
+            if stop != arrays.PAUSED and workspace.has_ramps and self._slivers.drop(workspace):
+                stop, status["replayed"] = arrays.PAUSED, False
             if stop == arrays.CANDIDATE:
-                self._keep(self._replayed(workspace.scratch.point, status["cost"]))
+                self._try_point()
             self.deadline.check()
             if self._is_beyond_ramps(stop):
                 self._has_given_up = True
                 self._undecided = min(self._undecided, self.proved)
                 return True
             if stop == arrays.STALLED:
-                self._start_verifying()
-                self._begin(cutoff)
+                if not self._sidesteps():
+                    self._start_verifying()
+                    self._begin(cutoff)
             elif stop not in (arrays.PAUSED, arrays.CANDIDATE):
-                if stop == arrays.ACCEPTED_BOX or not self._is_tie_rejected():
+                if stop == arrays.ACCEPTED_BOX or not self._is_point_rejected():
                     self._solve_box()
                 workspace.drop_box()
             if status["effort"] >= until and not (unless_found and status["best"] < math.inf):
                 return False
         return True
 
+    def _try_point(self) -> None:
+        """Replay the point of the box in hand, and keep it if it is a better plan."""
+        workspace, best = self.workspace, float(self.workspace.status["best"])
+        for point in self._slivers.points(workspace) if workspace.has_ramps else [workspace.scratch.point]:
+            self._keep(self._replayed(point, workspace.status["cost"]))
+            if workspace.status["best"] < best:
+                workspace.scratch.best[:] = point
+                return
+
+    def _sidesteps(self) -> bool:
+        """Get past a box that ramps have narrowed to a speck, with no exact solve. False if none will do.
+
+        Its point may stray from it by a hair and still be a plan. If not, the cutoff gives way a little.
+        """
+        status = self.workspace.status
+        if not self.workspace.has_ramps or self._stalls >= _MOST_STALLS_ON_RAMPS:
+            return False
+        self._stalls += 1
+        self._try_point()
+        bound = float(status["bound"])
+        if bound <= status["cutoff"] < bound + status["gap"] / 2 and not self._takes_any_plan:
+            status["cutoff"] -= status["gap"] / 2
+        return bool(status["cutoff"] < bound)
+
+    def _leeway(self) -> float:
+        has_given_way = self._stalls and not self.workspace.status["verifying"]
+        return super()._leeway() * (2.1 if has_given_way else 1)
+
+    def _start_asking(self) -> None:
+        """Forget the best candidate, and take no more on trust."""
+        status = self.workspace.status
+        status["asking"], status["best"], status["gap"] = True, math.inf, self._gap()
+        self._keep(self.found)
+
     def _start_verifying(self) -> None:
         self._confirm()
-        self.workspace.status["verifying"], self.workspace.status["best"] = True, math.inf
-        self.workspace.status["gap"] = self._gap()
-        self._keep(self.found)
+        self.workspace.status["verifying"] = True
+        self._start_asking()
         if self.found is None:
             from mace_causal.engines.boxes.exact_box import restrictions_are_infeasible
 
-            self._is_infeasible = restrictions_are_infeasible(self.query, self.deadline)
+            self._is_infeasible = restrictions_are_infeasible(self.layout, self.deadline)
 
     def _begin(self, cutoff: float) -> None:
         self.workspace.begin(min(cutoff, self.workspace.status["best"] - self.workspace.status["gap"]))
@@ -90,13 +126,16 @@ class BoxSearch(GrowingCutoff):
     def _vouch(self) -> bool:
         if self._confirm():
             return True
-        self._start_verifying()
+        if self.workspace.has_ramps:
+            self._start_asking()
+        else:
+            self._start_verifying()
         return False
 
     def _confirm(self) -> bool:
         """Replay the best candidate. False if it does not work at about the cost that was taken on trust."""
         best = float(self.workspace.status["best"])
-        if best == math.inf or self.workspace.status["verifying"]:
+        if best == math.inf or self.workspace.status["asking"]:
             return True
         found = self._replayed(self.workspace.scratch.best, best)
         if found and (self.found is None or found.cost < self.found.cost):
@@ -106,17 +145,16 @@ class BoxSearch(GrowingCutoff):
     def _keep(self, found: Replayed | None) -> None:
         status = self.workspace.status
         if found and float(found.cost) < status["best"]:
-            self.found, status["best"] = found, float(found.cost)
-            status["cutoff"] = min(status["cutoff"], status["best"] - status["gap"])
+            self.found = found
+            lower_cutoff(status, float(found.cost))
 
-    def _is_tie_rejected(self) -> bool:
-        """All of the box reaches the same leaves, so the model's word on one point holds for all."""
-        if not (self.layout.trees.is_axis_aligned and self.workspace.is_level()):
+    def _is_point_rejected(self) -> bool:
+        """In a near tie, where all of the box reaches the same leaves."""
+        if not self.layout.trees.is_axis_aligned:
             return False
         point = self.workspace.scratch.point
         moved = {str(name): exact(low_end(point, row["value"])) for name, row in self.layout.rows.items()}
-        model, state = self.query.conditions[0], self.query.old | moved
-        return not (model.objection(state) or model.judge([state])[0])
+        return self._is_tie_rejected(self.workspace, self.query.conditions[0], self.query.old | moved)
 
     def _solve_box(self) -> None:
         """Find the cheapest plan in the box in hand, if there is one within the cutoff."""

@@ -10,19 +10,21 @@ import z3
 from mace_causal.encoders.encoding import Encoding, Refinements
 from mace_causal.encoders.linear import Formula, Linear
 from mace_causal.encoders.network import is_above, network_outputs
-from mace_causal.engines.boxes.kernel.box import allows, ends
+from mace_causal.engines.boxes.kernel.box import allows, ends, may_act
 from mace_causal.engines.boxes.lowering import Layout
 from mace_causal.engines.protocol import Engine, Undecided
 from mace_causal.engines.smt.engine import Smt
 from mace_causal.engines.smt.z3_solver import Z3Solver
 from mace_causal.runtime.deadline import Deadline
-from mace_causal.semantics.query import Query
 from mace_causal.spec.numbers import Floats
 
 
-def restrictions_are_infeasible(query: Query, deadline: Deadline) -> bool:
-    """Whether the restrictions alone leave no plan. Ranges cannot always show that."""
-    encoding = Encoding(query, math.inf, Refinements(), deadline, with_models=False)
+def restrictions_are_infeasible(layout: Layout, deadline: Deadline, box: Floats | None = None) -> bool:
+    """Whether the restrictions alone leave no plan, or none in a box. Ranges cannot always show that."""
+    encoding = Encoding(layout.query, math.inf, Refinements(), deadline, with_models=False)
+    if box is not None and not encoding.is_refuted:
+        with encoding.formulas.group("the region"):
+            encoding.formulas.require(*_ends_in_box(layout, box, encoding), *_idle(layout, box, encoding))
     try:
         return encoding.is_refuted or Z3Solver(encoding.formulas, z3.Context(), deadline).solve([]) is None
     except Undecided:
@@ -32,6 +34,15 @@ def restrictions_are_infeasible(query: Query, deadline: Deadline) -> bool:
 def solver_in_box(layout: Layout, box: Floats, deadline: Deadline) -> Engine:
     """Its bounds hold for the plans that end in the box."""
     return Smt(layout.query, deadline, region=partial(_ends_in_box, layout, box))
+
+
+def _idle(layout: Layout, box: Floats, encoding: Encoding) -> Iterator[Formula]:
+    """That no action is taken which the box rules out."""
+    for name, move in encoding.actions.moves.items():
+        if not may_act(box, layout.rows[name]):
+            yield encoding.formulas.is_0(move.change)
+            if move.acts is not None:
+                yield encoding.formulas.negation(move.acts)
 
 
 def _ends_in_box(layout: Layout, box: Floats, encoding: Encoding) -> Iterator[Formula]:

@@ -6,7 +6,6 @@ of that box goes on under the other. A robust plan passes every case, so any of 
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,11 +16,11 @@ from mace_causal.engines.boxes.cases import Case, Cases
 from mace_causal.engines.boxes.cutoffs import GrowingCutoff
 from mace_causal.engines.boxes.forest import forest_of
 from mace_causal.engines.boxes.kernel import arrays
+from mace_causal.engines.boxes.kernel.branching import lower_cutoff
 from mace_causal.engines.boxes.lowering import Layout
 from mace_causal.engines.boxes.members import members_of
 from mace_causal.engines.boxes.scenario_program import Handover
 from mace_causal.engines.boxes.workspace import SLICE, Workspace
-from mace_causal.engines.protocol import Engine
 from mace_causal.predictors.conditions import Predictor
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.query import Query
@@ -68,16 +67,8 @@ class _Level:
 class RobustBoxSearch(GrowingCutoff):
     first_growth = 1.25
 
-    def __init__(
-        self,
-        query: Query,
-        model: Predictor,
-        deadline: Deadline,
-        proved: Bound,
-        reference: Callable[[], Engine],
-    ) -> None:
+    def __init__(self, query: Query, model: Predictor, deadline: Deadline, proved: Bound) -> None:
         assert isinstance(query.adversary, ScenarioAdversary)
-        self._new_reference = reference
         others = {name for scenario in query.scenarios for name in query.statement(scenario).assignments}
         others.update(name for condition in query.conditions for name in condition.features)
         present = [name for name in query.world.parents if name in others and query.old[name] is not None]
@@ -94,9 +85,6 @@ class RobustBoxSearch(GrowingCutoff):
         self._levels: list[_Level] = []
         self._undecided_boxes = 0
         self._actions = ActionRegisters(layout)
-
-    def _start_reference(self) -> Engine:
-        return self._new_reference()
 
     def _gives_up(self) -> bool:
         return self._undecided_boxes >= _MOST_UNDECIDED
@@ -118,7 +106,9 @@ class RobustBoxSearch(GrowingCutoff):
             elif stop == arrays.CANDIDATE:
                 status["effort"] += _EFFORT_OF_A_CANDIDATE
                 self._try_candidate(level)
-            elif stop == arrays.NEAR_TIE and self._is_tie_rejected(level):
+            elif stop == arrays.NEAR_TIE and self._is_tie_rejected(
+                level.workspace, level.case.model, level.landing()
+            ):
                 level.workspace.drop_box()
             elif stop != arrays.PAUSED:
                 self._leave_undecided(level)
@@ -138,9 +128,13 @@ class RobustBoxSearch(GrowingCutoff):
         is_seen, level.latest = level.latest == point.tobytes(), point.tobytes()
         if is_seen and level.latest in self._failed:
             return
-        for case in self._cases.breaking(point, self.deadline):
-            if self._is_new(case, level.latest):
+        is_in_doubt = False
+        for case, is_certain in self._cases.breaking(point, self.deadline):
+            if is_certain and self._is_new(case, level.latest):
                 return self._enter(case, level, point)
+            is_in_doubt |= not is_certain
+        if is_in_doubt and not level.workspace.is_level():
+            return None  # A little further along a ramp, floats can tell.
         exactly = self._cases.breaking_exactly(written_down(self.layout.plan(point)), self.deadline)
         if exactly and self._is_new(exactly, level.latest):
             return self._enter(exactly, level, point)
@@ -158,7 +152,7 @@ class RobustBoxSearch(GrowingCutoff):
         if found.cost > cost + self.epsilon / 4 + self._doubt(cost):
             cost = min(float(found.cost), float(status["best"]))
             self._leave_undecided(level)
-        status["best"], status["cutoff"] = cost, min(status["cutoff"], cost - status["gap"])
+        lower_cutoff(status, cost)
         status["replayed"] = False
 
     def _is_new(self, case: Case, point: bytes) -> bool:
@@ -205,11 +199,6 @@ class RobustBoxSearch(GrowingCutoff):
         self._undecided_boxes += 1
         status["replayed"] = False
         level.workspace.drop_box()
-
-    def _is_tie_rejected(self, level: _Level) -> bool:
-        """All of the box lands on the same leaves, so the model's word on one landing holds for all."""
-        model, state = level.case.model, level.landing()
-        return level.workspace.is_level() and not (model.objection(state) or model.judge([state])[0])
 
     def _workspace_for(self, case: Case, aims: tuple[Floats, ...]) -> Workspace:
         form, spare = members_of(case.model.decision).trees, self._spare[case.program, case.model, len(aims)]

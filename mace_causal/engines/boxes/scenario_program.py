@@ -9,7 +9,8 @@ from mace_causal.engines.boxes.kernel.arrays import Program
 from mace_causal.engines.boxes.kernel.box import low_side
 from mace_causal.engines.boxes.landings import Landings, in_causal_order
 from mace_causal.engines.boxes.lowering import Layout
-from mace_causal.engines.boxes.members import in_boxes, members_of
+from mace_causal.engines.boxes.members import members_of
+from mace_causal.engines.boxes.scope import in_boxes
 from mace_causal.engines.boxes.tape import Row, Tape
 from mace_causal.predictors.conditions import Condition
 from mace_causal.predictors.forms import Network, Trees

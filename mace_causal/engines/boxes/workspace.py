@@ -16,7 +16,7 @@ from mace_causal.spec.numbers import Bools, Floats
 SLICE = 1_000_000
 """The effort between two looks at the clock."""
 _FIRST_DEPTH = 64
-_COMPILED: set[bool | None] = set()
+_COMPILED: set[type] = set()
 _DEPTHS: WeakKeyDictionary[Trees, int] = WeakKeyDictionary()
 
 
@@ -29,7 +29,7 @@ class Workspace:
         self.program, self.forest, registers = program, forest, len(program.root)
         trees, outputs = len(forest.roots), len(forest.needed)
         self.scratch = new_scratch(program, sides, form, forest, status)
-        self._extended = True if self.has_curves or forest.profiles_from < math.inf else None
+        self._extended = _extended(program, sides, forest)
         self.status = self.scratch.status[0]
         self.stack = Stack(
             np.empty((_FIRST_DEPTH, registers)),
@@ -46,6 +46,10 @@ class Workspace:
     @property
     def has_curves(self) -> bool:
         return bool(len(self.forest.knots))
+
+    @property
+    def has_ramps(self) -> bool:
+        return bool(len(self.forest.ramps))
 
     def is_point_near_tie(self) -> bool:
         """Whether the box's point is accepted by no more than the tables may be off."""
@@ -80,10 +84,10 @@ class Workspace:
 
     def warm_up(self) -> None:
         """Compile the search that this model needs, or load it. That is no part of any query's time."""
-        if self._extended not in _COMPILED:
+        if type(self._extended) not in _COMPILED:
             with CLOCK.stopped():
                 self._explore(0)
-            _COMPILED.add(self._extended)
+            _COMPILED.add(type(self._extended))
 
     def _explore(self, until: int) -> int:
         return explore(
@@ -111,8 +115,6 @@ def new_scratch(
     program: Program, sides: int, form: Trees, forest: Forest, status: Records | None = None
 ) -> Scratch:
     registers, trees, outputs, depth = len(program.root), len(forest.roots), len(forest.needed), _depth(form)
-    choices = len(program.variables)
-    steps = forest.most_cuts + int(program.variables["levels"].max(initial=0)) + 1
     if status is None:
         status = np.zeros(1, arrays.STATUS)
         status["best"] = math.inf
@@ -130,6 +132,21 @@ def new_scratch(
         gains=np.zeros((sides, PARTS)),
         combined=np.zeros((sides + 2, PARTS)),
         gaining_sides=np.zeros(sides, np.int64),
+        tree_room=np.zeros(outputs),
+        ramps_at_point=np.zeros(len(forest.ramps)),
+        last_tree=np.zeros(sides, np.int64),
+        path=np.zeros(sides),
+        trail=np.empty(2 * depth + sides, arrays.TRAIL),
+        pending=np.empty(depth + 2, arrays.PENDING),
+    )
+
+
+def _extended(program: Program, sides: int, forest: Forest) -> arrays.Extended | None:
+    if not len(forest.knots) and forest.profiles_from == math.inf:
+        return None
+    choices = len(program.variables)
+    steps = forest.most_cuts + int(program.variables["levels"].max(initial=0)) + 1
+    return arrays.Extended(
         members=np.zeros(len(forest.links), arrays.MEMBER),
         member_sides=np.zeros((len(forest.links), sides), np.int64),
         member_gains=np.zeros((len(forest.links), sides, PARTS)),
@@ -137,16 +154,10 @@ def new_scratch(
         tree_profiles=_profiles(sides, steps),
         tested=np.zeros(sides, arrays.TESTED),
         has_categories=_has_categories(program),
-        weights=np.zeros(outputs),
-        tree_room=np.zeros(outputs),
-        ramps_at_point=np.zeros(len(forest.ramps)),
+        weights=np.zeros(len(forest.needed)),
         slopes=np.zeros(len(program.whole)),
         choices=np.zeros(choices, arrays.CHOICE),
         cells=np.zeros((choices, 2 * arrays.CELLS + 1), arrays.CELL),
-        last_tree=np.zeros(sides, np.int64),
-        path=np.zeros(sides),
-        trail=np.empty(2 * depth + sides, arrays.TRAIL),
-        pending=np.empty(depth + 2, arrays.PENDING),
     )
 
 

@@ -22,8 +22,6 @@ from mace_causal.predictors.scores import Response, Scores, both_classes, either
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.numbers import Floats
 
-_MANY_CUTS = 30
-
 
 def _calibrates(member: Any) -> str:
     """The method whose output the calibrator takes. scikit-learn 1.10 changes its preference."""
@@ -120,8 +118,8 @@ def _by_probability(model: Any, form: Form, shares: tuple[Response, Response]) -
 def _is_sigmoid_of_a_line(member: Any, scores: Scores) -> bool:
     """Bins and curves do not count as a line, since box search is quicker on those than a network is."""
     form = scores.form
-    is_line = form.is_affine and not form.is_curved and scores.outputs == 1
-    is_line = is_line and sum(np.isfinite(cuts).sum() for cuts in form.cuts().values()) < _MANY_CUTS
+    is_line = isinstance(form, Network) and form.is_affine and not form.is_far_from_straight
+    is_line = is_line and scores.outputs == 1
     return is_line and member.method == "sigmoid" and _calibrates(member) == "decision_function"
 
 

@@ -143,12 +143,14 @@ STATUS = _record(
     depth=int,
     cutoff=float,  # plans that cost more are of no interest
     gap=float,  # how far below a plan's cost the cutoff drops
+    proved=float,  # no plan costs less
     best=float,
     bound=float,  # of the box in hand
     cost=float,  # of its point
     effort=int,  # a count of leaves and steps visited, which stands in for time
     stalls=int,  # splits of boxes whose point the trees accept, less twice the other splits
     collected=bool,
+    bisecting=bool,  # whether each plan takes the cutoff halfway down to what is proved
     verifying=bool,  # whether each candidate, and each box that needs an exact solve, goes back to Python
     asking=bool,  # whether each candidate does, while splitting goes on as if it did not
     climbing=bool,  # whether a candidate raises the score that is needed, in place of lowering the cutoff
@@ -266,6 +268,22 @@ class Scratch(NamedTuple):
     combined: Floats
     """Row k: the most that the first k gaining sides gain together, by part of the budget."""
     gaining_sides: Ints
+    tree_room: Floats
+    """By output: how far the trees alone can raise it above the point's."""
+    ramps_at_point: Floats
+    last_tree: Ints
+    """By side: the last tree that added to its gains, or -1."""
+    path: Floats
+    """The box, cut down to the path to the node in hand."""
+    trail: Records
+    """What each condition of that path overwrote, for backtracking."""
+    pending: Records
+    """The nodes that are still to visit."""
+
+
+class Extended(NamedTuple):
+    """The tables of the bounds through links, by profiles and by a price. Plain trees need none."""
+
     members: Records
     member_sides: Ints
     member_gains: Floats
@@ -277,22 +295,11 @@ class Scratch(NamedTuple):
     """By side."""
     weights: Floats
     """By output: what it counts for in the bound in hand."""
-    tree_room: Floats
-    """By output: how far the trees alone can raise it above the point's."""
-    ramps_at_point: Floats
     slopes: Floats
     """By register: what each unit of it adds to the score, in the priced bound."""
     choices: Records
     cells: Records
     """By choice."""
-    last_tree: Ints
-    """By side: the last tree that added to its gains, or -1."""
-    path: Floats
-    """The box, cut down to the path to the node in hand."""
-    trail: Records
-    """What each condition of that path overwrote, for backtracking."""
-    pending: Records
-    """The nodes that are still to visit."""
 
 
 TRAIL = _record(side=int, edge=float, before=float)

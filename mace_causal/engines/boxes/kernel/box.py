@@ -9,6 +9,8 @@ one holds its low end, and the other minus its high end. So every condition of a
 from .arrays import Floats, Record
 from .jit import accessor
 
+_SLIVER = 1e-11
+
 
 @accessor
 def low_side(register: int) -> int:
@@ -59,6 +61,12 @@ def ends(box: Floats, register: int) -> tuple[float, float]:
 @accessor
 def width(box: Floats, register: int) -> float:
     return high_end(box, register) - low_end(box, register)
+
+
+@accessor
+def is_sliver(low: float, high: float) -> bool:
+    """Whether a range is hardly wider than the rounding of an equation."""
+    return high - low <= _SLIVER * max(-low, high)
 
 
 @accessor

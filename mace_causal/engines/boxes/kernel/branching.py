@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from . import arrays
-from .arrays import Floats, Forest, Leaves, Program, Record, Scratch, Stack
+from .arrays import Extended, Floats, Forest, Leaves, Program, Record, Scratch, Stack
 from .box import copy
 from .extended_bounds import extended_bounds
-from .jit import compiled, entry, inlined, phase
+from .jit import accessor, compiled, entry, inlined, phase
 from .knapsack_bound import knapsack_bound, parts_per_cost, tabulate_gains
 from .leaves import collect_leaves, prune_leaves, set_move_costs
 from .points import cheapest_point
@@ -29,7 +29,7 @@ def explore(
     stack: Stack,
     scratch: Scratch,
     until: int,
-    extended: bool | None,
+    extended: Extended | None,
 ) -> int:
     """Search on until the effort reaches `until`, or something needs Python.
 
@@ -89,6 +89,13 @@ def explore(
     return arrays.FINISHED
 
 
+@accessor
+def lower_cutoff(status: Record, cost: float) -> None:
+    """Note a better plan. Along a ramp the next is often just a hair better, so the cutoff bisects."""
+    drop = max(status["gap"], (cost - status["proved"]) / 2 if status["bisecting"] else 0.0)
+    status["best"], status["cutoff"] = cost, min(status["cutoff"], cost - drop)
+
+
 @inlined
 def _slack(status: Record) -> float:
     """What the cutoff leaves to spend beyond the box's bound."""
@@ -110,7 +117,12 @@ def _bound(program: Program, stack: Stack, scratch: Scratch) -> int:
 
 @phase
 def _prune(
-    program: Program, forest: Forest, leaves: Leaves, stack: Stack, scratch: Scratch, extended: bool | None
+    program: Program,
+    forest: Forest,
+    leaves: Leaves,
+    stack: Stack,
+    scratch: Scratch,
+    extended: Extended | None,
 ) -> int:
     """Drop the leaves that are out of reach, and the box if the best of the rest are not accepted."""
     status, outcome = scratch.status[0], arrays.EMPTY
@@ -138,7 +150,7 @@ def _keep_point(forest: Forest, scratch: Scratch) -> None:
     if status.climbing:
         forest.needed[0] = scratch.sums[arrays.AT_POINT, 0] + forest.error[0]
     else:
-        status.best, status.cutoff = status.cost, min(status.cutoff, status.cost - status.gap)
+        lower_cutoff(status, status.cost)
     copy(scratch.point, scratch.best)
 
 
@@ -150,7 +162,7 @@ def _prune_by_knapsack(
     stack: Stack,
     scratch: Scratch,
     failing: int,
-    extended: bool | None,
+    extended: Extended | None,
 ) -> tuple[bool, int, float]:
     """Whether the box stays as it is, and the side and edge at which the failing output gains most, or -1."""
     status, sums, shortfall = scratch.status[0], scratch.sums, 0.0
@@ -165,7 +177,7 @@ def _prune_by_knapsack(
         outcome, side, edge = knapsack_bound(program, leaves, box, scratch, noted, listed, shortfall, scale)
     else:
         outcome, side, edge = extended_bounds(
-            program, forest, leaves, stack, scratch, failing, shortfall, _slack(status)
+            program, forest, leaves, stack, scratch, extended, failing, shortfall, _slack(status)
         )
     if outcome == arrays.EMPTY:
         status.depth -= 1

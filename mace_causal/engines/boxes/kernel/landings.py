@@ -186,10 +186,25 @@ def propagate_landing(program: Program, box: Floats, index: int) -> bool:
     if not narrow_whole(program, box, variable.value, least, most):
         return False
     if may_act(box, variable) and not variable.soft:
-        return True
+        return variable.owner < 0 or not must_act(box, variable) or _demand_value(program, box, index)
     floor = _least_natural(program, box, index, low, 1.0) if low > least else -math.inf
     ceiling = -_least_natural(program, box, index, -high, -1.0) if high < most else math.inf
     return narrow(box, variable.natural, floor, ceiling)
+
+
+@inlined
+def _demand_value(program: Program, box: Floats, index: int) -> bool:
+    """An action must itself reach each edge to which no slip carries it.
+
+    Going by the change would round, and leave a sliver of plans that seem to land on both sides of a cut.
+    """
+    variable = program.variables[index]
+    least, most = ends(box, variable.value)
+    if least <= aim_of(program.aims, index, 1.0) and (variable.radius or least > variable.old):
+        least = -math.inf
+    if -most <= aim_of(program.aims, index, -1.0) and (variable.radius or most < variable.old):
+        most = math.inf
+    return bool(variable.keeps_to_levels) or narrow(box, variable.intended, least, most)
 
 
 @compiled

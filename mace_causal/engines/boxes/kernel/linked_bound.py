@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from . import arrays
-from .arrays import PARTS, Forest, Leaves, Program, Record, Scratch, Stack
+from .arrays import PARTS, Extended, Forest, Leaves, Program, Record, Scratch, Stack
 from .jit import compiled, phase
 from .knapsack_bound import add_ramp_gains, greatest_gain, tabulate_gains
 from .ramps import height, knot_before
@@ -22,10 +22,16 @@ _TREES_RANGE = 2.0 ** (arrays.SCORE_BITS + 1)
 
 @phase
 def tabulate_linked_gains(
-    program: Program, forest: Forest, leaves: Leaves, stack: Stack, scratch: Scratch, scale: float
+    program: Program,
+    forest: Forest,
+    leaves: Leaves,
+    stack: Stack,
+    scratch: Scratch,
+    extended: Extended,
+    scale: float,
 ) -> tuple[int, int, float]:
     """As `tabulate_gains`, for the weighted sum. Also returns what that must gain: inf if nothing will do."""
-    sums, members, noted, spare = scratch.sums, scratch.members, int(np.int64(0)), -forest.needed[0]
+    sums, members, noted, spare = scratch.sums, extended.members, int(np.int64(0)), -forest.needed[0]
     box = stack.boxes[scratch.status[0].depth]
     for index in range(1, len(forest.links)):
         member = members[index]
@@ -37,9 +43,9 @@ def tabulate_linked_gains(
         member.most = min(most, sums[arrays.GREATEST, index])
         spare += height(forest, forest.links[index], member.most)
         for at in range(member.listed):
-            side = scratch.member_sides[index, at] = scratch.gaining_sides[at]
+            side = extended.member_sides[index, at] = scratch.gaining_sides[at]
             for part in range(PARTS):
-                scratch.member_gains[index, side, part] = scratch.gains[side, part]
+                extended.member_gains[index, side, part] = scratch.gains[side, part]
     if spare < 0:
         return noted, 0, math.inf
 
@@ -49,16 +55,18 @@ def tabulate_linked_gains(
         member, own = members[index], sums[arrays.AT_POINT, index]
         least = sums[arrays.LEAST, index]
         slope, at_most = _line_above(forest, forest.links[index], least, member.most, spare)
-        scratch.weights[index] = slope
+        extended.weights[index] = slope
         drop = slope * (member.most - own)
         shortfall -= at_most - drop + _ROUNDING * (abs(at_most) + abs(drop) + slope * _TREES_RANGE)
         for at in range(member.listed):
-            side = scratch.member_sides[index, at]
+            side = extended.member_sides[index, at]
             if scratch.last_tree[side] < 0:
                 scratch.gaining_sides[listed], scratch.last_tree[side], listed = side, 0, listed + 1
                 scratch.gains[side, :] = 0.0
             for part in range(PARTS):
-                scratch.gains[side, part] += slope * scratch.member_gains[index, side, part] * (1 + _ROUNDING)
+                scratch.gains[side, part] += (
+                    slope * extended.member_gains[index, side, part] * (1 + _ROUNDING)
+                )
     return noted, listed, shortfall
 
 

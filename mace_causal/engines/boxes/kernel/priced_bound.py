@@ -13,8 +13,8 @@ import math
 import numpy as np
 
 from . import arrays
-from .arrays import CELLS, EMPTY, KEPT, NARROWED, Floats, Forest, Program, Record, Scratch
-from .box import category, ends, high_side, low_end, low_side, may_act, narrow, width
+from .arrays import CELLS, EMPTY, KEPT, NARROWED, Extended, Floats, Forest, Program, Record, Scratch
+from .box import category, ends, high_side, is_sliver, low_end, low_side, may_act, narrow, width
 from .jit import compiled, inlined, phase
 from .leaves import extra_cost
 from .profiles import highest_between
@@ -32,6 +32,7 @@ def priced_bound(
     forest: Forest,
     box: Floats,
     scratch: Scratch,
+    extended: Extended,
     shortfall: float,
     slack: float,
     output: int,
@@ -39,16 +40,16 @@ def priced_bound(
 ) -> tuple[int, int, float]:
     """What becomes of the box and, if it is KEPT, a side and edge to split at, or -1 to leave that to others.
 
-    Each output counts by its `scratch.weights`. Without profiles, the trees are granted all they can gain.
+    Each output counts by its `extended.weights`. Without profiles, the trees are granted all they can gain.
     """
     of_trees = 0.0
     if has_profiles:
-        of_trees = _gain_of_categories(program, scratch)
+        of_trees = _gain_of_categories(program, extended)
     else:
-        scratch.profiles.counts[:] = 0
-        for at in range(len(scratch.weights)):
-            of_trees += scratch.weights[at] * scratch.tree_room[at]
-    listed, constant = _tabulate(program, forest, box, scratch)
+        extended.profiles.counts[:] = 0
+        for at in range(len(extended.weights)):
+            of_trees += extended.weights[at] * scratch.tree_room[at]
+    listed, constant = _tabulate(program, forest, box, scratch, extended)
     needed = shortfall - of_trees * (1 + _ROUNDING) - constant - 1
     if not abs(needed) < 1e100:
         return KEPT, -1, 0.0
@@ -58,24 +59,24 @@ def priced_bound(
     for _ in range(_HALVINGS if slack < math.inf else 0):
         middle = math.sqrt(price * too_high)
         price, too_high = (
-            (middle, too_high) if _choose(scratch, listed, middle)[0] >= needed else (price, middle)
+            (middle, too_high) if _choose(extended, listed, middle)[0] >= needed else (price, middle)
         )
     price = price if slack < math.inf else 0.0
-    gain, cost = _choose(scratch, listed, price)
+    gain, cost = _choose(extended, listed, price)
     spare = gain - needed + (price * (slack - cost + 1e-12 * slack) if price else 0.0)
     if spare < 0:
         return EMPTY, -1, 0.0
-    if _keep_good_cells(program, box, scratch, listed, price, spare):
+    if _keep_good_cells(program, box, extended, listed, price, spare):
         return NARROWED, -1, 0.0
     # A split for a sliver of what the point lacks would only peel a sliver off the box.
     lack = forest.needed[output] - scratch.sums[arrays.AT_POINT, output]
     least = max(of_trees, lack / (4 * listed + 1))
-    side, edge = _most_hopeful(program, box, scratch, listed, least, len(forest.ramps) > 0)
+    side, edge = _most_hopeful(program, box, extended, listed, least, len(forest.ramps) > 0)
     return KEPT, side, edge
 
 
 @phase
-def _gain_of_categories(program: Program, scratch: Scratch) -> float:
+def _gain_of_categories(program: Program, extended: Extended) -> float:
     """Ranges cannot tell which categories are left, so that gain is granted."""
     gain = 0.0
     for index in range(len(program.variables)):
@@ -83,28 +84,29 @@ def _gain_of_categories(program: Program, scratch: Scratch) -> float:
         for side in range(
             low_side(category(variable.value, 0)), low_side(category(variable.value, variable.levels))
         ):
-            gain += highest_between(scratch.profiles, side, -math.inf, math.inf)
+            gain += highest_between(extended.profiles, side, -math.inf, math.inf)
     return gain
 
 
 @phase
-def _tabulate(program: Program, forest: Forest, box: Floats, scratch: Scratch) -> tuple[int, float]:
+def _tabulate(
+    program: Program, forest: Forest, box: Floats, scratch: Scratch, extended: Extended
+) -> tuple[int, float]:
     """Fill in `choices`. Returns how many are listed, and the most that the score gains apart from them."""
-    slopes, constant, listed = scratch.slopes, 0.0, int(np.int64(0))
+    slopes, constant, listed = extended.slopes, 0.0, int(np.int64(0))
     slopes[:] = 0.0
-    is_plain = len(program.variables) == program.owners
-    for at in range(len(program.steps) - 1 if is_plain else -1, -1, -1):
+    for at in range(len(program.steps) - 1, -1, -1):
         step = program.steps[at]
-        if step.code != arrays.VARIABLE:
+        if step.code not in (arrays.VARIABLE, arrays.LANDING):
             constant += _hand_back(program, box, slopes, step)
         elif _follows(program, box, step.first):
             variable = program.variables[step.first]
-            chord = _chord(program, forest, box, scratch, step.first)
+            chord = _chord(program, forest, box, scratch, extended, step.first)
             slopes[variable.natural] += slopes[variable.value] + chord
             slopes[variable.value] = -chord
     for index in range(len(program.variables)):
         if not program.variables[index].moves_cuts:  # Trees test its owner's value, which is listed already.
-            listed += _list_cells(program, forest, box, scratch, index, listed)
+            listed += _list_cells(program, forest, box, scratch, extended, index, listed)
     for register in range(len(slopes)):
         if slopes[register]:
             low, high = ends(box, register)
@@ -115,8 +117,10 @@ def _tabulate(program: Program, forest: Forest, box: Floats, scratch: Scratch) -
 
 @inlined
 def _follows(program: Program, box: Floats, index: int) -> bool:
+    """Whether a variable, or its landing, is its natural value all over the box."""
     variable = program.variables[index]
-    return bool(variable.driven and not may_act(box, variable) and 0 < width(box, variable.value) < 1e100)
+    strays = may_act(box, variable) or variable.radius or variable.keeps_to_levels
+    return bool(variable.driven and not strays and 0 < width(box, variable.value) < 1e100)
 
 
 @compiled
@@ -156,9 +160,17 @@ def _hand_back(program: Program, box: Floats, slopes: Floats, step: Record) -> f
 
 
 @compiled
-def _gain(program: Program, forest: Forest, scratch: Scratch, index: int, low: float, high: float) -> float:
+def _gain(
+    program: Program,
+    forest: Forest,
+    scratch: Scratch,
+    extended: Extended,
+    index: int,
+    low: float,
+    high: float,
+) -> float:
     """The most that a variable's ramps and profiles gain within a range. NaN if it has none."""
-    gain, profiles, register = math.nan, scratch.profiles, program.variables[index].value
+    gain, profiles, register = math.nan, extended.profiles, program.variables[index].value
     if profiles.counts[low_side(register)] or profiles.counts[high_side(register)]:
         gain = highest_between(profiles, low_side(register), low, high)
         gain += highest_between(profiles, high_side(register), -high, -low)
@@ -166,31 +178,39 @@ def _gain(program: Program, forest: Forest, scratch: Scratch, index: int, low: f
         ramp = forest.ramps[at]
         if program.axes[ramp.axis] == index:
             top, here = height(forest, ramp, high if ramp.rises else low), scratch.ramps_at_point[at]
-            own = scratch.weights[ramp.output] * (top + 1 - here + _ROUNDING * (abs(top) + abs(here)))
+            own = extended.weights[ramp.output] * (top + 1 - here + _ROUNDING * (abs(top) + abs(here)))
             gain = own if math.isnan(gain) else gain + own
     return gain
 
 
 @inlined
-def _chord(program: Program, forest: Forest, box: Floats, scratch: Scratch, index: int) -> float:
+def _chord(
+    program: Program, forest: Forest, box: Floats, scratch: Scratch, extended: Extended, index: int
+) -> float:
     low, high = ends(box, program.variables[index].value)
-    rise = _gain(program, forest, scratch, index, high, high)
-    rise -= _gain(program, forest, scratch, index, low, low)
-    return 0.0 if math.isnan(rise) else rise / (high - low)
+    rise = _gain(program, forest, scratch, extended, index, high, high)
+    rise -= _gain(program, forest, scratch, extended, index, low, low)
+    return 0.0 if math.isnan(rise) or is_sliver(low, high) else rise / (high - low)
 
 
 @compiled
 def _list_cells(
-    program: Program, forest: Forest, box: Floats, scratch: Scratch, index: int, listed: int
+    program: Program,
+    forest: Forest,
+    box: Floats,
+    scratch: Scratch,
+    extended: Extended,
+    index: int,
+    listed: int,
 ) -> int:
     """List a variable that matters to the score, with the point's own value as its first cell. 1 if so."""
     register = program.variables[index].value
-    (low, high), own, slope = ends(box, register), low_end(scratch.point, register), scratch.slopes[register]
+    (low, high), own, slope = ends(box, register), low_end(scratch.point, register), extended.slopes[register]
     start, whole = min(max(own, low), high), program.whole[register]
-    has_gains = not math.isnan(_gain(program, forest, scratch, index, start, start))
+    has_gains = not math.isnan(_gain(program, forest, scratch, extended, index, start, start))
     if not (has_gains or slope):
         return 0
-    choice, cells, count = scratch.choices[listed], scratch.cells[listed], 0
+    choice, cells, count = extended.choices[listed], extended.cells[listed], 0
     for sign in (0.0, 1.0, -1.0):
         end, reached = max(sign * low, sign * high), sign * start
         for part in range(1, CELLS + 1 if sign else 2):
@@ -204,8 +224,8 @@ def _list_cells(
             line = max(slope * cell.low, slope * cell.high) if slope else 0.0
             cell.gain, cell.cost = line + _ROUNDING * abs(line), _cost(program, scratch, register, own, cell)
             if has_gains:
-                cell.gain += _gain(program, forest, scratch, index, cell.low, cell.high)
-    choice.variable, choice.count, scratch.slopes[register] = index, count, 0.0
+                cell.gain += _gain(program, forest, scratch, extended, index, cell.low, cell.high)
+    choice.variable, choice.count, extended.slopes[register] = index, count, 0.0
     scratch.status[0].effort += count
     return 1
 
@@ -219,27 +239,27 @@ def _cost(program: Program, scratch: Scratch, register: int, own: float, cell: R
 
 
 @compiled
-def _choose(scratch: Scratch, listed: int, price: float) -> tuple[float, float]:
+def _choose(extended: Extended, listed: int, price: float) -> tuple[float, float]:
     """Let each variable choose its best cell at this price. Returns their gains and their costs, added up."""
     gain = cost = 0.0
     for at in range(listed):
-        cells, chosen, best = scratch.cells[at], 0, -math.inf
-        for cell in range(scratch.choices[at].count):
+        cells, chosen, best = extended.cells[at], 0, -math.inf
+        for cell in range(extended.choices[at].count):
             if cells[cell].gain - price * cells[cell].cost > best:
                 chosen, best = cell, cells[cell].gain - price * cells[cell].cost
-        scratch.choices[at].cell = chosen
+        extended.choices[at].cell = chosen
         gain, cost = gain + cells[chosen].gain, cost + cells[chosen].cost
     return gain, cost
 
 
 @phase
 def _keep_good_cells(
-    program: Program, box: Floats, scratch: Scratch, listed: int, price: float, spare: float
+    program: Program, box: Floats, extended: Extended, listed: int, price: float, spare: float
 ) -> bool:
     """Cut off the cells that lose more than there is to spare. True if some range shrinks by much."""
     has_shrunk = False
     for at in range(listed):
-        choice, cells = scratch.choices[at], scratch.cells[at]
+        choice, cells = extended.choices[at], extended.cells[at]
         variable, low, high = program.variables[choice.variable], math.inf, -math.inf
         gain, paid = cells[choice.cell].gain, price * cells[choice.cell].cost
         # A vast gain is part of `spare` too, and takes the other variables' gains with it as it cancels.
@@ -255,7 +275,7 @@ def _keep_good_cells(
 
 @phase
 def _most_hopeful(
-    program: Program, box: Floats, scratch: Scratch, listed: int, least: float, has_ramps: bool
+    program: Program, box: Floats, extended: Extended, listed: int, least: float, has_ramps: bool
 ) -> tuple[int, float]:
     """A split toward the chosen cell that gains most over the point, if that is more than `least`.
 
@@ -263,11 +283,11 @@ def _most_hopeful(
     """
     side, edge = -1, 0.0
     for at in range(listed):
-        choice = scratch.choices[at]
+        choice = extended.choices[at]
         variable, own, cell = (
             program.variables[choice.variable],
-            scratch.cells[at, 0],
-            scratch.cells[at, choice.cell],
+            extended.cells[at, 0],
+            extended.cells[at, choice.cell],
         )
         if choice.cell and cell.gain - own.gain > least:
             least = cell.gain - own.gain

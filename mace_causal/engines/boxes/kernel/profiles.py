@@ -9,7 +9,20 @@ import math
 
 import numpy as np
 
-from .arrays import EMPTY, KEPT, NARROWED, PARTS, Floats, Forest, Leaves, Profiles, Program, Scratch, Stack
+from .arrays import (
+    EMPTY,
+    KEPT,
+    NARROWED,
+    PARTS,
+    Extended,
+    Floats,
+    Forest,
+    Leaves,
+    Profiles,
+    Program,
+    Scratch,
+    Stack,
+)
 from .box import opposite, register_of, tighten
 from .jit import compiled, inlined, phase
 from .knapsack_bound import combine, greatest_gain
@@ -50,30 +63,38 @@ def highest_between(profiles: Profiles, side: int, first: float, last: float) ->
 
 @compiled
 def tabulate_profiles(
-    program: Program, forest: Forest, leaves: Leaves, stack: Stack, scratch: Scratch, scale: float
+    program: Program,
+    forest: Forest,
+    leaves: Leaves,
+    stack: Stack,
+    scratch: Scratch,
+    extended: Extended,
+    scale: float,
 ) -> int:
     """Fill in `profiles`, with each output counted by its weight. Returns how many sides are listed."""
-    own, total, counts = scratch.tree_profiles, scratch.profiles, stack.counts[scratch.status[0].depth]
+    own, total, counts = extended.tree_profiles, extended.profiles, stack.counts[scratch.status[0].depth]
     listed = 0
     total.counts[:] = 0
     for tree in range(len(counts)):
         for column in range(leaves.scores.shape[1] if counts[tree] else 0):
-            weight = scratch.weights[forest.first_sums[tree] + column]
+            weight = extended.weights[forest.first_sums[tree] + column]
             if not weight:
                 continue
             first, last = leaves.starts[tree], leaves.starts[tree] + counts[tree]
-            used = _single_moves(leaves, scratch, first, last, column, scratch.point_scores[tree, column])
+            used = _single_moves(
+                leaves, scratch, extended, first, last, column, scratch.point_scores[tree, column]
+            )
             # Along one number alone, single moves reach every leaf.
-            is_covered = used == 0 or (used == 1 and not scratch.has_categories[scratch.tested[0].side])
+            is_covered = used == 0 or (used == 1 and not extended.has_categories[extended.tested[0].side])
             for unmet in range(1, 1 if is_covered else 4):
                 for at in range(first, last):
                     leaf = leaves.order[at]
                     if min(leaves.unmet[leaf], 3) == unmet:
                         gain = leaves.scores[leaf, column] - scratch.point_scores[tree, column]
-                        _cover_leaf(program, leaves, scratch, leaf, gain, used, scale)
+                        _cover_leaf(program, leaves, scratch, extended, leaf, gain, used, scale)
             # The total holds each step's rise, until all trees are in.
             for index in range(used):
-                side, before = scratch.tested[index].side, 0.0
+                side, before = extended.tested[index].side, 0.0
                 if not total.counts[side]:
                     scratch.gaining_sides[listed], listed = side, listed + 1
                 for place in range(own.counts[side]):
@@ -91,10 +112,10 @@ def tabulate_profiles(
 
 @phase
 def _single_moves(
-    leaves: Leaves, scratch: Scratch, first: int, last: int, column: int, at_point: float
+    leaves: Leaves, scratch: Scratch, extended: Extended, first: int, last: int, column: int, at_point: float
 ) -> int:
     """Start one tree's profiles. Returns how many sides it has to be moved along."""
-    own, used = scratch.tree_profiles, 0
+    own, used = extended.tree_profiles, 0
     for at in range(first, last):
         leaf = leaves.order[at]
         for condition in range(
@@ -103,28 +124,35 @@ def _single_moves(
             side, edge = np.int64(leaves.sides[condition]), leaves.edges[condition]
             if edge > scratch.move_costs[side].start:
                 if not own.counts[side]:
-                    scratch.tested[used].side, used = side, used + 1
+                    extended.tested[used].side, used = side, used + 1
                 place = _step_at(own, side, edge, -math.inf)  # type: ignore[arg-type]
                 if leaves.unmet[leaf] == 1:
                     gain = leaves.scores[leaf, column] - at_point
                     own.heights[side, place] = max(own.heights[side, place], gain)
     for index in range(used):
-        side, height = scratch.tested[index].side, 0.0
+        side, height = extended.tested[index].side, 0.0
         for place in range(own.counts[side]):
             height = own.heights[side, place] if own.heights[side, place] > -math.inf else height
             # A category is left by several sides at once, so none of them can claim a loss.
-            own.heights[side, place] = height = max(height, 0.0) if scratch.has_categories[side] else height
+            own.heights[side, place] = height = max(height, 0.0) if extended.has_categories[side] else height
     return used
 
 
 @phase
 def _cover_leaf(
-    program: Program, leaves: Leaves, scratch: Scratch, leaf: int, gain: float, used: int, scale: float
+    program: Program,
+    leaves: Leaves,
+    scratch: Scratch,
+    extended: Extended,
+    leaf: int,
+    gain: float,
+    used: int,
+    scale: float,
 ) -> None:
     """Raise one tree's profiles until they add up to a leaf's gain all over that leaf."""
-    own, spent = scratch.tree_profiles, 0.0
+    own, spent = extended.tree_profiles, 0.0
     for index in range(used):
-        tested = scratch.tested[index]
+        tested = extended.tested[index]
         side, move, tested.first, tested.last = (
             tested.side,
             scratch.move_costs[tested.side],
@@ -144,14 +172,14 @@ def _cover_leaf(
     if not gain > 0:
         return
     for index in range(used):
-        tested = scratch.tested[index]
+        tested = extended.tested[index]
         if tested.share:
             tested.share = (
                 extra_cost(program, scratch.move_costs[tested.side], tested.side, tested.first) * scale + 0.01
             )
             spent += tested.share
     for index in range(used):
-        tested = scratch.tested[index]
+        tested = extended.tested[index]
         side, height = tested.side, tested.least + gain * tested.share / spent
         place = _place(own, side, tested.first) if tested.share else own.counts[side]
         while place < own.counts[side] and own.edges[side, place] <= tested.last:
@@ -159,28 +187,34 @@ def _cover_leaf(
 
 
 @inlined
-def _part(program: Program, scratch: Scratch, side: int, place: int, scale: float) -> int:
+def _part(program: Program, scratch: Scratch, extended: Extended, side: int, place: int, scale: float) -> int:
     """The part of the budget that reaches a step."""
-    cost = extra_cost(program, scratch.move_costs[side], side, scratch.profiles.edges[side, place])
+    cost = extra_cost(program, scratch.move_costs[side], side, extended.profiles.edges[side, place])
     return min(int(cost * scale), PARTS - 1)
 
 
 @compiled
 def knapsack_of_profiles(
-    program: Program, box: Floats, scratch: Scratch, listed: int, shortfall: float, scale: float
+    program: Program,
+    box: Floats,
+    scratch: Scratch,
+    extended: Extended,
+    listed: int,
+    shortfall: float,
+    scale: float,
 ) -> tuple[int, int, float]:
     """As `knapsack_bound`. If the box is KEPT, the side may be -1."""
     gains, sides, combined, profiles = (
         scratch.gains,
         scratch.gaining_sides,
         scratch.combined,
-        scratch.profiles,
+        extended.profiles,
     )
     for at in range(listed):
         row = gains[sides[at]]
         row[:] = 0.0
         for place in range(profiles.counts[sides[at]]):
-            part = _part(program, scratch, sides[at], place, scale)
+            part = _part(program, scratch, extended, sides[at], place, scale)
             row[part] = max(row[part], profiles.heights[sides[at], place])
         for part in range(1, PARTS):
             row[part] = max(row[part], row[part - 1])
@@ -192,7 +226,9 @@ def knapsack_of_profiles(
     for at in range(listed - 1, -1, -1):
         side = sides[at]
         combine(later, combined[at], others)
-        must_move, best = _keep_good_steps(program, box, scratch, side, others, shortfall - 0.5, scale)
+        must_move, best = _keep_good_steps(
+            program, box, scratch, extended, side, others, shortfall - 0.5, scale
+        )
         outcome = NARROWED if must_move else outcome
         if best >= 0 and profiles.heights[side, best] > most:
             chosen, most, place = side, profiles.heights[side, best], 0
@@ -206,14 +242,22 @@ def knapsack_of_profiles(
 
 @phase
 def _keep_good_steps(
-    program: Program, box: Floats, scratch: Scratch, side: int, others: Floats, shortfall: float, scale: float
+    program: Program,
+    box: Floats,
+    scratch: Scratch,
+    extended: Extended,
+    side: int,
+    others: Floats,
+    shortfall: float,
+    scale: float,
 ) -> tuple[bool, int]:
     """Cut a side down to the steps that can still win. Returns whether it must move, and its best step."""
-    profiles, best, most = scratch.profiles, -1, others[PARTS - 1]
+    profiles, best, most = extended.profiles, -1, others[PARTS - 1]
     may_stay, first, last = most >= shortfall, -1, -1
     for place in range(profiles.counts[side]):
         total = (
-            profiles.heights[side, place] + others[PARTS - 1 - _part(program, scratch, side, place, scale)]
+            profiles.heights[side, place]
+            + others[PARTS - 1 - _part(program, scratch, extended, side, place, scale)]
         )
         if total >= shortfall:
             first, last = place if first < 0 else first, place

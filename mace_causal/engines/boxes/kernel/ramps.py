@@ -6,7 +6,7 @@ import numpy as np
 
 from . import arrays
 from .arrays import Floats, Forest, Program, Record, Scratch
-from .box import farthest, high_side, low_side, register_of
+from .box import ends, farthest, high_side, is_sliver, low_side, register_of
 from .jit import compiled, inlined
 
 _LEVEL = 4.0
@@ -74,6 +74,40 @@ def edge_between(program: Program, side: int, start: float, end: float) -> float
     middle = start / 2 + end / 2 if end < 1e300 else start + max(abs(start), 1.0)
     middle = max(middle, np.nextafter(start, math.inf))
     return float(min(np.ceil(middle) if program.whole[register_of(side)] else middle, end))
+
+
+@compiled
+def edge_at_jump(program: Program, forest: Forest, box: Floats, side: int, edge: float) -> tuple[int, float]:
+    """The split given or, if its feature's ramp makes much of its rise in one jump, a split right there.
+
+    Halving would close in on the jump with some fifty boxes, each of which has to be searched.
+    """
+    register = register_of(side)
+    low, high = ends(box, register)
+    for ramp in forest.ramps:
+        gaining = gaining_side(program, ramp)
+        if gaining < 0 or register_of(gaining) != register or program.whole[register]:
+            continue
+        at = _steepest(forest, knot_before(forest, ramp, low), knot_before(forest, ramp, high))
+        if at < 0:
+            continue
+        start, end = forest.knots[at], forest.knots[at + 1]
+        rise = abs(height(forest, ramp, high) - height(forest, ramp, low))
+        is_jump = is_sliver(start, end) and abs(forest.heights[at + 1] - forest.heights[at]) > rise / 8
+        if is_jump and low <= start and end <= high and rise > _LEVEL:
+            return gaining, end if ramp.rises else -start
+    return side, edge
+
+
+@inlined
+def _steepest(forest: Forest, first: int, last: int) -> int:
+    """The knot that starts a steep stretch, found by taking the half that rises more. -1 if there is none."""
+    heights = forest.heights
+    while last - first > 1:
+        middle = (first + last) // 2
+        is_before = abs(heights[middle] - heights[first]) > abs(heights[last] - heights[middle])
+        first, last = (first, middle) if is_before else (middle, last)
+    return first if first < last else -1
 
 
 @compiled

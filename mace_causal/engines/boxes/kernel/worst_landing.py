@@ -35,7 +35,49 @@ def worsen(program: Program, forest: Forest, scratch: Scratch) -> float:
             _land(program, scratch.point)
             aims[low] = low_end(scratch.point, program.variables[index].value)
             aims[high] = -aims[low]
+    for ramp in forest.ramps:
+        index = program.axes[ramp.axis]
+        if index >= 0 and math.isfinite(aims[low_side(index)]):
+            margin = _slide(program, forest, scratch, index, ramp.rises)
     return margin
+
+
+@compiled
+def _slide(program: Program, forest: Forest, scratch: Scratch, index: int, rises: bool) -> float:
+    """Move an aim down its ramp as far as the next cut, if that is no kinder. Returns the margin.
+
+    Aims that stop short of the cut would all differ, and each would take a search of its own.
+    """
+    aims, low, high = program.aims, low_side(index), high_side(index)
+    before, margin = aims[low], _margin(program, forest, scratch)
+    register, below, above = program.variables[index].value, -math.inf, math.inf
+    for root in forest.roots:
+        node = forest.nodes[root]
+        while node.axis >= 0:
+            goes_left = _goes_left(program, forest, scratch.point, node)
+            if program.axes[node.axis] == index and node.left_set < 0:
+                below, above = (below, min(above, node.cut)) if goes_left else (max(below, node.cut), above)
+            node = forest.nodes[node.left if goes_left else node.right]
+    if program.whole[register]:
+        aim = np.floor(below) + 1 if rises else np.floor(above)
+    else:
+        aim = np.nextafter(below, math.inf) if rises else above
+    if abs(aim) < 1e300:
+        aims[low], aims[high] = aim, -aim
+        after = _margin(program, forest, scratch)
+        if after <= margin:
+            return after
+        aims[low], aims[high] = before, -before
+    return margin
+
+
+@inlined
+def _goes_left(program: Program, forest: Forest, point: Floats, node: Record) -> bool:
+    index = program.axes[node.axis]
+    if index < 0:
+        return bool(node.missing_left)
+    value = low_end(point, program.variables[index].value)
+    return bool(value <= node.cut) if node.left_set < 0 else is_left(forest, node, int(value))
 
 
 @inlined
@@ -52,13 +94,7 @@ def _margin(program: Program, forest: Forest, scratch: Scratch) -> float:
     for tree, root in enumerate(forest.roots):
         at, node = root, forest.nodes[root]
         while node.axis >= 0:
-            index = program.axes[node.axis]
-            if index < 0:
-                goes_left = node.missing_left
-            else:
-                value = low_end(point, program.variables[index].value)
-                goes_left = value <= node.cut if node.left_set < 0 else is_left(forest, node, int(value))
-            at = node.left if goes_left else node.right
+            at = node.left if _goes_left(program, forest, point, node) else node.right
             node = forest.nodes[at]
         for output in range(forest.scores.shape[1]):
             sums[forest.first_sums[tree] + output] += forest.scores[at, output]
