@@ -28,7 +28,7 @@ def test_a_file_in_place_of_the_folder_is_refused_before_any_work(cli, tmp_path)
 
 
 def saved(path):
-    return pd.read_csv(path).fillna("").to_dict("records")
+    return pd.read_csv(path).fillna(0).to_dict("records")
 
 
 @pytest.mark.slow
@@ -38,7 +38,7 @@ def test_karimi_2020_sets_our_figures_beside_the_papers(cli, tmp_path):
     assert run.status == 0, run.err
     assert (tmp_path / "karimi-2020-linear.md").read_text() in run.out
     lines = {line["paper's method"]: line for line in saved(tmp_path / "karimi-2020-linear.csv")}
-    assert [line["plans"] for line in lines.values()] == [2] * 6
+    assert [line["plans"] for line in lines.values()] == [2] * 5
     assert (lines["M*"]["valid, %"], lines["M*"]["cost / true optimum"]) == (100, 1)
     assert (lines["CATE-GP"]["its valid, %"], lines["CATE-GP"]["its cost, %"]) == (93, "12.2 ± 8.4")
     assert "--overwrite" in cli(*small).err
@@ -58,7 +58,7 @@ def test_koenig_2023_improves_as_often_as_it_is_asked_to(cli, tmp_path):
     assert lines["mint individual", 0.95]["accepted"] == 1
     assert lines["mint individual", 0.95]["improved"] == pytest.approx(0.5, abs=0.24)
     assert lines["icr individual", 0.95]["improved"] >= 0.85
-    assert (lines["icr individual", 0.95]["its cost"], lines["mace", ""]["its cost"]) == (4.22, 3.18)
+    assert (lines["icr individual", 0.95]["its cost"], lines["mace", 0]["its cost"]) == (4.22, 3.18)
 
 
 @pytest.mark.parametrize(

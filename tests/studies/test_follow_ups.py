@@ -34,7 +34,7 @@ def test_no_plan_counts_as_invalid_and_costs_are_compared_person_by_person():
     first = [Trial("optimal", 1, None, 0.15, True), NO_PLAN]
     runs["M-GP"] = [first, [Trial("feasible", 1, None, 0.3, works) for works in (True, True)]]
     table = KARIMI_2020.tabulate("loan-logistic", runs)
-    assert list(line(table, 3).values()) == [
+    assert list(line(table, 2).values()) == [
         *("gp", "0.95 individual", 4, 3, 1, 75, "50 to 100", "25.0 ± 7.1", 1.5),
         *("M-GP", 100, "18.0 ± 7.7"),
     ]

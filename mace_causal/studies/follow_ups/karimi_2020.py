@@ -33,7 +33,6 @@ _TABLES = {
 _LINES: dict[str, tuple[str, Over | None]] = {
     "M*": ("true", None),
     "M-LIN": ("linear", None),
-    "M-KR": ("gp", None),
     "M-GP": ("gp", "individual"),
     "CATE*": ("true", "subpopulation"),
     "CATE-GP": ("gp", "subpopulation"),
@@ -43,18 +42,18 @@ _LINES: dict[str, tuple[str, Over | None]] = {
 # From Tables 4.1 and 4.2 of Karimi's thesis, which reprints the paper. In the order of `_LINES`: the share
 # that is valid, and the cost's mean and standard deviation, all in %.
 _PUBLISHED = {
-    "linear": [(100, 10.9, 7.9), (100, 11.0, 7.0), (90, 10.7, 6.5),
-               (100, 12.2, 8.3), (90, 11.9, 9.2), (93, 12.2, 8.4)],
-    "nonlinear-additive": [(100, 20.1, 12.3), (54, 20.6, 11.0), (91, 20.6, 12.5),
-                           (100, 21.9, 12.9), (97, 26.3, 21.4), (94, 25.0, 14.8)],
-    "non-additive": [(100, 13.2, 11.0), (98, 14.0, 13.5), (70, 13.2, 11.6),
-                     (95, 13.4, 12.8), (100, 13.5, 13.0), (94, 13.2, 13.1)],
-    "loan-logistic": [(100, 15.8, 7.6), (19, 15.4, 7.4), (41, 15.6, 7.5),
-                      (100, 18.0, 7.7), (93, 22.0, 9.4), (93, 21.7, 9.2)],
-    "loan-network": [(100, 11.0, 7.0), (80, 11.0, 6.9), (87, 11.1, 7.0),
-                     (100, 11.7, 7.3), (95, 12.0, 7.7), (93, 12.0, 7.4)],
-    "loan-forest": [(100, 15.2, 7.5), (94, 15.6, 7.6), (92, 15.1, 7.4),
-                    (100, 16.3, 7.4), (98, 17.0, 7.3), (100, 17.1, 7.4)],
+    "linear":
+        [(100, 10.9, 7.9), (100, 11.0, 7.0), (100, 12.2, 8.3), (90, 11.9, 9.2), (93, 12.2, 8.4)],
+    "nonlinear-additive":
+        [(100, 20.1, 12.3), (54, 20.6, 11.0), (100, 21.9, 12.9), (97, 26.3, 21.4), (94, 25.0, 14.8)],
+    "non-additive":
+        [(100, 13.2, 11.0), (98, 14.0, 13.5), (95, 13.4, 12.8), (100, 13.5, 13.0), (94, 13.2, 13.1)],
+    "loan-logistic":
+        [(100, 15.8, 7.6), (19, 15.4, 7.4), (100, 18.0, 7.7), (93, 22.0, 9.4), (93, 21.7, 9.2)],
+    "loan-network":
+        [(100, 11.0, 7.0), (80, 11.0, 6.9), (100, 11.7, 7.3), (95, 12.0, 7.7), (93, 12.0, 7.4)],
+    "loan-forest":
+        [(100, 15.2, 7.5), (94, 15.6, 7.6), (100, 16.3, 7.4), (98, 17.0, 7.3), (100, 17.1, 7.4)],
 }  # fmt: skip
 
 _NOTES = (
@@ -62,9 +61,8 @@ _NOTES = (
     "is accepted after it, under the true equations with their own noise; having no plan counts as invalid. "
     "The authors ask that the mean predicted probability, less 2 or 2.5 standard deviations, exceed 0.5; we "
     "ask for acceptance with probability 0.95. Our Gaussian process has a spline kernel where theirs has an "
-    "RBF, its mean stands in for their kernel ridge, and our linear fit has no penalty. Their search follows "
-    "gradients or a grid, while ours is exact, so that with no confidence a plan ends on the boundary and "
-    "any error in a fit can tip it."
+    "RBF, and our linear fit has no penalty. Their search follows gradients or a grid, while ours is exact, "
+    "so that with no confidence a plan ends on the boundary and any error in a fit can tip it."
 )
 
 

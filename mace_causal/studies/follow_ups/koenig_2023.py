@@ -38,7 +38,7 @@ _NOTES = (
     "are the means of their published runs, with those of CE pooled over the confidences. They search with a "
     "genetic algorithm, in steps of 0.1; we search exactly and without steps. Our costs can be far lower, "
     "and our plans keep no spare margin: they meet the confidence and little more, and one that ends on the "
-    "model's boundary is accepted by about half of its refits."
+    "model's boundary is often turned down by its refits."
 )
 
 

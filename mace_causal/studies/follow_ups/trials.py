@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
@@ -41,18 +42,16 @@ def trials(
     **options: Any,
 ) -> list[Trial]:
     """The first of `models` is the problem's, and the rest are its refits."""
-    found = []
-    for row, result in zip(people.index, problem.solve_many(people, **options), strict=True):
-        if result.cost is None:
-            found.append(Trial(result.status, result.seconds, result.message))
-            continue
-        after = world.after(row, result.actions)
-        inputs = pd.DataFrame([after])[people.columns]
-        accepted, *refits = (bool(model.predict(inputs)[0]) for model in models)
-        improved = bool(after[world.outcome.name]) if world.outcome else None
-        share = sum(refits) / len(refits) if refits else None
-        found.append(Trial(result.status, result.seconds, None, result.cost, accepted, improved, share))
-    return found
+    results = dict(zip(people.index, problem.solve_many(people, **options), strict=True))
+    found = {row: Trial(r.status, r.seconds, r.message, r.cost) for row, r in results.items()}
+    after = {row: world.after(row, r.actions) for row, r in results.items() if r.cost is not None}
+    inputs = pd.DataFrame(after.values(), columns=people.columns)
+    verdicts = [model.predict(inputs) == 1 for model in models] if after else []
+    for row, (accepted, *refits) in zip(after, zip(*verdicts, strict=True), strict=True):
+        improved = bool(after[row][world.outcome.name]) if world.outcome else None
+        share = fmean(refits) if refits else None
+        found[row] = replace(found[row], accepted=bool(accepted), improved=improved, by_refits=share)
+    return list(found.values())
 
 
 def counts(found: Sequence[Trial]) -> list[int]:
