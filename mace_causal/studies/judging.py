@@ -1,15 +1,20 @@
 """The one yardstick for every method's plans."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from mace_causal.assurance.scoring import Score, compared, judge
+from mace_causal.assurance.under_noise import judge_under_noise
 from mace_causal.datasets.known_world import KnownWorld
 from mace_causal.predictors.conditions import accepted
 from mace_causal.problem import scored
 from mace_causal.results.result import Result
+from mace_causal.runtime.deadline import OutOfTime
 from mace_causal.solving.batch import Solving
+from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.options import Options
+from mace_causal.spec.actions import Plan
+from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.rows import read_plan
 
 
@@ -35,6 +40,8 @@ class Judge:
             is_accepted = bool(accepted(compiled.acceptance, [compiled.read(after)[1]])[0])
             valid = is_accepted and (valid or not options.robust)
             improving = bool(after[outcome.name]) if outcome else None
+        elif options.confidence and compiled.world.goal:
+            improving = _meets_goal(compiled, person, read, options)
         return {
             "allowed": score.allowed,
             "violations": list(score.violations),
@@ -44,6 +51,16 @@ class Judge:
             "gap": score.gap,
             **({"probability": score.probability.estimate} if score.probability else {}),
         }
+
+
+def _meets_goal(compiled: CompiledProblem, person: dict[Any, Any], plan: Plan, options: Options) -> bool:
+    """By the estimate, since a limit from other draws could put a confirmed plan a hair short."""
+    assert options.confidence is not None
+    try:
+        chance = judge_under_noise(compiled, person, plan, replace(options, method="icr")).probability
+    except (RecourseError, OutOfTime):  # The SCM may say enough for acceptance, and not for the outcome.
+        return False
+    return chance is not None and chance.estimate >= options.confidence.level
 
 
 def _improves(score: Score) -> bool:

@@ -308,3 +308,20 @@ def test_a_method_counts_by_the_model_and_the_laws_that_it_holds():
 
     assert digest() == digest()
     assert len({digest(), digest(label=2), digest(spread=2)}) == 3
+
+
+def test_under_a_confidence_the_judges_own_laws_say_what_improves():
+    """Skill is 4 or more with probability 0.9 from x = 4 + 1.28 s, where s is the spread of its noise."""
+
+    def scm(spread):
+        return mc.SCM({"skill": "x"}, noise={"skill": norm(0, spread)})
+
+    outcome = mc.Outcome("skill", "skill >= 4")
+    hiring = mc.Problem(
+        "x >= 3", data=DATA[["x"]], features={"x": FEATURES["x"]}, scm=scm(1), outcome=outcome
+    )
+    scms = ["own", {"wide": scm(2)}]
+    table = run(datasets=hiring, methods=["mint", "icr"], scms=scms, judge=scm(1.5), confidences=0.9)[1:]
+    z = norm.ppf(0.9)
+    assert list(table["cost"]) == pytest.approx([0.2, (3 + z) / 10, 0.2, (3 + 2 * z) / 10], abs=1e-3)
+    assert list(table["improving"]) == [False, False, False, True]
