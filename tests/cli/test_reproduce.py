@@ -28,7 +28,8 @@ def test_a_file_in_place_of_the_folder_is_refused_before_any_work(cli, tmp_path)
 
 
 def saved(path):
-    return pd.read_csv(path).fillna(0).to_dict("records")
+    rows = pd.read_csv(path).to_dict("records")
+    return [{key: None if pd.isna(cell) else cell for key, cell in row.items()} for row in rows]
 
 
 @pytest.mark.slow
@@ -58,7 +59,7 @@ def test_koenig_2023_improves_as_often_as_it_is_asked_to(cli, tmp_path):
     assert lines["mint individual", 0.95]["accepted"] == 1
     assert lines["mint individual", 0.95]["improved"] == pytest.approx(0.5, abs=0.24)
     assert lines["icr individual", 0.95]["improved"] >= 0.85
-    assert (lines["icr individual", 0.95]["its cost"], lines["mace", 0]["its cost"]) == (4.22, 3.18)
+    assert (lines["icr individual", 0.95]["its cost"], lines["mace", None]["its cost"]) == (4.22, 3.18)
 
 
 @pytest.mark.parametrize(
