@@ -221,7 +221,7 @@ def _over_positions(position: Enclosure, table: Any) -> tuple[Floats, Floats]:
 def _curve(arithmetic: Arithmetic, x: Enclosure, curve: Curve) -> Enclosure:
     """Where it has no value the plan fails, so the argument is kept to the domain."""
     function: Callable[[Floats], Floats] = curve.at
-    if curve.domain[0] is not None:
+    if curve.domain[0] == 0:
         is_void = x.is_void | (x.high <= 0 if curve.excludes_0 else x.high < 0)
         x = x._replace(low=np.maximum(x.low, 0.0), high=np.maximum(x.high, 0.0), is_void=is_void)
     return arithmetic.curve(x, function)
