@@ -102,9 +102,9 @@ def uncertainty_of(
         if name in doubtful or not {name, *world.parents[name]}.isdisjoint(latent):
             # One person's own residual is known from their row, whatever its law.
             needs_no_law = not is_fresh and model[name].kind in ("added", "inside") and name not in latent
-            if why := obstacles.get(name) or (
-                model[name].obstacle if needs_no_law else model[name].lacks(name)
-            ):
+            read = sorted(names(model[name].tree, "new"))
+            lacking = model[name].obstacle if needs_no_law else model[name].lacks(name)
+            if why := obstacles.get(name) or lacking or _absent_parent(person, name, read):
                 obstacles[name] = why
             else:
                 noisy[name] = model[name]
@@ -122,6 +122,13 @@ def _needs_unknowns(person: Person, name: str, moving: frozenset[str], is_doubtf
         except Undetermined:
             return True
     return is_doubtful
+
+
+def _absent_parent(person: Person, name: str, parents: Collection[str]) -> str | None:
+    for parent in parents:
+        if not is_quantity(value := person.old[parent]):
+            return f"{parent!r} is {absence(value)} in this row, and {name!r} depends on it. Fill it in."
+    return None
 
 
 def _witnesses(person: Person, latent: Collection[str]) -> tuple[str, ...]:
@@ -147,12 +154,8 @@ def _undrawable(person: Person, model: NoiseModel) -> dict[str, str]:
         if name not in model or not (equation.parents if equation else set()) >= set(parents):
             wanted = "an equation that reads all its parents" if parents else "a law under noise"
             return f"the SCM does not say how {name!r} comes about. Give it {wanted}."
-        for parent in parents:
-            if parent in cannot:
-                return cannot[parent]
-            if not is_quantity(value := person.old[parent]):
-                return f"{parent!r} is {absence(value)} in this row, and {name!r} depends on it. Fill it in."
-        return model[name].lacks(name)
+        of_parent = next((cannot[parent] for parent in parents if parent in cannot), None)
+        return of_parent or _absent_parent(person, name, parents) or model[name].lacks(name)
 
     for _ in person.unknown:
         for name in sorted(person.unknown - cannot.keys()):
