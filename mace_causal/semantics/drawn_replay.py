@@ -61,17 +61,20 @@ def certain_part(state: DrawnState) -> State:
     return {name: None if is_drawn(value) else value for name, value in state.items()}
 
 
+def with_values(state: DrawnState, count: int) -> Bools:
+    """The scenarios in which every equation has a value."""
+    return np.asarray(~np.isnan([np.zeros(count), *filter(is_drawn, state.values())]).any(axis=0))
+
+
 def tally_of(request: Request, plan: Plan, *, safely: bool = False) -> Tally:
     """May raise `Impossible`."""
     draws, person = request.draws, request.person
     assert draws is not None
     world, new = person.world, simulate_over_draws(draws, plan)
     violations, is_allowed = list(against_actions(request, person, plan)), np.ones(draws.count, dtype=bool)
-    has_values = np.ones(draws.count, dtype=bool)
+    has_values = with_values(new, draws.count)
     for name, variable in world.variables.items():
         before, after = draws.old[name], new[name]
-        if is_drawn(after):
-            has_values &= ~np.isnan(after)
         if before is after or before is None or after is None or is_drawn(before):
             continue
         if is_drawn(after):

@@ -10,7 +10,10 @@ from mace_causal.predictors.conditions import accepted, contradiction
 from mace_causal.results.findings import Probability
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.counterfactual import Impossible, simulate
-from mace_causal.semantics.drawn_replay import Tally, certain_part, meets_all, tally_of
+from mace_causal.semantics.drawn_replay import Tally, certain_part, meets_all, tally_of, with_values
+from mace_causal.semantics.noise.closed_form import ClosedForm
+from mace_causal.semantics.noise.hurdles import Inexact
+from mace_causal.semantics.replay import is_met, meets_goal
 from mace_causal.solving.noise.noisy_row import SCORE, NoisyRow
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.noise.evaluation import DrawnState, is_drawn
@@ -23,7 +26,8 @@ ERROR_RATE = 0.05
 _FAILURES_SEEN = 400
 """A check draws enough to expect this many failures at the level, which pins their rate down to a tenth."""
 _FEWEST, _MOST = 4000, 400_000
-_SCREEN = 2000
+_STRAY_DRAWS = 0.0025
+"""Near a probability of 0 or 1, a few draws can differ from the formula by many standard errors."""
 _TOLERATED = 0.01
 """A closed form counts no bounds on uncertain values. Those may add this share to the failures allowed."""
 
@@ -65,17 +69,21 @@ def exact_chance(noisy: NoisyRow, plan: Plan, deadline: Deadline) -> Chance | No
     """By the closed form, if there is one and draws bear it out. They share no arithmetic with it."""
     if (form := noisy.closed_form) is None:
         return None
-    count, level = _SCREEN if noisy.uncertainty.uncertain else 1, noisy.confidence.level
+    level = noisy.confidence.level
+    count = draws_for_a_check(level) // 2 if noisy.uncertainty.uncertain else 1
     tally = tally_of(noisy.request_over(noisy.draws(count, SCORE, 0, deadline)), plan)
-    chance = 0.0
-    if tally.succeeds.any() or form.score:
-        try:
-            chance = form.probability(plan, simulate(noisy.closed_request().person, plan))
-        except Impossible:
-            return None
-    if abs(tally.succeeds.mean() - chance) > 6 * math.sqrt(chance * (1 - chance) / count) + 5 / _SCREEN:
+    try:
+        chance = _by_formula(noisy, form, plan)
+    except (Impossible, Inexact):
         return None
-    if (strays := float((tally.succeeds & ~tally.is_allowed).mean())) > _TOLERATED * (1 - level):
+    has_values = with_values(tally.new, count)
+    if not has_values.any():
+        return None
+    spread = math.sqrt(chance * (1 - chance) / count)
+    if abs(tally.succeeds[has_values].mean() - chance) > 6 * spread + _STRAY_DRAWS:
+        return None
+    strays = float(((tally.succeeds & ~tally.is_allowed) | ~has_values).mean())
+    if strays > _TOLERATED * (1 - level):
         return None
     # The threshold is the float at which the formula gives the level, give or take its last digits.
     chance = level if 0 < level - chance < 1e-12 else chance
@@ -83,9 +91,17 @@ def exact_chance(noisy: NoisyRow, plan: Plan, deadline: Deadline) -> Chance | No
     if not strays:
         return found
     warning = (
-        f"In about {strays:.2%} of cases an uncertain value leaves its bounds. The probability omits that."
+        f"In about {100 * strays:.2g}% of cases an uncertain value leaves its bounds, or has no value. "
+        "The probability omits that."
     )
     return replace(found, warnings=(warning,))
+
+
+def _by_formula(noisy: NoisyRow, form: ClosedForm, plan: Plan) -> float:
+    request = noisy.closed_request()
+    new = simulate(request.person, plan)
+    is_certainly_met = meets_goal(request, new) and all(is_met(c, new, False) for c in form.acceptance)
+    return form.probability(plan, new) if is_certainly_met else 0.0
 
 
 def chance_of(noisy: NoisyRow, plan: Plan, deadline: Deadline) -> Chance:
