@@ -1,6 +1,7 @@
 """What one variable's value says about its noise, in many scenarios at once, and how likely that value is."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from mace_causal.spec.variable import Variable
 
 _HALVINGS = 60
 _CLOSE = 1e-8
+_FAR_OUT = 1e-12
+"""An interval with less probability than this is lost in the rounding of a law's distribution function."""
 _WIDE = np.concatenate([-np.logspace(12, -6, 19), [0.0], np.logspace(-6, 12, 19)])
 """Where to look for a noise that has no law."""
 
@@ -66,9 +69,12 @@ class Response:
                 assert law is not None
                 noise = self._inverted(seen)
                 chance = law.density(noise)
-                if self.equation.kind == "inside" and not getattr(law, "is_discrete", False):
+                if self.equation.kind == "inside" and not law.is_discrete:
                     step = 1e-6 * (1 + np.abs(noise))
                     chance = chance * 2 * step / np.abs(self.at(noise + step) - self.at(noise - step))
+                if self.equation.is_rounded:
+                    of_interval = self._cells(value)[1].sum(axis=0)
+                    chance = np.where(of_interval > _FAR_OUT, of_interval, np.fmin(chance, _FAR_OUT))
         return np.nan_to_num(chance, nan=0.0)
 
     def own_noise(self, value: Any, rng: np.random.Generator) -> Floats:
@@ -80,16 +86,21 @@ class Response:
             case "classes":
                 return self._gumbels(seen, rng)
             case "compared":
-                assert isinstance(self.equation.law, StatedLaw)
-                starts, widths = self._cells(value)
-                ends = widths.cumsum(axis=0)
-                along = rng.random(self.count) * ends[-1]
-                cell, each = (ends[:-1] <= along).sum(axis=0), np.arange(self.count)
-                share = starts[cell, each] + (ends[cell, each] - along)
-                return np.where(
-                    ends[-1] > 0, self.equation.law.ppf(np.clip(share, 1e-300, 1 - 2**-53)), np.nan
-                )
-        return self._inverted(seen)
+                return self._from_cells(value, rng)
+        if not self.equation.is_rounded:
+            return self._inverted(seen)
+        # Far out in a tail no interval can be drawn from, and the residual stands for it.
+        noise = self._from_cells(value, rng)
+        return np.where(self.value(noise) == as_floats(value), noise, self._inverted(seen))
+
+    def _from_cells(self, value: Any, rng: np.random.Generator) -> Floats:
+        assert self.equation.law is not None
+        starts, widths = self._cells(value)
+        ends = widths.cumsum(axis=0)
+        along = rng.random(self.count) * ends[-1]
+        cell, each = (ends[:-1] <= along).sum(axis=0), np.arange(self.count)
+        share = starts[cell, each] + (ends[cell, each] - along)
+        return np.where(ends[-1] > 0, self.equation.law.ppf(np.clip(share, 1e-300, 1 - 2**-53)), np.nan)
 
     def _log_shares(self) -> Floats:
         odds = np.column_stack([self.at(0.0, tree) for tree in self.equation.log_odds])
@@ -107,10 +118,13 @@ class Response:
         return np.where(is_winner.any(axis=1, keepdims=True), noise, np.nan)
 
     def _cells(self, value: Any) -> tuple[Floats, Floats]:
-        """The law's quantiles, cut where a comparison flips: each cell's start, and its width if it fits."""
+        """The law's quantiles, cut where the value may jump: each cell's start, and its width if it fits."""
         law = self.equation.law
-        assert isinstance(law, StatedLaw)
-        flips = np.array([self._root(node.args[0], 0.0) for node in self.equation.comparisons])
+        assert law is not None
+        if self.equation.is_rounded:
+            flips = np.array([self._inverted(edge) for edge in _edges_of_rounding(self.variable, value)])
+        else:
+            flips = np.array([self._root(node.args[0], 0.0) for node in self.equation.comparisons])
         if law.is_discrete:  # A flip may lie on a value that has a chance of its own.
             flips = np.vstack([flips - 1e-6, flips + 1e-6])
         inner = np.sort(np.nan_to_num(law.cdf(flips)), axis=0)
@@ -154,6 +168,13 @@ def _is_linear_in_noise(tree: Expr) -> bool:
     if tree.op == "sum" or (tree.op == "times" and len(from_noise) < 2):
         return all(map(_is_linear_in_noise, from_noise))
     return not from_noise
+
+
+def _edges_of_rounding(variable: Variable, value: Any) -> list[Floats]:
+    """Numbers at which the rounding jumps, among them those on either side of this value."""
+    if variable.kind == "ordinal" and variable.numbers:
+        return [as_floats((below + above) / 2) for below, above in pairwise(sorted(variable.numbers))]
+    return [as_floats(value) - 0.5, as_floats(value) + 0.5]
 
 
 def _is_close(value: Floats, seen: Floats) -> Any:

@@ -75,15 +75,18 @@ def _child(world: World, scm: SCM, name: str, data: Any) -> NoisyEquation:
     if hasattr(given, "classes_"):
         classes = tuple(class_worth(variable, as_label(label)) for label in given.classes_)
         return NoisyEquation.of_classes(_log_probabilities(world, name, given, data), classes, None)
+    if equation.compares_noise:
+        return NoisyEquation("compared", equation.tree, law)
+    is_rounded = variable.kind in ("integer", "ordinal") and law is not None and not law.is_discrete
     if equation.has_noise:
-        return NoisyEquation("compared" if equation.compares_noise else "inside", equation.tree, law)
+        return NoisyEquation("inside", equation.tree, law, is_rounded=is_rounded)
     if variable.kind == "categorical":
         return NoisyEquation("none", equation.tree, obstacle="It has no noise." if law else None)
     if fit and fit.is_exact and name not in scm.noise:
         return NoisyEquation("none", equation.tree, is_exact=True)
     fit = None if fit and fit.is_exact else fit
     function = _drawn(world, name, fit, 0) if fit else equation.tree
-    return NoisyEquation("added", weighted_sum([(1, function), (1, NOISE)]), law, fit)
+    return NoisyEquation("added", weighted_sum([(1, function), (1, NOISE)]), law, fit, is_rounded=is_rounded)
 
 
 def class_worth(variable: Variable, label: Label) -> Fraction:

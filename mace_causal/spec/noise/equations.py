@@ -35,6 +35,8 @@ class NoisyEquation:
     """What the tree yields for each."""
     is_exact: bool = False
     """Whether it was fitted, and gave the right value in every row."""
+    is_rounded: bool = False
+    """Whether a continuous noise ends in a whole number or a level, which shows only an interval for it."""
     obstacle: str | None = None
     """Why it cannot be drawn, if so."""
 
@@ -62,7 +64,7 @@ class NoisyEquation:
     @property
     def leaves_doubt(self) -> bool:
         """Whether a row that holds the variable and its parents still leaves its response open."""
-        return self.kind in ("compared", "classes") or self.fit is not None
+        return self.kind in ("compared", "classes") or self.fit is not None or self.is_rounded
 
     @property
     def is_a_guess(self) -> bool:

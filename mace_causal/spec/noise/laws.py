@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -89,6 +89,7 @@ class Residuals:
     """What a fitted equation leaves unexplained in its own rows."""
 
     values: Floats
+    is_discrete: ClassVar[bool] = False
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         return np.asarray(rng.choice(self.values, count))
@@ -96,6 +97,18 @@ class Residuals:
     def density(self, x: Floats) -> Floats:
         """Smoothed, so that a value between two residuals is not impossible."""
         return np.asarray(np.interp(x, *self._smoothed))
+
+    def cdf(self, x: Any) -> Floats:
+        """Of the smoothed density, as is `ppf`."""
+        return np.asarray(np.interp(x, self._smoothed[0], self._shares))
+
+    def ppf(self, share: Any) -> Floats:
+        return np.asarray(np.interp(share, self._shares, self._smoothed[0]))
+
+    @cached_property
+    def _shares(self) -> Floats:
+        density = self._smoothed[1]
+        return np.asarray((density.cumsum() - density / 2) / density.sum())
 
     @cached_property
     def _smoothed(self) -> tuple[Floats, Floats]:

@@ -1,0 +1,104 @@
+"""Corners in which a plan could be lost, or a probability overstated."""
+
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import logit
+from scipy.stats import norm, poisson, uniform
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+import mace_causal as mc
+
+LEVER = mc.Feature(kind="real", bounds=(-5, 5), scale=1)
+FOLLOWER = mc.Feature(kind="real", bounds=(-50, 50), role="mutable")
+WHOLE = mc.Feature(kind="integer", bounds=(-50, 50), role="mutable")
+
+
+def test_a_power_of_a_base_below_1_has_values_at_negative_exponents():
+    scm = mc.SCM({"z": "0.5 ** x"}, noise={"z": norm(0, 0.1)})
+    problem = mc.Problem("z >= 4", features={"x": LEVER, "z": FOLLOWER}, scm=scm)
+    result = problem.solve({"x": 0, "z": 1}, confidence=0.9, engine="scenarios")
+    assert result.cost == pytest.approx(2, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("feature", "equation", "low", "high"),
+    [
+        (WHOLE, "x", 0.5, 1.5),
+        (WHOLE, "x + noise", 0.5, 1.5),
+        (mc.Feature(kind="ordinal", categories=[1, 2, 4], role="mutable"), "x", -np.inf, 1.5),
+    ],
+)
+def test_a_rounded_value_shows_only_an_interval_for_its_noise(feature, equation, low, high):
+    scm = mc.SCM({"z": equation}, noise={"z": norm()})
+    problem = mc.Problem("z >= 2", features={"x": LEVER, "z": feature}, scm=scm)
+    result = problem.solve({"x": 1, "z": 1}, confidence=mc.Confidence(0.9, samples=50), epsilon=0.01)
+    before = 1 + np.random.default_rng(0).standard_normal(400_000)
+    after = before[(low <= before) & (before < high)] + result.actions["x"].value - 1
+    assert result.probability.at_least <= (after >= 1.5).mean() + 0.002
+    assert result.probability.estimate == pytest.approx((after >= 1.5).mean(), abs=0.02)
+
+
+def test_so_does_a_fitted_one():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-4, 4, 2000)
+    scm = mc.SCM.fit(pd.DataFrame({"x": x, "z": np.rint(x + rng.standard_normal(2000))}), {"z": ["x"]})
+    problem = mc.Problem("z >= 2", features={"x": LEVER, "z": WHOLE}, scm=scm)
+    score = problem.score({"x": 1, "z": 1}, {"x": mc.Set(1.7)}, confidence=0.9, epsilon=0.1)
+    truth = (norm.cdf(0.5) - norm.cdf(-0.2)) / (norm.cdf(0.5) - norm.cdf(-0.5))
+    assert score.probability.estimate == pytest.approx(truth, abs=0.05)
+
+
+def test_a_rounded_witness_weighs_its_whole_interval():
+    # Both values of y give z = 0 for certain, though the densities at 0 are far apart.
+    equations = {"y": "1 if sigmoid(x) >= noise else 0", "z": "0.3 * y"}
+    problem = mc.Problem(
+        "x >= 1",
+        features={"x": LEVER, "z": WHOLE, "y": mc.Feature(categories=[0, 1])},
+        scm=mc.SCM(equations, noise={"y": uniform(), "z": norm(0, 0.03)}),
+        outcome=mc.Outcome("y", "y == 0"),
+    )
+    result = problem.solve({"x": 0, "z": 0}, method="icr", confidence=0.9)
+    assert result.cost == pytest.approx(logit(0.9), abs=1e-3)
+
+
+@pytest.mark.parametrize(("law", "seen"), [(poisson(1), 1), (norm(0, 0.01), 3)])
+def test_whole_noise_or_a_far_outlier_is_taken_as_it_is(law, seen):
+    scm = mc.SCM({"z": "x"}, noise={"z": law})
+    problem = mc.Problem(f"z > {seen}", features={"x": LEVER, "z": WHOLE}, scm=scm)
+    assert problem.solve({"x": 0, "z": seen}, confidence=0.9).cost == pytest.approx(0.5, abs=1e-3)
+
+
+@pytest.mark.parametrize("over", ["individual", "subpopulation"])
+def test_a_missing_parent_is_named(over):
+    data = pd.DataFrame(np.random.default_rng(0).standard_normal((60, 3)), columns=["x", "w", "z"])
+    model = make_pipeline(SimpleImputer(), LogisticRegression()).fit(data, data.z > 0)
+    problem = mc.Problem(model, data=data, scm=mc.SCM.fit(data, {"z": ["x", "w"]}), target=True)
+    with pytest.raises(mc.RecourseError, match="'w' is missing in this row"):
+        problem.solve({"x": 0, "w": None, "z": -1}, confidence=mc.Confidence(0.9, over))
+
+
+def test_a_plan_that_fails_for_certain_has_no_chance_however_likely_its_outcome():
+    problem = mc.Problem(
+        "x >= 1",
+        features={"x": mc.Feature(bounds=(-9, 9)), "y": mc.Feature(categories=[0, 1])},
+        scm=mc.SCM({"y": "1 if sigmoid(x) >= noise else 0"}, noise={"y": uniform()}),
+        outcome=mc.Outcome("y", "y == 1"),
+    )
+    assert problem.score({"x": -6}, {"x": mc.Set(-4)}, method="mar", confidence=0.9).probability.at_least == 0
+
+
+@pytest.mark.parametrize("equation", ["x", "x + 0.1 * log(u + 3.5)"])
+def test_a_closed_form_is_screened_as_finely_as_its_level_needs(equation):
+    # In 2.3 of 10,000 cases, u leaves its bounds or z has no value. The level allows for 10 in all.
+    bounds = (-3.5, 50) if equation == "x" else (-50, 50)
+    features = {"x": LEVER, "u": mc.Feature(bounds=bounds, role="mutable"), "z": FOLLOWER}
+    scm = mc.SCM({"u": "x - 1", "z": equation}, noise={"u": norm(), "z": norm()})
+    problem = mc.Problem("x >= 1", features=features, scm=scm)
+    for seed in range(3):
+        confidence = mc.Confidence(0.999, "subpopulation", samples=20, seed=seed)
+        result = problem.solve({"x": 0, "u": 0, "z": 0}, confidence=confidence, epsilon=0.01)
+        assert not result.probability.exact
