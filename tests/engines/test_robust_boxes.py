@@ -1,3 +1,4 @@
+import itertools
 import math
 from functools import cache
 
@@ -8,6 +9,7 @@ from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import mace_causal as mc
+from mace_causal.engines.boxes.scenario_program import _way_of_landing
 from mace_causal.engines.failing_slip import SlipsInFormulas
 
 F = mc.Feature
@@ -157,3 +159,22 @@ def test_a_plan_that_costs_more_than_its_point_does_not_end_the_search():
     problem = mc.Problem(stump(), data=data, features=features, joint_actions=[jump], cost="percentile")
     result = problem.solve({"a": 0, "b": 0, "c": 5.8}, engine="boxes", robust=mc.Robust(drift={"c": 0.2}))
     assert_optimum(result, 0.2)
+
+
+@pytest.mark.parametrize("radius", [0, 0.5])
+def test_an_aim_is_only_replaced_by_one_that_lands_every_change_alike(radius):
+    row = {"value": 0, "change": 1, "acts": 2, "radius": radius, "levels": 0, "is_round": False}
+
+    def landing(changes, aim):
+        lowest, highest = np.minimum(changes, 2 * changes) - radius, np.maximum(changes, 2 * changes) + radius
+        return changes if aim is None else np.clip(aim, lowest, highest)
+
+    ways = set()
+    for down, up in itertools.combinations(range(-3, 4), 2):
+        for aim in (-math.inf, *range(-7, 8), math.inf):
+            changes = np.linspace(down, up, 13)
+            landed = landing(changes, aim)
+            way = _way_of_landing(np.array([landed.min(), -landed.max(), down, -up, 1, -1]), row, aim)
+            assert landing(changes, way).tolist() == landed.tolist(), (down, up, aim)
+            ways.add(way if math.isfinite(aim) else 0)
+    assert ways >= {-math.inf, math.inf} | (set() if radius else {None})

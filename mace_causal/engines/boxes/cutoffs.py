@@ -23,6 +23,7 @@ _FIRST_CUTOFF = 1 / 200
 _FIRST_CUTOFF_FOR_ANY_PLAN = 1 / 2
 _EFFORT_GROWTH = 6
 _SHARE_OF_COST = 1 / 200
+_MOST_STALLS = 50
 
 
 class GrowingCutoff(ABC):
@@ -50,6 +51,7 @@ class GrowingCutoff(ABC):
         self._is_spent = False
         """Whether floats have found the optimum as nearly as they can."""
         self._takes_any_plan = False
+        self._stalls = 0
         self._failed: set[bytes] = set()
         self._reference: Engine | None = None
 
@@ -70,7 +72,22 @@ class GrowingCutoff(ABC):
 
     def _leeway(self) -> float:
         """How far below the best plan a pass may end, and be the last."""
-        return float(self.workspace.status["gap"])
+        status = self.workspace.status
+        return float(status["gap"]) * (2.1 if self._stalls and not status["verifying"] else 1)
+
+    def _gives_way(self) -> bool:
+        """Take the cutoff below a box that splitting cannot settle, if one step will do. False if not.
+
+        Such boxes lie along the cutoff, so the steps grow.
+        """
+        status, self._stalls = self.workspace.status, self._stalls + 1
+        if self._stalls > _MOST_STALLS or self._takes_any_plan:
+            return False
+        cutoff, gap = float(status["cutoff"]), float(status["gap"])
+        step = max(gap / 2, min(gap * 2.0 ** (self._stalls - 2), (cutoff - self.proved) / 2))
+        if 0 < cutoff - step < status["bound"] <= cutoff:
+            status["cutoff"] = cutoff - step
+        return bool(status["cutoff"] < status["bound"])
 
     def _gives_up(self) -> bool:
         """Whether a wider cutoff is not worth trying."""

@@ -18,7 +18,6 @@ from mace_causal.semantics.replay import Replayed
 from mace_causal.spec.numbers import exact
 
 _MOST_BOXES_SOLVED_ON_RAMPS = 3
-_MOST_STALLS_ON_RAMPS = 50
 
 
 class BoxSearch(GrowingCutoff):
@@ -35,7 +34,7 @@ class BoxSearch(GrowingCutoff):
         workspace = Workspace(layout.program, layout.sides, layout.trees, forest_of(decision))
         super().__init__(query, layout, workspace, deadline, 0)
         self._is_infeasible = self._has_given_up = False
-        self._accepted_boxes = self._stalls = 0
+        self._accepted_boxes = 0
         self._slivers = Slivers(layout, deadline)
 
     def _gives_up(self) -> bool:
@@ -89,19 +88,10 @@ class BoxSearch(GrowingCutoff):
 
         Its point may stray from it by a hair and still be a plan. If not, the cutoff gives way a little.
         """
-        status = self.workspace.status
-        if not self.workspace.has_ramps or self._stalls >= _MOST_STALLS_ON_RAMPS:
+        if not self.workspace.has_ramps:
             return False
-        self._stalls += 1
         self._try_point()
-        bound = float(status["bound"])
-        if bound <= status["cutoff"] < bound + status["gap"] / 2 and not self._takes_any_plan:
-            status["cutoff"] -= status["gap"] / 2
-        return bool(status["cutoff"] < bound)
-
-    def _leeway(self) -> float:
-        has_given_way = self._stalls and not self.workspace.status["verifying"]
-        return super()._leeway() * (2.1 if has_given_way else 1)
+        return self._gives_way()
 
     def _start_asking(self) -> None:
         """Forget the best candidate, and take no more on trust."""

@@ -111,13 +111,28 @@ class RobustBoxSearch(GrowingCutoff):
             ):
                 level.workspace.drop_box()
             elif stop != arrays.PAUSED:
-                self._leave_undecided(level)
+                is_past = self._drop_contradictions(level) or (stop == arrays.STALLED and self._gives_way())
+                if not is_past:
+                    self._leave_undecided(level)
             self.deadline.check()
             if self._gives_up():
                 self._undecided = min(self._undecided, self.proved)
                 return True
             if status["effort"] >= until and not (unless_found and status["best"] < math.inf):
                 return False
+
+    def _drop_contradictions(self, level: _Level) -> bool:
+        """Drop the box in hand if its landings contradict each other, and the next ones whose do."""
+        workspace, program, status = level.workspace, level.case.program, self.workspace.status
+        depth = int(status["depth"])
+        while (
+            len(level.aims) > 1
+            and status["depth"] >= 0
+            and program.contradicts_itself(workspace.box, level.aims)
+        ):
+            workspace.drop_box()
+            status["replayed"] = False
+        return bool(status["depth"] < depth)
 
     def _try_candidate(self, level: _Level) -> None:
         """Go on under a case that breaks the box's point, or keep it as the best plan."""
@@ -135,6 +150,8 @@ class RobustBoxSearch(GrowingCutoff):
             is_in_doubt |= not is_certain
         if is_in_doubt and not level.workspace.is_level():
             return None  # A little further along a ramp, floats can tell.
+        if self._drop_contradictions(level):
+            return None
         exactly = self._cases.breaking_exactly(written_down(self.layout.plan(point)), self.deadline)
         if exactly and self._is_new(exactly, level.latest):
             return self._enter(exactly, level, point)

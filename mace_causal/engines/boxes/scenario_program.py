@@ -1,12 +1,13 @@
 """A plan and its landing in one scenario, as one program for the compiled search."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from mace_causal.engines.boxes.kernel.arrays import Program
-from mace_causal.engines.boxes.kernel.box import low_side
+from mace_causal.engines.boxes.kernel.box import ends, low_side, may_act, must_act
 from mace_causal.engines.boxes.landings import Landings, in_causal_order
 from mace_causal.engines.boxes.lowering import Layout
 from mace_causal.engines.boxes.members import members_of
@@ -54,6 +55,7 @@ class ScenarioProgram:
         self._shared = len(layout.program.root)
         landings = self._add_copy()
         self.names = list(landings.rows)
+        self._parents = {name: landings.parents(name) for name in self.names}
         self._root = self._copies[0][0].root[self._shared :]
         """The sides of one copy, before anything is known of them."""
         self._follow = self._sides_that_follow(landings)
@@ -85,6 +87,25 @@ class ScenarioProgram:
         kept = [*kept[max(len(kept) + 1 - _MOST_COPIES, 0) :], (known, aims)]
         sides = np.concatenate([box[: self._shared], *(copy for copy, _ in kept)])
         return Handover(sides, tuple(aims for _, aims in kept), forgets)
+
+    def contradicts_itself(self, box: Floats, aims: Sequence[Floats]) -> bool:
+        """Whether two copies land a variable alike all over the box, and yet in ranges that do not meet.
+
+        Their aims may differ in ways that make no difference there. Ranges cannot show that, as they round.
+        """
+        met: dict[object, tuple[float, float]] = {}
+        for copy, own in enumerate(aims):
+            ways: dict[str, object] = {}
+            for at, name in enumerate(self.names):
+                row = self._rows[copy * len(self.names) + at]
+                is_cut_off = must_act(box, row) and not row["soft"]
+                parents = () if is_cut_off else tuple(ways.get(parent) for parent in self._parents[name])
+                way = ways[name] = name, _way_of_landing(box, row, float(own[at])), parents
+                (low, high), (least, most) = ends(box, row["value"]), met.get(way, (-math.inf, math.inf))
+                met[way] = low, high = max(low, least), min(high, most)
+                if low > high:
+                    return True
+        return False
 
     def _add_copy(self) -> Landings:
         layout, query, scenario, tape = self._layout, self._query, self.scenario, self._tape
@@ -140,6 +161,21 @@ class ScenarioProgram:
                 follow[at, low_side(registers.start) : low_side(registers.stop)] = True
             follow[at, low_side(constraints) :] = bool(landings.registers[name])
         return follow[:, self._shared :]
+
+
+def _way_of_landing(box: Floats, row: Row, aim: float) -> float | None:
+    """An aim that has the same effect all over the box: an end if it is out of reach, or None for no slip."""
+    if math.isnan(aim) or not (row["radius"] or may_act(box, row)):
+        return None
+    if row["levels"]:
+        return aim
+    (low, high), (down, up) = ends(box, row["value"]), ends(box, row["change"])
+    room = 0.0 if aim == np.floor(aim) or not row["is_round"] else 1.0
+    if high + room < aim:
+        return math.inf if row["radius"] or up > 0 else None
+    if low - room > aim:
+        return -math.inf if row["radius"] or down < 0 else None
+    return aim
 
 
 def _require(tape: Tape, condition: Condition) -> None:
