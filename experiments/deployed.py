@@ -3,16 +3,15 @@
     python -m experiments.deployed --data-dir DIR
 
 DIR holds heloc.csv.gz and lending_club.csv.gz, which do not ship with the package. It exits with 1 if a
-model's own predict turns a plan down.
+model's own predict turns a plan down. The page is saved after each line, so a stopped run keeps its figures.
 """
 
 import argparse
 import re
 import sys
-import time
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from statistics import fmean, geometric_mean, median
@@ -22,8 +21,8 @@ import pandas as pd
 
 import mace_causal as mc
 from experiments.deployed_workloads import BASELINE, ENTRIES, GRAPHS, Table, fitted
-from experiments.pages import conditions, duration, figure, table, write_page
-from experiments.records import Run
+from experiments.pages import conditions, duration, figure, save_page, table, write_page
+from experiments.records import Run, timed
 from experiments.workloads import CHECKOUT
 
 _TITLES = {"heloc": "HELOC", "lending_club": "Lending Club"}
@@ -56,11 +55,6 @@ class Measured:
     @property
     def proofs(self) -> int:
         return sum(result.status in ("optimal", "infeasible") for result in self.results)
-
-
-def timed(call: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:
-    started = time.perf_counter()
-    return call(*arguments, **options), time.perf_counter() - started
 
 
 def measure(problem: mc.Problem, rows: pd.DataFrame, spare: "pd.Series[Any]", **options: Any) -> Measured:
@@ -109,34 +103,57 @@ def assurance_line(
     ]
 
 
-def section(source: Table, given: argparse.Namespace) -> tuple[list[str], int]:
-    """The tables for one set of data, and how many plans a model turned down."""
+@dataclass
+class Section:
+    """The lines that one set of data has so far, and how many of its plans a model turned down."""
+
+    title: str
+    plain: list[list[str]] = field(default_factory=list)
+    assurances: list[list[str]] = field(default_factory=list)
+    wrong: int = 0
+
+
+def fill(section: Section, source: Table, given: argparse.Namespace) -> Iterator[list[str]]:
+    """Measure every model, and yield each line once the section holds it."""
     models = {name: fitted(name, source) for name in ENTRIES}
     rejected = source.held_out
     for model in models.values():
         rejected = rejected[model.predict(rejected) == 0]
     rows, spare = rejected.head(given.rows), rejected.iloc[-1]
-    measured, lines, assurances, wrong = {}, [], [], 0
+    measured = {}
     for with_scm in (False, True):
         for name, model in models.items():
             problem = source.problem(model, with_scm)
             own = measured[name] = measure(problem, rows, spare, time_limit=given.limit)
-            wrong += turned_down(model, source, own.results)
-            lines.append(plain_line(name, with_scm, own, measured[BASELINE]))
-            print(*lines[-1], sep=" | ", file=sys.stderr, flush=True)
+            section.wrong += turned_down(model, source, own.results)
+            section.plain.append(plain_line(name, with_scm, own, measured[BASELINE]))
+            yield section.plain[-1]
             if not with_scm:
                 count, limit = given.assured_rows, given.assurance_limit
                 robust = measure(
                     problem, rows.head(count), spare, robust=mc.Robust(overshoot=1), time_limit=limit
                 )
-                wrong += turned_down(model, source, robust.results)
-                assurances.append(assurance_line(name, problem, own.results[:count], robust, limit))
-                print(*assurances[-1], sep=" | ", file=sys.stderr, flush=True)
-    return [
-        f"## {_TITLES[source.name]}",
-        table(_PLAIN_COLUMNS, lines),
-        table(_ASSURANCE_COLUMNS, assurances),
-    ], wrong
+                section.wrong += turned_down(model, source, robust.results)
+                section.assurances.append(assurance_line(name, problem, own.results[:count], robust, limit))
+                yield section.assurances[-1]
+
+
+def page(sections: list[Section], given: argparse.Namespace, run: Run) -> Iterator[str]:
+    done, planned = sum(len(section.plain) for section in sections), 2 * len(ENTRIES) * len(given.tables)
+    yield "# The models that lenders deploy"
+    if done < planned:
+        yield f"**This run is not complete.** It has {done} of its {planned} lines of solve times."
+    wrong = sum(section.wrong for section in sections)
+    yield f"The models' own `predict` turned down {wrong or 'none'} of the plans."
+    for section in sections:
+        yield f"## {section.title}"
+        yield table(_PLAIN_COLUMNS, section.plain)
+        yield table(_ASSURANCE_COLUMNS, section.assurances)
+    yield _METHOD.format(
+        rows=given.rows, limit=given.limit, assured=given.assured_rows, assurance_limit=given.assurance_limit
+    )
+    yield "## Conditions"
+    yield conditions(run)
 
 
 def main() -> int:
@@ -151,25 +168,15 @@ def main() -> int:
     parser.add_argument("--assurance-limit", type=float, default=20, help="seconds for each of those")
     parser.add_argument("--out", type=Path, default=CHECKOUT, help="where to write, in place of the checkout")
     given, run = parser.parse_args(), Run.now("deployed", others=_versions())
+    sections: list[Section] = []
     with warnings.catch_warnings(action="ignore"):
-        sections = [section(Table.read(name, given.data_dir), given) for name in given.tables]
-    wrong = sum(count for _, count in sections)
-    write_page(
-        given.out,
-        "deployed",
-        "# The models that lenders deploy",
-        f"The models' own `predict` turned down {wrong or 'none'} of the plans.",
-        *(part for parts, _ in sections for part in parts),
-        _METHOD.format(
-            rows=given.rows,
-            limit=given.limit,
-            assured=given.assured_rows,
-            assurance_limit=given.assurance_limit,
-        ),
-        "## Conditions",
-        conditions(run),
-    )
-    return int(bool(wrong))
+        for name in given.tables:
+            sections.append(Section(_TITLES[name]))
+            for line in fill(sections[-1], Table.read(name, given.data_dir), given):
+                print(*line, sep=" | ", file=sys.stderr, flush=True)
+                save_page(given.out, "deployed", *page(sections, given, run))
+    write_page(given.out, "deployed", *page(sections, given, run))
+    return int(any(section.wrong for section in sections))
 
 
 def _versions() -> list[str]:

@@ -61,7 +61,11 @@ def conditions(run: Run) -> str:
 
 
 def write_page(out: Path, name: str, *parts: str) -> None:
+    print(save_page(out, name, *parts))
+
+
+def save_page(out: Path, name: str, *parts: str) -> str:
     page = out / "experiments" / "tables" / f"{name}.md"
     page.parent.mkdir(parents=True, exist_ok=True)
     page.write_text(text := "\n\n".join(part.strip() for part in parts if part) + "\n", encoding="utf-8")
-    print(text)
+    return text

@@ -12,8 +12,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -24,7 +22,7 @@ import tomlkit
 
 import mace_causal as mc
 from experiments.pages import conditions, duration, figure, table, write_page
-from experiments.records import Run
+from experiments.records import Run, timed
 from experiments.workloads import CHECKOUT
 
 KNOCK_OUTS = ("debt_to_income <= 35", "inquiries_last_12m <= 6", "loan_to_income <= 0.45")
@@ -71,11 +69,6 @@ def with_policy(lender: Path, scratch: Path) -> Path:
     stated["rules"] = [rule for rule in stated["rules"] if rule.removeprefix("new.") not in KNOCK_OUTS]
     path.write_text(tomlkit.dumps({**stated, "policy": list(KNOCK_OUTS)}))
     return path
-
-
-def timed(call: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:
-    started = time.perf_counter()
-    return call(*arguments, **options), time.perf_counter() - started
 
 
 def measure(problem: mc.Problem, rows: pd.DataFrame, **options: Any) -> tuple[float, list[Reasons]]:

@@ -7,11 +7,13 @@ import shlex
 import statistics
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
+from typing import Any
 
 from experiments.contenders import EPSILON
 from experiments.workloads import CHECKOUT
@@ -151,3 +153,9 @@ def _hardware() -> str:
         processor = text.split("model name")[1].split(":")[1].splitlines()[0].strip()
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 1e9
     return f"{processor}, {os.cpu_count()} cores, {memory:.0f} GB, {platform.system()} {platform.machine()}"
+
+
+def timed(call: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:
+    """What the call returns, and the seconds that it took."""
+    started = time.perf_counter()
+    return call(*arguments, **options), time.perf_counter() - started
