@@ -14,15 +14,8 @@ from mace_causal.predictors.column_usage import ColumnUsage
 from mace_causal.predictors.columns import Cells, Columns, raw_column
 from mace_causal.predictors.readers import onnx_units
 from mace_causal.predictors.readers.kinds import Family, FileFormat, Inputs, Library
-from mace_causal.predictors.readers.onnx_graph import (
-    Input,
-    Label,
-    Logits,
-    Share,
-    class_count,
-    graph_inputs,
-    trace,
-)
+from mace_causal.predictors.readers.onnx_graph import Input, graph_inputs, trace
+from mace_causal.predictors.readers.onnx_nodes import Label, Logits, Share, class_count
 from mace_causal.predictors.readers.onnx_units import Unit
 from mace_causal.predictors.scores import Response, Scores, classification, either, expit, regression
 from mace_causal.spec.errors import RecourseError, listing
