@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import skops.io
 from feature_engine import discretisation as bins
-from feature_engine import encoding, imputation, outliers, selection
+from feature_engine import encoding, imputation, outliers, selection, transformation
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -65,6 +65,10 @@ def capped(**settings):
     return outliers.Winsorizer("quantiles", fold=0.2, **settings)
 
 
+def above_zero():
+    return outliers.ArbitraryOutlierCapper(min_capping_dict={"years": 1, "income": 0.25})
+
+
 WOE = encoding.WoEEncoder
 STEPS = {
     "equal frequency": lambda: [*filled(), bins.EqualFrequencyDiscretiser(q=4, return_object=True), WOE()],
@@ -114,6 +118,13 @@ STEPS = {
         imputation.CategoricalImputer("frequent"),
         WOE(),
     ],
+    "logarithm": lambda: [*filled(), above_zero(), transformation.LogTransformer(), WOE()],
+    "logarithm to base 10": lambda: [
+        *filled(),
+        above_zero(),
+        transformation.LogTransformer("income", "10"),
+        WOE(),
+    ],
     "end of the tail": lambda: [imputation.EndTailImputer(), filled()[1], WOE()],
 }
 
@@ -133,7 +144,7 @@ def test_each_step_is_read_as_it_transforms(name, tmp_path):
     assert (loaded.predict_proba(setup.table) == model.predict_proba(setup.table)).all()
 
 
-@pytest.mark.parametrize("name", ["both tails", "indicators"])
+@pytest.mark.parametrize("name", ["both tails", "indicators", "logarithm"])
 def test_before_trees(name):
     model = fitted(*STEPS[name](), final=trees())
     check_thresholds(Setup(model), thresholds(model))
@@ -227,6 +238,23 @@ def test_values_outside_the_bins_count_only_if_the_model_takes_the_gap(errors, f
     check_costs(setup, rows=1)
     takes_gaps = errors == "ignore" and final is trees
     assert compiled_of(setup.problem).model.domain.contains({"years": 7, "income": 0}) == takes_gaps
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float32", "float64"])
+@pytest.mark.parametrize("final", [LogisticRegression, trees])
+def test_no_plan_ends_where_the_logarithm_raises(final, dtype):
+    """The trees would take a gap or minus infinity, but the step before them does not let one through."""
+    table = pd.DataFrame({"years": np.repeat([1, 2, 3, 4, 5], 40).astype(dtype)})
+    model = make_pipeline(transformation.LogTransformer(), final()).fit(table, (table.years < 3) * 1)
+    for step, landing in (2, 1), (5, None):
+        problem = mc.Problem(model, data=table, features={"years": mc.Feature(bounds=(-5, 5), step=step)})
+        for engine in ("auto", "milp", "smt"):
+            result = problem.solve({"years": 5}, engine=engine)
+            assert result.status == ("optimal" if landing else "infeasible")
+            assert not landing or result.counterfactual == {"years": landing}
+    for years in (0, -1, None):
+        with pytest.raises(mc.RecourseError, match="years"):
+            problem.solve({"years": years})
 
 
 @pytest.mark.parametrize(

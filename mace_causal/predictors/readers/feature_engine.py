@@ -8,11 +8,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from mace_causal.predictors import mixtures
+from mace_causal.predictors import float_widths, mixtures
 from mace_causal.predictors.column_usage import ColumnUsage, plain
-from mace_causal.predictors.columns import Column, Columns, Mixture, cells, is_gap, is_narrow, unmixed
+from mace_causal.predictors.columns import WIDE, Column, Columns, Mixture, cells, is_gap, is_narrow, unmixed
 from mace_causal.predictors.float_search import before, float32_cut
-from mace_causal.predictors.readers import lookups
+from mace_causal.predictors.readers import lookups, sklearn_curves
 from mace_causal.predictors.readers.kinds import Library, NamedStep
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.numbers import Floats
@@ -182,6 +182,14 @@ def read_missing_indicator(step: Any, columns: Columns, usage: ColumnUsage) -> C
     return [*columns, *(replace(flag, dtype=np.dtype(np.int8)) for flag in flags)]
 
 
+def read_logarithm(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
+    given = _named(step, columns, step.variables_, usage)
+    for name in step.variables_:
+        (wide,) = float_widths.converted([given[name]], WIDE, usage)
+        given[name] = sklearn_curves.applied(np.log if step.base == "e" else np.log10, wide, usage)
+    return list(given.values())
+
+
 def read_selector(step: Any, columns: Columns, usage: ColumnUsage) -> Columns:
     given = _named(step, columns, (), usage)
     return [column for name, column in given.items() if name not in step.features_to_drop_]
@@ -212,6 +220,7 @@ _READERS = {
     "selection.drop_features.DropFeatures": read_selector,
     "selection.information_value.SelectByInformationValue": read_selector,
     "selection.smart_correlation_selection.SmartCorrelatedSelection": read_selector,
+    "transformation.log.LogTransformer": read_logarithm,
 }
 """By the modules that define them, which is how a skops file names them."""
 
