@@ -1,20 +1,19 @@
 """The conditions of acceptance as formulas. Each question gives rounding the benefit of the doubt.
 
-A new kind of condition is one class here, and a new neutral form is one entry in `_FORMS`.
+A new kind of condition is one class here.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
-from mace_causal.encoders import enclosures, ensembles, exclusions, network, trees
+from mace_causal.encoders import enclosures, exclusions
 from mace_causal.encoders.expression import EncodedScenario
 from mace_causal.encoders.feasibility import Actions
 from mace_causal.encoders.linear import ONE, Formula, Linear
+from mace_causal.encoders.models import encoder_of
 from mace_causal.predictors.conditions import Condition, Predictor, TextRule
-from mace_causal.predictors.ensembles import Linked, Sum
-from mace_causal.predictors.forms import Form, Network, Trees
 from mace_causal.spec.expressions.curves import Curve
 from mace_causal.spec.variable import State
 
@@ -66,7 +65,7 @@ class _EncodedPredictor:
 
     def _may_reach_target(self) -> list[Formula]:
         formulas, decision = self.encoded.formulas, self.predictor.decision
-        margins = _FORMS[type(decision.form)].highest_outputs(self.encoded, self.actions, decision.form)
+        margins = encoder_of(decision.form).highest_margins(self.encoded, self.actions, decision.form)
         wins = [
             formulas.at_least_0(margin, strict=strict, edge=True)
             for margin, strict in zip(margins, decision.strict, strict=True)
@@ -80,7 +79,7 @@ class _EncodedPredictor:
 
     def may_reject(self) -> Formula:
         formulas, decision = self.encoded.formulas, self.predictor.decision
-        deficits = _FORMS[type(decision.form)].highest_deficits(self.encoded, self.actions, decision.form)
+        deficits = encoder_of(decision.form).highest_deficits(self.encoded, self.actions, decision.form)
         ways = [
             formulas.at_least_0(deficit, strict=not strict)
             for deficit, strict in zip(deficits, decision.strict, strict=True)
@@ -95,7 +94,7 @@ class _EncodedPredictor:
         inputs = {name: state[name] for name in sorted(self.predictor.features)}
         if self.predictor.objection(state):  # It was not turned down for its score.
             return self.encoded.formulas.all(exclusions.same_floats(self.encoded, inputs, {}))
-        alike = _FORMS[type(form)].alike(self.encoded, form, inputs, accepted)
+        alike = encoder_of(form).alike(self.encoded, form, inputs, accepted)
         return self.encoded.formulas.all([*alike, *self._in_domain()])
 
     def _odds(self, deficits: list[Linear]) -> Linear:
@@ -107,20 +106,7 @@ class _EncodedPredictor:
         )
 
 
-class _FormEncoder(NamedTuple):
-    highest_outputs: Callable[[EncodedScenario, Actions, Any], list[Linear]]
-    highest_deficits: Callable[[EncodedScenario, Actions, Any], list[Linear]]
-    alike: Callable[[EncodedScenario, Any, State, bool], list[Formula]]
-
-
 _CONDITIONS: dict[type[Condition], Callable[[EncodedScenario, Actions, Any], EncodedCondition]] = {
     TextRule: _EncodedRule,
     Predictor: _EncodedPredictor,
-}
-_ENSEMBLE = _FormEncoder(ensembles.highest_outputs, ensembles.highest_deficits, ensembles.alike)
-_FORMS: dict[type[Form], _FormEncoder] = {
-    Network: _FormEncoder(network.highest_outputs, network.highest_deficits, exclusions.alike_to_network),
-    Trees: _FormEncoder(trees.highest_outputs, trees.highest_deficits, exclusions.alike_to_trees),
-    Linked: _ENSEMBLE,
-    Sum: _ENSEMBLE,
 }

@@ -12,7 +12,7 @@ from mace_causal.encoders.feasibility import Actions
 from mace_causal.encoders.linear import ZERO, Formula, Linear
 from mace_causal.encoders.reach import Region, neuron_bounds
 from mace_causal.predictors.forms import ROUNDING, Network
-from mace_causal.predictors.terms import Derived, features_of
+from mace_causal.predictors.terms import Derived, Term, features_of
 from mace_causal.predictors.to_expression import term_in_state
 from mace_causal.spec.errors import RecourseError, listing
 from mace_causal.spec.expressions.curves import Curve
@@ -24,6 +24,11 @@ _MANY_BINS = 8
 
 def highest_outputs(encoded: EncodedScenario, actions: Actions, network: Network) -> list[Linear]:
     """The most that the library's outputs can be."""
+    return [value + error for value, error in network_outputs(encoded, actions, network)]
+
+
+def highest_margins(encoded: EncodedScenario, actions: Actions, network: Network) -> list[Linear]:
+    """The same for a whole model, with a note of when it accepts without its tolerance."""
     outputs = network_outputs(encoded, actions, network)
     if network.monotone:
         encoded.formulas.nominal.extend(encoded.formulas.at_least_0(value) for value, _ in outputs)
@@ -66,19 +71,11 @@ def _affine(
     encoded: EncodedScenario, actions: Actions, network: Network, inputs: list[Linear]
 ) -> list[tuple[Linear, Linear]]:
     (layer,) = network.layers
-    # An input with a vast range would widen the error everywhere, so its error follows its actual size.
-    vast = {
+    followed = {
         index: encoded.formulas.largest("the size of an input", [value, -value])
-        for index, value in enumerate(inputs)
-        if value.terms and value.magnitude > _VAST
+        for index, (term, value) in enumerate(zip(network.terms, inputs, strict=True))
+        if _error_follows_size(term, value)
     }
-    # So does that of a flag whose error is as large as its weight, as for a ratio on the edge of a bin.
-    flags = {
-        index: inputs[index]
-        for index, term in enumerate(network.terms)
-        if isinstance(term, Derived) and term.tree.op == "indicator" and index not in vast
-    }
-    followed = vast.keys() | flags.keys()
     sizes = np.array([0.0 if i in followed else float(value.magnitude) for i, value in enumerate(inputs)])
     errors = layer.error(sizes, ROUNDING * sizes)
     outputs = []
@@ -88,13 +85,21 @@ def _affine(
         else:
             parts = ((Fraction(w), x) for w, x in zip(weights, inputs, strict=True) if w)
             value = Linear.sum(parts, Fraction(bias))
-        rates = 2 * (layer.weight_error[:, output] + ROUNDING * np.abs(weights))
-        own = [(Fraction(rates[i]), size) for i, size in vast.items()]
-        own += [(Fraction(rates[i] / 2 * (1 + 4 * ROUNDING)), flag) for i, flag in flags.items()]
+        rates = (layer.weight_error[:, output] + ROUNDING * np.abs(weights)) * (1 + 4 * ROUNDING)
+        own = [(Fraction(rates[index]), size) for index, size in followed.items()]
         error = Linear.sum(own, _above(errors[output]))
         is_exact = not followed and _adds_exactly(network, weights, bias, inputs, sizes)
         outputs.append((value, Linear.of(0) if is_exact else error))
     return outputs
+
+
+def _error_follows_size(term: Term, value: Linear) -> bool:
+    """Whether the error at the input's largest size is too much to grant to every plan.
+
+    That is so for a vast range, and for a flag on the edge of a ratio's bin, whose whole weight is in doubt.
+    """
+    is_flag = isinstance(term, Derived) and term.tree.op == "indicator"
+    return is_flag or (bool(value.terms) and value.magnitude > _VAST)
 
 
 def _adds_exactly(

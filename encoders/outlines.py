@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from mace_causal.encoders.formulas import Formulas
-from mace_causal.encoders.linear import Formula, Linear, Values
+from mace_causal.encoders.linear import Formula, Linear, Values, as_float
 from mace_causal.predictors.chains import LARGEST, Chain, Outline
 from mace_causal.spec.numbers import Bound, Floats, exact_cut
 
@@ -40,7 +40,7 @@ def outlined(formulas: Formulas, key: Hashable, chain: Chain, x: Linear) -> Line
 class _Cells:
     def __init__(self, formulas: Formulas, key: Hashable, chain: Chain, x: Linear) -> None:
         self.formulas, self.chain, self.x, self.whole = formulas, chain, x, x.is_whole
-        self.low, self.high = _as_float(x.low), _as_float(x.high)
+        self.low, self.high = as_float(x.low, LARGEST), as_float(x.high, LARGEST)
         self.knots: list[float] = formulas.knots.setdefault(key, [])
         outline = self._outline(-math.inf, math.inf)
         least, most = _heights(outline)
@@ -84,7 +84,7 @@ class _Cells:
             formulas.require(formulas.any([*outside, formulas.all(bounds)]))
 
     def _refine(self, values: Values) -> bool:
-        x = min(max(_as_float(self.x.at(values)), self.low), self.high)
+        x = min(max(as_float(self.x.at(values)), self.low), self.high)
         height = self.chain(Fraction(x))
         if abs(self.y.at(values) - height) <= 64 * _ROUNDING * abs(height):
             return False
@@ -143,10 +143,6 @@ def _short(slope: float) -> float:
     """Long numbers make every later pivot slow."""
     mantissa, exponent = math.frexp(slope)
     return math.ldexp(round(mantissa * 2**20), exponent - 20)
-
-
-def _as_float(bound: Bound) -> float:
-    return float(bound) if -LARGEST < bound < LARGEST else LARGEST if bound > 0 else -LARGEST
 
 
 def _as_bound(height: float, side: int) -> Bound:
