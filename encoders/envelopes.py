@@ -1,9 +1,10 @@
-"""Lines above what one feature can add to a scorecard, by the size of its action.
+"""What an action of a given size can do: the most that it adds to a scorecard, and the cuts that it crosses.
 
-They follow from the other formulas, and rule out no solution. But bins and curves say nothing to a solver's
+These follow from the other formulas, and rule out no solution. But bins and curves say nothing to a solver's
 linear arithmetic until it has chosen one, so without these it tries every way of sharing out the budget.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from fractions import Fraction
@@ -17,7 +18,7 @@ from mace_causal.encoders.feasibility import Actions
 from mace_causal.encoders.linear import ONE, Linear
 from mace_causal.predictors.chains import cells_between
 from mace_causal.predictors.terms import Above, Curved, Term, Value
-from mace_causal.spec.numbers import Floats
+from mace_causal.spec.numbers import Floats, exact_cut
 
 GROUP = "the most that each feature adds, by the size of its action"
 
@@ -50,6 +51,28 @@ def enveloped_sum(
     return Linear.sum(parts)
 
 
+def state_distance_to_cut(encoded: EncodedScenario, actions: Actions, name: str, cut: float) -> None:
+    """For a certificate: how large an action it takes to cross a cut, so that crossing has a cost at once."""
+    formulas = encoded.formulas
+    if not (formulas.spelled_out and math.isfinite(cut) and _moves_alone(encoded, actions, name)):
+        return
+    move, value, (edge, strict) = actions.moves[name], encoded.moved[name].number, exact_cut(cut)
+    if move.lever.variable.has_categories:
+        return
+    last_below = first_above = edge
+    if value.is_whole:
+        first_above = Fraction(math.floor(edge) + 1 if strict else math.ceil(edge))
+        last_below = first_above - 1
+    above, old = formulas.at_least_0(value - edge, strict=strict), move.lever.old
+    distance, (down, up) = distance_of(actions, move), discounts(move.lever)
+    for side, least in (
+        (above, (first_above - old) * up),
+        (formulas.negation(above), (old - last_below) * down),
+    ):
+        if least > 0:
+            formulas.require(formulas.implies(side, formulas.at_least_0(distance - least)))
+
+
 def _moves_alone(encoded: EncodedScenario, actions: Actions, name: str) -> bool:
     """Whether its new value is its old one plus its own action, within a modest range."""
     move, old = actions.moves.get(name), encoded.old[name]
@@ -76,6 +99,9 @@ def _share(encoded: EncodedScenario, actions: Actions, name: str, own: list[_Wei
     share = formulas.number(f"what {name} adds{encoded.name}", total.low, total.high, whole=total.is_whole)
     distance = distance_of(actions, move)
     formulas.require(formulas.is_0(share - total))
+    for term, _, _ in own:
+        if isinstance(term, Above):
+            state_distance_to_cut(encoded, actions, name, term.cut)
     with formulas.group(GROUP):
         for slope in _slopes(nearest, heights):
             offset = (heights - slope * nearest).max() + _ROUNDING * (np.abs(heights) + slope * nearest).max()

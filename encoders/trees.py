@@ -1,4 +1,7 @@
-"""Tree ensembles as clauses over threshold Booleans, with a pseudo-Boolean sum of the trees' scores."""
+"""Tree ensembles as clauses over threshold Booleans, with a sum of the trees' scores.
+
+The engines get a pseudo-Boolean sum. Standard SMT-LIB has no operator for one, so a certificate gets reals.
+"""
 
 import math
 from collections import defaultdict
@@ -8,9 +11,10 @@ from itertools import pairwise
 
 import numpy as np
 
+from mace_causal.encoders.envelopes import state_distance_to_cut
 from mace_causal.encoders.expression import EncodedScenario
 from mace_causal.encoders.feasibility import Actions
-from mace_causal.encoders.linear import ZERO, Formula, Linear
+from mace_causal.encoders.linear import ONE, ZERO, Formula, Linear, as_float
 from mace_causal.encoders.network import is_above, network_outputs
 from mace_causal.encoders.reach import Axes, live_nodes
 from mace_causal.predictors.forms import Trees
@@ -18,12 +22,16 @@ from mace_causal.spec.numbers import Bools
 
 _SCORE_BITS = 29  # Z3's pseudo-Boolean sums are 32-bit
 
+_Path = tuple[tuple[int, bool], ...]
+"""The forks on the way to a node, and whether it lies to the left of each."""
+_Paths = dict[int, _Path]
+
 
 class Splits:
     """The literal that sends a point left at each node. Nodes that ask the same question share one."""
 
     def __init__(self, encoded: EncodedScenario, actions: Actions, trees: Trees) -> None:
-        self.encoded, self.trees = encoded, trees
+        self.encoded, self.actions, self.trees = encoded, actions, trees
         self.mixed = {
             index: network_outputs(encoded, actions, axis)[0]
             for index, axis in enumerate(trees.axes)
@@ -58,6 +66,7 @@ class Splits:
     def _is_above(self, index: int, cut: float) -> Formula:
         encoded, formulas, axis = self.encoded, self.encoded.formulas, self.trees.axes[index]
         if isinstance(axis, str):
+            state_distance_to_cut(encoded, self.actions, axis, cut)
             return self._name(f"new {axis} > {cut!r}", is_above(encoded, encoded.quantity(axis).number, cut))
         # Within rounding of the cut, the library may go either way.
         value, error = self.mixed[index]
@@ -107,7 +116,8 @@ def highest_outputs(
         most = base + sum(int(scores[list(paths), output].max()) for paths in forests) / scale
         if are_margins and most < 0 and not encoded.formulas.spelled_out:
             return [Linear.of(most) for _ in bases]
-    totals = _ladders(encoded, splits, forests, [column.tolist() for column in scores.T])
+    add_up = _ceilings if encoded.formulas.spelled_out else _ladders
+    totals = add_up(encoded, splits, forests, [column.tolist() for column in scores.T])
     splits.order()
     return [total * (1 / scale) + base for total, scale, base in zip(totals, scales, bases, strict=True)]
 
@@ -127,10 +137,10 @@ def _negated(trees: Trees, output: int) -> Trees:
     )
 
 
-def _paths(trees: Trees, live: Bools, root: int) -> dict[int, tuple[tuple[int, bool], ...]]:
+def _paths(trees: Trees, live: Bools, root: int) -> _Paths:
     """Each live leaf, with the forks on its way at which both sides are live, and whether it went left."""
     paths = {}
-    pending: list[tuple[int, tuple[tuple[int, bool], ...]]] = [(root, ())]
+    pending: list[tuple[int, _Path]] = [(root, ())]
     while pending:
         node, path = pending.pop()
         if trees.axis[node] < 0:
@@ -147,7 +157,7 @@ def _paths(trees: Trees, live: Bools, root: int) -> dict[int, tuple[tuple[int, b
 def _ladders(
     encoded: EncodedScenario,
     splits: Splits,
-    forests: list[dict[int, tuple[tuple[int, bool], ...]]],
+    forests: list[_Paths],
     scores: list[list[int]],
 ) -> list[Linear]:
     """Each tree climbs a ladder of its scores, and each leaf forbids the rungs above its own."""
@@ -155,12 +165,7 @@ def _ladders(
     terms: list[dict[Formula, Fraction]] = [{} for _ in scores]
     floors = [ZERO for _ in scores]
     for tree, paths in enumerate(forests):
-        lefts = {
-            node: splits.goes_left(node) for node in sorted({n for path in paths.values() for n, _ in path})
-        }
-        turns = {
-            (n, side): formulas.negation(f) if side else f for n, f in lefts.items() for side in (True, False)
-        }
+        turns = _turns(splits, paths)
         for output, score in enumerate(scores):
             levels = sorted({score[leaf] for leaf in paths})
             floors[output] += levels[0]
@@ -178,6 +183,35 @@ def _ladders(
     return [Linear(t, floor, floor, floor + sum(t.values())) for t, floor in zip(terms, floors, strict=True)]
 
 
+def _ceilings(
+    encoded: EncodedScenario, splits: Splits, forests: list[_Paths], scores: list[list[int]]
+) -> list[Linear]:
+    """Each tree's score is a real number, which each node holds down to the best leaf under it."""
+    formulas = encoded.formulas
+    parts: list[list[Linear]] = [[] for _ in scores]
+    for tree, paths in enumerate(forests):
+        turns = _turns(splits, paths)
+        for output, score in enumerate(scores):
+            best: dict[_Path, int] = {}
+            for leaf in sorted(paths, key=score.__getitem__):
+                best.update((paths[leaf][:depth], score[leaf]) for depth in range(len(paths[leaf]) + 1))
+            name = f"score of tree {tree + 1} for output {output + 1}{encoded.name}"
+            own = formulas.number(name, Fraction(min(best.values())), Fraction(best[()]))
+            parts[output].append(own)
+            for path, most in best.items():
+                if most < best[path[:-1]]:
+                    elsewhere = (turns[fork] for fork in path)
+                    formulas.require(formulas.any([formulas.at_least_0(-own + most), *elsewhere]))
+    return [Linear.sum((ONE, own) for own in each) for each in parts]
+
+
+def _turns(splits: Splits, paths: _Paths) -> dict[tuple[int, bool], Formula]:
+    """For each side of each fork: that a point takes the other one."""
+    negation = splits.encoded.formulas.negation
+    lefts = {node: splits.goes_left(node) for node in sorted({n for path in paths.values() for n, _ in path})}
+    return {(n, side): negation(f) if side else f for n, f in lefts.items() for side in (True, False)}
+
+
 def _axes(encoded: EncodedScenario, actions: Actions, splits: Splits) -> Axes:
     trees, count = splits.trees, len(splits.trees.axes)
     width = trees.left_sets.shape[1] if trees.left_sets.ndim == 2 else 0
@@ -187,26 +221,22 @@ def _axes(encoded: EncodedScenario, actions: Actions, splits: Splits) -> Axes:
         if not isinstance(name, str):
             value, error = splits.mixed[index]
             axes.low[index], axes.high[index] = (
-                _as_float((value - error).low),
-                _as_float((value + error).high),
+                as_float((value - error).low),
+                as_float((value + error).high),
             )
             continue
         if (old := encoded.old[name]) is None:
             continue
         quantity, variable = encoded.quantity(name), actions.query.world.variables[name]
-        axes.low[index], axes.high[index] = _as_float(quantity.number.low), _as_float(quantity.number.high)
+        axes.low[index], axes.high[index] = as_float(quantity.number.low), as_float(quantity.number.high)
         if variable.has_categories:
             axes.positions[index, [at for at in quantity.is_at if at < width]] = True
         natural = quantity.natural
         if name in actions.moves and natural:
             if variable.has_categories and (natural.low, natural.high) != (old, old):
                 continue
-            axes.free_low[index] = _as_float(min(natural.low, old))
-            axes.free_high[index] = _as_float(max(natural.high, old))
+            axes.free_low[index] = as_float(min(natural.low, old))
+            axes.free_high[index] = as_float(max(natural.high, old))
             axes.fee[index] = actions.moves[name].lever.fee
             axes.price[index] = actions.moves[name].lever.least_price.per_unit
     return axes
-
-
-def _as_float(bound: Fraction | float) -> float:
-    return float(bound) if -1e308 < bound < 1e308 else math.inf if bound > 0 else -math.inf

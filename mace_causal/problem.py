@@ -232,7 +232,9 @@ class Problem:
         compiled, options = prepared(self, given)
         if robust is None:
             compiled = compiled_for(self, result)
-        return Proof(compiled, result).certificate(Deadline.after(options.seconds))[1]
+        if (text := Proof(compiled, result).certificate(Deadline.after(options.seconds))[1]) is None:
+            raise RecourseError("Time ran out before the certificate was written. Raise time_limit.")
+        return text
 
     def stability(self) -> Stability:
         """The outcome's causes and Markov blanket, and under which interventions the model is stable."""

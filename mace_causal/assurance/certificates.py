@@ -4,8 +4,9 @@ import json
 import math
 import textwrap
 from collections.abc import Iterator
+from contextlib import suppress
 from fractions import Fraction
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from mace_causal import engines
 from mace_causal.encoders.encoding import Encoding, Refinements
@@ -15,7 +16,7 @@ from mace_causal.engines.smt.cheaper_plan import CheaperPlan
 from mace_causal.engines.smt.engine import shrinks_with_reach
 from mace_causal.engines.smt.z3_solver import is_satisfiable
 from mace_causal.results.result import Result
-from mace_causal.runtime.deadline import LOCK, Deadline, OutOfTime
+from mace_causal.runtime.deadline import CLOCK, LOCK, Deadline, OutOfTime
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed
 from mace_causal.semantics.request import avoiding
@@ -25,8 +26,16 @@ from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.numbers import Bound, exact, show
 
 FORMAT = 1
+_LEAST_TIME_TO_WRITE = 10.0
+"""Seconds. Under a shorter limit the text is still wanted, for another solver to check."""
 
 Verdict = Literal["confirmed", "refuted", "timed out", "not confirmed"]
+
+
+class _Draft(NamedTuple):
+    commands: str
+    assumptions: list[str]
+    has_enclosures: bool
 
 
 class Proof:
@@ -61,14 +70,14 @@ class Proof:
         # The adversary only suggests scenarios, each of which can really happen, so any engine's will do.
         self.query = engines.with_adversary(engines.choose(query, "auto"), query)
 
-    def check(self, deadline: Deadline, *, spelled_out: bool = False) -> Verdict:
+    def check(self, deadline: Deadline) -> Verdict:
         """Ask Z3. What it takes to get there (knots, rejected candidates, scenarios) is kept for the text."""
         if self.bound <= 0:
             return "confirmed"
         adversary = self.query.adversary
         try:
             with LOCK:
-                while found := self._cheaper_plan(self.query.relaxed, deadline, spelled_out):
+                while found := self._cheaper_plan(self.query.relaxed, deadline):
                     if adversary is None or adversary.counterexample(found.plan, deadline) is None:
                         return "refuted"
         except (OutOfTime, Undecided):
@@ -81,29 +90,40 @@ class Proof:
             return math.inf
         return max(Fraction(self.bound), exact(self.result.cost or 0)) + query.epsilon
 
-    def _cheaper_plan(self, query: Query, deadline: Deadline, spelled_out: bool) -> Replayed | None:
-        encoding = Encoding(query, self._reach(query), self.refinements, deadline, spelled_out=spelled_out)
-        return CheaperPlan(encoding, self.bound).run()
+    def _cheaper_plan(self, query: Query, deadline: Deadline) -> Replayed | None:
+        return CheaperPlan(self._encoding(query, deadline), self.bound).run()
 
-    def certificate(self, deadline: Deadline) -> tuple[Verdict, str]:
-        """The text. It is called confirmed only if Z3 has read these very commands and found them unsat."""
-        # The text folds less away than a quick check does, so it may need refinements of its own.
-        for spelled_out in (False, True):
-            verdict, commands = self.check(deadline, spelled_out=spelled_out), self._commands()
+    def _encoding(self, query: Query, deadline: Deadline) -> Encoding:
+        return Encoding(query, self._reach(query), self.refinements, deadline, spelled_out=True)
+
+    def certificate(self, deadline: Deadline) -> tuple[Verdict, str | None]:
+        """The text, or None if there was no time to write it.
+
+        It is called confirmed only if Z3 has read these very commands and found them unsat.
+        """
+        started = CLOCK.now()
+        try:
+            draft = self._draft(Deadline(max(deadline.at, started + _LEAST_TIME_TO_WRITE)))
+        except OutOfTime:
+            return "timed out", None
+        writing = CLOCK.now() - started
+        # Enclosures are all but certain to need refining, so Z3 is not asked about the first draft of them.
+        verdict = "not confirmed" if draft.has_enclosures else _verdict_on(draft.commands, deadline)
+        if verdict == "not confirmed":
+            verdict = self.check(deadline.earlier(2 * writing))
+            with suppress(OutOfTime):  # The first draft holds too, though it is less tight.
+                draft = self._draft(deadline)
             if verdict == "confirmed":
-                verdict = _verdict_on(commands, deadline)
-            if verdict != "not confirmed":
-                break
+                verdict = _verdict_on(draft.commands, deadline)
         header = [
             comment(line)
-            for paragraph in self._header(verdict)
+            for paragraph in (*self._header(verdict), "", *draft.assumptions)
             for line in textwrap.wrap(paragraph, 110, subsequent_indent="  ") or [""]
         ]
-        return verdict, "\n".join([*header, commands, "(check-sat)", ""])
+        return verdict, "\n".join([*header, draft.commands, "(check-sat)", ""])
 
-    def _commands(self) -> str:
-        query = self.query.relaxed
-        encoding = Encoding(query, self._reach(query), self.refinements, Deadline(), spelled_out=True)
+    def _draft(self, deadline: Deadline) -> _Draft:
+        encoding = self._encoding(self.query.relaxed, deadline)
         formulas = encoding.formulas
         cost = formulas.number("the cost", -math.inf, math.inf)
         with formulas.group("the cost"):
@@ -113,11 +133,10 @@ class Proof:
         if isinstance(self.bound, Fraction):
             lines += [comment("the claim, negated"), f"(define-fun lower_bound () Real {real(self.bound)})"]
             lines.append(f"(assert (< {script.names[next(iter(cost.terms))]} lower_bound))")
-        return "\n".join(lines)
+        return _Draft("\n".join(lines), list(self._assumptions()), bool(formulas.refiners))
 
     def _header(self, verdict: Verdict) -> Iterator[str]:
-        query, result, model = self.query.relaxed, self.result, self.compiled.model
-        world, reach = query.world, self._reach(query)
+        world, result, model = self.query.world, self.result, self.compiled.model
         claim = (
             "no plan exists" if self.bound == math.inf else f"no plan costs less than {result.lower_bound!r}"
         )
@@ -138,6 +157,8 @@ class Proof:
         yield f"mace-causal certificate, format {FORMAT}"
         yield f"Claim: {claim}. It holds if these formulas are unsatisfiable."
         yield f"Z3's verdict when they were written: {verdict}."
+        if verdict == "timed out":
+            yield "So the claim is unconfirmed: this text proves it only once a solver has answered unsat."
         yield f"Method: {result.method}. Cost: {world.cost}."
         yield "Row: " + ", ".join(f"{name} = {show(value)}" for name, value in result.factual.items())
         yield f"Model: {model.describe()}"
@@ -149,7 +170,10 @@ class Proof:
             yield f"Plausibility: {condition.describe()}"
         for name, equation in world.equations.items():
             yield f"Equation: {name} = {equation.text}"
-        yield ""
+
+    def _assumptions(self) -> Iterator[str]:
+        query, result, model = self.query.relaxed, self.result, self.compiled.model
+        plausibility, reach = self.compiled.plausibility, self._reach(query)
         yield "It assumes that:"
         kinds = "roles, bounds, rules and plausibility" if plausibility else "roles, bounds and rules"
         yield f"- the equations are true, and the {kinds} are all the restrictions;"

@@ -126,3 +126,18 @@ def test_a_bound_from_linear_programs_is_one_that_its_certificate_proves(seed, e
     result = problem.solve(data[~model.predict(data)].iloc[0], engine="milp", epsilon=epsilon)
     text = problem.certificate(result)
     assert (result.status, z3_verdict(text), second_opinion(text)) == ("optimal", "confirmed", "unsat")
+
+
+def test_with_no_time_to_check_it_the_text_is_written_and_says_that_it_is_unconfirmed():
+    problem, row, _ = CASES["forest"]()
+    result = problem.solve(row)
+    text = problem.certificate(result, time_limit=0)
+    assert (z3_verdict(text), second_opinion(text)) == ("timed out", "unsat")
+    assert "the claim is unconfirmed" in text
+    assert "unconfirmed" not in problem.certificate(result)
+
+
+def test_writing_the_text_has_a_deadline(monkeypatch):
+    monkeypatch.setattr(certificates, "_LEAST_TIME_TO_WRITE", 0.0)
+    with pytest.raises(mc.RecourseError, match="before the certificate was written"):
+        loan().certificate(loan().solve(ROW), time_limit=0)

@@ -60,7 +60,7 @@ def test_a_certificate_confirms_a_tightened_bound():
     problem = box(LogisticRegression().fit(data, [0, 0, 1, 1]), "x", "y", bounds=(0, 1e6))
     result = problem.solve({"x": 1, "y": 1}, engine="milp")
     assert result.lower_bound >= 0.99 * result.cost
-    assert "confirmed" in problem.certificate(result)
+    assert "written: confirmed" in problem.certificate(result)
 
 
 @pytest.mark.parametrize("start", [0, 5])
