@@ -15,6 +15,8 @@ BLOCK = re.compile(r"^```(\w*)([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 PLAIN_COMMAND = re.compile(r"mace-causal [\w ./=,:-]+")
 IN_A_SHELL = "batches.md"
 """This page's commands get a process each. Elsewhere the plain ones share this one's imports."""
+SLOW = ("audit.md", "batches.md", "letters.md")
+"""`make test-slow` runs these pages."""
 NEEDS_LIBRARIES = ("scorecards.md", "catboost-and-ebm.md", "other-libraries.md", "ensembles.md")
 """`make test-libraries` runs these pages. The last needs no library, but is slow to compile."""
 
@@ -35,7 +37,9 @@ def steps(page):
 
 def with_examples(*, need_libraries):
     pages = [page for page in PAGES if any(steps(page)) and (page.name in NEEDS_LIBRARIES) == need_libraries]
-    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+    return pytest.mark.parametrize(
+        "page", [pytest.param(p, id=p.name, marks=[pytest.mark.slow] * (p.name in SLOW)) for p in pages]
+    )
 
 
 @with_examples(need_libraries=False)

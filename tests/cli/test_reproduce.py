@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 
+@pytest.mark.slow
 def test_the_papers_examples_come_out_and_are_saved_once(cli, tmp_path):
     small = ("reproduce", "--seeds", 1, "--people", 1, "--out", tmp_path)
     run = cli(*small)

@@ -78,13 +78,14 @@ def plans(cli, table, model_file="model.skops"):
 
 
 @pytest.mark.usefixtures("folder")
-def test_every_form_gives_the_plans_of_the_clean_file(cli, model):
+@pytest.mark.parametrize("names", [list(FORMS)[:3], pytest.param(list(FORMS)[3:], marks=pytest.mark.slow)])
+def test_every_form_gives_the_plans_of_the_clean_file(cli, model, names):
     clean = plans(cli, "clean.csv")
     assert [plan["id"] for plan in clean] == list(TRAIN["id"])
     assert [plan["status"] == "optimal" for plan in clean] == [label == "deny" for label in LABELS]
     assert set(model.predict(pd.DataFrame(plan["counterfactual"] for plan in clean))) == {"ok"}
-    for name, form in FORMS.items():
-        Path("messy.csv").write_bytes(form(TRAIN))
+    for name in names:
+        Path("messy.csv").write_bytes(FORMS[name](TRAIN))
         assert plans(cli, "messy.csv") == clean, name
     TRAIN.to_excel("book.xlsx", index=False, startrow=2)
     assert plans(cli, "book.xlsx") == clean

@@ -27,7 +27,14 @@ def targets_for(name):
     return targets
 
 
-@pytest.mark.parametrize("name", zoo.ZOO)
+def variants_are_slow(names):
+    """Names such as "xgboost, dart" are variants of one kind. The first of each kind is quick, and a few more."""
+    first = {name.split(", ")[0]: name for name in reversed(names)}
+    quick = {*first.values(), "forest, three classes", "logistic, three classes", "xgboost, native"}
+    return [pytest.param(name, marks=[pytest.mark.slow] * (name not in quick)) for name in names]
+
+
+@pytest.mark.parametrize("name", variants_are_slow(zoo.ZOO))
 def test_the_verdict_is_the_librarys_at_random_points_and_around_every_cut(name):
     model, like = zoo.fitted(name), zoo.table_for(name)
     for target, data in zip(targets_for(name), (zoo.table(), None), strict=False):

@@ -21,8 +21,10 @@ BLOCK = 5
 engines = pytest.mark.parametrize("engine", FASTEST_FIRST)
 
 
-def blocks(count):
-    return pytest.mark.parametrize("first", range(0, count, BLOCK))
+def blocks(count, quick):
+    """The first few seeds run with the quick tests."""
+    firsts = [pytest.param(at, marks=[pytest.mark.slow] * (at >= quick)) for at in range(0, count, BLOCK)]
+    return pytest.mark.parametrize("first", firsts)
 
 
 @cache
@@ -127,19 +129,19 @@ def skip_if_none_ran(results):
 
 
 @engines
-@blocks(55)
+@blocks(55, quick=20)
 def test_status_and_cost_match_brute_force(first, engine):
     skip_if_none_ran([check(seed, engine) for seed in range(first, first + BLOCK)])
 
 
 @engines
-@blocks(15)
+@blocks(15, quick=5)
 def test_no_point_of_a_grid_beats_a_continuous_plan(first, engine):
     skip_if_none_ran([check(seed, engine, continuous=True) for seed in range(first, first + BLOCK)])
 
 
 @engines
-@blocks(10)
+@blocks(10, quick=5)
 def test_mar_and_ear_match_brute_force_and_never_undercut_mint(first, engine):
     results = []
     for seed in range(first, first + BLOCK):

@@ -46,7 +46,7 @@ def _seeds(quick, stop):
     return [pytest.param(seed, marks=[pytest.mark.slow] * (seed >= quick)) for seed in range(stop)]
 
 
-@pytest.mark.parametrize("seed", _seeds(20, 80))
+@pytest.mark.parametrize("seed", _seeds(8, 80))
 def test_status_and_cost_match_brute_force(seed):
     assert len(check(seed)) >= 2
 

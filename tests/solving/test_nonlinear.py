@@ -10,8 +10,14 @@ from mace_causal import Feature, Set
 from tests.examples import box
 
 
-@pytest.mark.parametrize("world", WORLDS)
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    ("family", "world"),
+    [
+        pytest.param(family, world, marks=[pytest.mark.slow] * ((family, world) == ("linear", "polynomial")))
+        for family in FAMILIES
+        for world in WORLDS
+    ],
+)
 def test_rows_end_optimal_and_agree_with_a_grid(world, family):
     found = compare(world, family, rows=3)
     assert found.status.tolist() == ["optimal"] * 3

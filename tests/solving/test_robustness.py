@@ -64,7 +64,7 @@ MODELS = {
 
 @ENGINES
 @pytest.mark.parametrize("family", MODELS)
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))])
 def test_robust_optima_match_brute_force(engine, family, seed):
     rng = np.random.default_rng(seed)
     data = pd.DataFrame(rng.uniform(0, 10, (200, 2)), columns=["a", "b"])

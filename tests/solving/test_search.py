@@ -214,11 +214,15 @@ def test_shrinking_keeps_an_action_whose_float_falls_short_of_its_limit(engine, 
 GERMAN_MODELS = {
     "logistic": LogisticRegression(class_weight="balanced", max_iter=1000),
     "tree": DecisionTreeClassifier(random_state=0),
+    "small forest": RandomForestClassifier(15, max_depth=6, class_weight="balanced", random_state=0),
     "forest": RandomForestClassifier(max_depth=6, class_weight="balanced", random_state=0),
 }
 
 
-@pytest.mark.parametrize("name", GERMAN_MODELS)
+# The whole forest is large enough for profiles, whose search takes a minute to compile.
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name == "forest")) for name in GERMAN_MODELS]
+)
 def test_fifty_german_applicants_all_get_a_proved_answer(name):
     train, labels, test = german()
     model = GERMAN_MODELS[name].fit(train, labels)
