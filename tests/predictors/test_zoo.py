@@ -28,7 +28,7 @@ def targets_for(name):
 
 
 def variants_are_slow(names):
-    """Names such as "xgboost, dart" are variants of one kind. The first of each kind is quick, and a few more."""
+    """A name like "xgboost, dart" is a variant of one kind. Each kind has a quick one."""
     first = {name.split(", ")[0]: name for name in reversed(names)}
     quick = {*first.values(), "forest, three classes", "logistic, three classes", "xgboost, native"}
     return [pytest.param(name, marks=[pytest.mark.slow] * (name not in quick)) for name in names]
