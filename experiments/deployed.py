@@ -7,7 +7,6 @@ model's own predict turns a plan down. The page is saved after each line, so a s
 """
 
 import argparse
-import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -81,6 +80,13 @@ def plain_line(name: str, with_scm: bool, own: Measured, baseline: Measured) -> 
     return [entry.title, "yes" if with_scm else "no", proved, duration(seconds), *against, *spread]
 
 
+def is_confirmed(problem: mc.Problem, result: mc.Result, limit: float) -> bool:
+    try:
+        return "when they were written: confirmed" in problem.certificate(result, time_limit=limit)
+    except mc.RecourseError:  # There was no time to write it.
+        return False
+
+
 def assurance_line(
     name: str, problem: mc.Problem, plain: list[mc.Result], robust: Measured, limit: float
 ) -> list[str]:
@@ -88,17 +94,14 @@ def assurance_line(
     ranges, ranging = zip(
         *(timed(problem.ranges, plan.factual, plan.actions, time_limit=limit) for plan in plans), strict=True
     )
-    texts, certifying = zip(
-        *(timed(problem.certificate, plan, time_limit=limit) for plan in plans), strict=True
-    )
-    confirmed = sum(bool(re.search(r"when they were written: confirmed", text)) for text in texts)
+    verdicts, certifying = zip(*(timed(is_confirmed, problem, plan, limit) for plan in plans), strict=True)
     return [
         ENTRIES[name].title,
         f"{robust.proofs} of {len(robust.results)}",
         duration(median(robust.seconds)),
         f"{sum(each.are_widest for each in ranges)} of {len(plans)}",
         duration(median(ranging)),
-        f"{confirmed} of {len(plans)}",
+        f"{sum(verdicts)} of {len(plans)}",
         duration(median(certifying)),
     ]
 
