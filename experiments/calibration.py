@@ -31,15 +31,16 @@ _FEATURES = ["x1", "x2", "x3"]
 _METHOD = f"""
 ## Method
 
-For each seed, a world is drawn, and a logistic regression is fitted on {_TRAINING:,} of its rows. The people are the
-next that it rejects. Plans are made under the true SCM, with the outcome unobserved and an `epsilon` of {_EPSILON}.
-A `mint` plan succeeds if the model then accepts, and an `icr` plan if the outcome is then 1. Someone with no
-plan counts as a failure. A share is bold if it is more than {_STANDARD_ERRORS} standard errors below its level.
+For each seed, a world is drawn, and a logistic regression is fitted on {_TRAINING:,} of its rows. The people
+are the next that it rejects. Plans are made under the true SCM, with the outcome unobserved and an `epsilon`
+of {_EPSILON}. A `mint` plan succeeds if the model then accepts, and an `icr` plan if the outcome is then 1.
+Someone with no plan counts as a failure. A share is bold if it is more than {_STANDARD_ERRORS} standard
+errors below its level.
 
 *Own noise* runs each plan through the true equations with the noise that made that person's row. *A peer's
 noise* keeps that only for what lies upstream of the actions, or beside them, and takes the rest from another
-member of the population. That is what a confidence over the subpopulation speaks of. It claims nothing for the
-people who were turned down, whose own noise is worse than their peers': that is partly why they were.
+member of the population. That is what a confidence over the subpopulation speaks of. It claims nothing for
+the people who were turned down, whose own noise is worse than their peers': that is partly why they were.
 """
 
 
@@ -59,7 +60,9 @@ def successes(cell: Cell, count: int) -> tuple[int, int, int]:
     model = LogisticRegression().fit(rows[:_TRAINING], world.data["y"][:_TRAINING])
     people = rows[_TRAINING:][model.predict(rows[_TRAINING:]) == 0].head(count)
     confidence = mc.Confidence(cell.level, cell.over, seed=cell.seed)
-    results = world.problem(model).solve_many(people, method=cell.method, confidence=confidence, epsilon=_EPSILON)
+    results = world.problem(model).solve_many(
+        people, method=cell.method, confidence=confidence, epsilon=_EPSILON
+    )
     peers, ends = np.random.default_rng(cell.seed).permutation(len(rows)), []
     for person, result, peer in zip(people.index, results, peers, strict=False):
         if result.probability:
@@ -73,14 +76,18 @@ def successes(cell: Cell, count: int) -> tuple[int, int, int]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--people", type=int, default=_PEOPLE, help="for each seed")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--out", type=Path, default=CHECKOUT)
     given = parser.parse_args()
     run, total = Run.now("calibration"), given.people * len(SEEDS)
     queries = list(itertools.product(("individual", "subpopulation"), WORLDS, ("icr", "mint"), LEVELS))
-    cells = [Cell(world, method, over, level, seed) for over, world, method, level in queries for seed in SEEDS]
+    cells = [
+        Cell(world, method, over, level, seed) for over, world, method, level in queries for seed in SEEDS
+    ]
     with ProcessPoolExecutor(given.jobs) as pool:
         counts = np.array(list(pool.map(partial(successes, count=given.people), cells)))
 
@@ -91,7 +98,9 @@ def main() -> int:
         return ("**{:.3f}**" if is_short(count, level) else "{:.3f}").format(count / total)
 
     lines, is_false = [], False
-    for (over, world, method, level), by_seed in zip(queries, counts.reshape(len(queries), -1, 3), strict=True):
+    for (over, world, method, level), by_seed in zip(
+        queries, counts.reshape(len(queries), -1, 3), strict=True
+    ):
         own, peers, sampled = by_seed.sum(axis=0)
         is_false |= is_short(own if over == "individual" else peers, level)
         seeds = ", ".join(f"{count / given.people:.3f}" for count in by_seed[:, 0])
@@ -102,7 +111,7 @@ def main() -> int:
         given.out,
         "calibration",
         "# How often plans with a confidence work",
-        f"Each line has {given.people} people for each of {len(SEEDS)} seeds, and gives the share who succeed.",
+        f"Each line gives the share who succeed, of {given.people} people for each of {len(SEEDS)} seeds.",
         table(columns, lines),
         _METHOD,
         "## Conditions",

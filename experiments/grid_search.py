@@ -97,7 +97,9 @@ def _works_often_enough(noisy: NoisyRow, draws: Draws, required: int, settings: 
     for name in filter(moving.__contains__, world.parents):
         if equation := draws.uncertainty.noisy.get(name):
             functions = draws.functions[name].picked(each) if equation.fit else None
-            new[name] = evaluate_over_draws(equation.tree, new, noise=draws.noise[name][each], functions=functions)
+            new[name] = evaluate_over_draws(
+                equation.tree, new, noise=draws.noise[name][each], functions=functions
+            )
         elif name not in world.latent:
             new[name] = _with_own_noise(world, name, draws.old, new)
     works = np.ones(len(each), dtype=bool)

@@ -61,13 +61,14 @@ rejects. Every query has a confidence of {LEVEL} and the default options, so a s
 scenarios. Its time includes drawing them, every further search, and the checks on fresh draws. Times are
 geometric means, on one core, after a warm-up.
 
-The plain query is `mint` with no confidence, for the same row, under the world's true equations. In
-3var-noncausal, where no plain query can follow the unobserved outcome, its equations leave the outcome out.
+The plain query is `mint` with no confidence, for the same row, under the world's true equations. In 3var-
+noncausal, where no plain query can follow the unobserved outcome, its equations leave the outcome out.
 
-The grid search tries each set of hard actions on a grid, in NumPy, and halves its step until it has a plan within
-{WITHIN:.0%} of our cost; ours is proved to within 0.0001. It is handed our scenarios or our threshold, tries no
-point that costs more than its goal, checks nothing on fresh draws, and only its last grid is timed. It gives up
-after {_GRID_LIMIT} s, and then counts as that. It proves nothing, and on its own could not tell when to stop.
+The grid search tries each set of hard actions on a grid, in NumPy, and halves its step until it has a plan
+within {WITHIN:.0%} of our cost; ours is proved to within 0.0001. It is handed our scenarios or our threshold,
+tries no point that costs more than its goal, checks nothing on fresh draws, and only its last grid is timed.
+It gives up after {_GRID_LIMIT} s, and then counts as that. It proves nothing, and on its own could not tell
+when to stop.
 """
 
 
@@ -82,12 +83,21 @@ def measure(workload: Workload, count: int) -> tuple[list[object], bool]:
         problem = world.problem(model, scm=mc.SCM.fit(rows[:_TRAINING], world.scm.graph, workload.mechanism))
     if workload.world == "3var-noncausal":
         plain = world.problem(model, scm=mc.SCM({"x2": "x1", "x3": "x1 + x2"}), outcome=None)
-    options = {"method": workload.method, "engine": workload.engine, "confidence": mc.Confidence(LEVEL, workload.over)}
-    timings = [(timed(plain.solve, row)[1], *timed(problem.solve, row, **options)) for _, row in people.iterrows()]
+    options = {
+        "method": workload.method,
+        "engine": workload.engine,
+        "confidence": mc.Confidence(LEVEL, workload.over),
+    }
+    timings = [
+        (timed(plain.solve, row)[1], *timed(problem.solve, row, **options)) for _, row in people.iterrows()
+    ]
     plain_times, results, times = zip(*timings[1:], strict=True)
     grids = [grid_seconds(problem, result, _GRID_LIMIT) for result in results if result.cost]
     sampled, proved = sum(bool(r.scenarios) for r in results), sum(r.status == "optimal" for r in results)
-    ratio, target = geometric_mean(times) / geometric_mean(plain_times), SAMPLED_TARGET if sampled else CLOSED_TARGET
+    ratio, target = (
+        geometric_mean(times) / geometric_mean(plain_times),
+        SAMPLED_TARGET if sampled else CLOSED_TARGET,
+    )
     grid = duration(geometric_mean(seconds or _GRID_LIMIT for seconds in grids))
     line = [
         workload.world,
@@ -106,12 +116,22 @@ def measure(workload: Workload, count: int) -> tuple[list[object], bool]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--rows", type=int, default=_ROWS)
     parser.add_argument("--out", type=Path, default=CHECKOUT)
     given, run = parser.parse_args(), Run.now("noise")
     lines, proofs = zip(*(measure(workload, given.rows) for workload in WORKLOADS), strict=True)
-    write_page(given.out, "noise", "# The time that a confidence takes", table(_COLUMNS, lines), _METHOD, "## Conditions", conditions(run))
+    write_page(
+        given.out,
+        "noise",
+        "# The time that a confidence takes",
+        table(_COLUMNS, lines),
+        _METHOD,
+        "## Conditions",
+        conditions(run),
+    )
     return int(not all(proofs))
 
 

@@ -52,7 +52,7 @@ def choose(query: Query, wanted: str) -> str:
 def start(name: str, query: Query, deadline: Deadline, proved: Bound = 0) -> Engine:
     """No plan is known to cost less than `proved`."""
     if name == SCENARIOS:
-        return ScenarioEngine(query, deadline)
+        return ScenarioEngine(query, deadline, proved)
     entry = _ENGINES[name]
     if query.adversary is None:
         return entry.start(query, deadline)

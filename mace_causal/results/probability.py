@@ -20,7 +20,9 @@ def figure(probability: Probability) -> str:
     estimate, at_least = (
         math.floor(p * 10**4 + 1e-9) / 10**4 for p in (probability.estimate, probability.at_least)
     )
-    return f"{estimate:g}, exactly" if probability.exact else f"about {estimate:g}, and at least {at_least:g}"
+    return (
+        f"{estimate:g}, by formula" if probability.exact else f"about {estimate:g}, and at least {at_least:g}"
+    )
 
 
 def _aim(result: Findings) -> str:

@@ -46,9 +46,14 @@ class Bracket:
         return self.lower_bound == math.inf or self.upper_bound - self.lower_bound <= gap
 
 
-def minimise(query: Query, engine: str, deadline: Deadline, known: Bracket | None = None) -> Bracket:
-    """The cheapest plan, or the best plan and bound that the time allows. `known` has a proved bound."""
-    bracket = replace(known, best=None) if known else Bracket()
+def minimise(
+    query: Query, engine: str, deadline: Deadline, known: Bracket | None = None, start: Replayed | None = None
+) -> Bracket:
+    """The cheapest plan, or the best plan and bound that the time allows.
+
+    `known` has a proved bound, and `start` is a plan that works.
+    """
+    bracket = replace(known or Bracket(), best=start)
     spare = min(max(deadline.remaining, 0.0) / 10, 1.0)
     try:
         _search(query, engine, bracket, deadline.earlier(spare))

@@ -12,7 +12,7 @@ import pandas as pd
 from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.expressions.parser import Source
 from mace_causal.spec.frames import from_polars
-from mace_causal.spec.noise.fits import Fit, FittedText, rows_to_keep
+from mace_causal.spec.noise.fits import Fit, fit_of, rows_to_keep
 from mace_causal.spec.noise.laws import Law, StatedLaw
 from mace_causal.spec.sampling import draw_noise, propagate
 from mace_causal.spec.scm_fitting import fit_equation
@@ -52,7 +52,7 @@ class SCM:
             raise RecourseError('noise maps variables to laws, as in {"x": scipy.stats.norm(0, 1)}.')
         self._stated = {name: StatedLaw.of(name, law) for name, law in (noise or {}).items()}
         self._graph.add_nodes_from(self._stated)
-        self._fits = {c: text.fit for c, text in self._equations.items() if isinstance(text, FittedText)}
+        self._fits = {child: fit for child, given in self._equations.items() if (fit := fit_of(given))}
         self._roots = pd.DataFrame()
         for name in self.hidden:
             if name not in self._graph:
@@ -109,11 +109,10 @@ class SCM:
         fittable = {c: p for c, p in parents.items() if p and not {c, *p} & set(hidden)}
         fitted = {c: fit_equation(data, c, p, chosen.get(c, "linear")) for c, p in fittable.items()}
         scm = cls(
-            {child: equation for child, (equation, _) in fitted.items()},
+            fitted,
             edges=[(parent, c) for c, p in parents.items() if c not in fittable for parent in p],
             hidden=hidden,
         )
-        scm._fits = {child: fit for child, (_, fit) in fitted.items()}
         if fitted:
             roots = data[[n for n, count in scm._graph.in_degree if not count and n in data]].dropna()
             others = (name for name in roots if roots[name].dtype.kind not in "biuf")
@@ -160,12 +159,6 @@ def fits_of(scm: SCM) -> Mapping[str, Fit]:
 
 def laws_of(scm: SCM) -> Mapping[str, Law]:
     return scm._laws
-
-
-def with_fits(scm: SCM, fits: Mapping[str, Fit]) -> SCM:
-    """For an SCM that was put together from the equations of others."""
-    scm._fits.update(fits)
-    return scm
 
 
 def equation_source(child: str, text: str) -> Source:

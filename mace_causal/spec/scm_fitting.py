@@ -13,7 +13,7 @@ from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.expressions.parser import quote_label, quote_name
 from mace_causal.spec.feature import as_label
 from mace_causal.spec.noise.bootstrap import new_estimator
-from mace_causal.spec.noise.fits import Fit, FittedText, rows_to_keep
+from mace_causal.spec.noise.fits import Fit, rows_to_keep, with_fit
 from mace_causal.spec.noise.gaussian_process import GaussianPosterior, standardising
 from mace_causal.spec.noise.laws import Residuals
 from mace_causal.spec.numbers import Floats
@@ -21,8 +21,8 @@ from mace_causal.spec.numbers import Floats
 MECHANISMS = ("linear", "polynomial", "tree", "network", "gp")
 
 
-def fit_equation(data: Any, child: str, parents: list[str], mechanism: str) -> tuple[Any, Fit]:
-    """Text where there is a formula, or else a fitted pipeline; and what is needed to draw it."""
+def fit_equation(data: Any, child: str, parents: list[str], mechanism: str) -> Any:
+    """Text where there is a formula, or else a fitted pipeline. Either keeps what is needed to draw it."""
     if mechanism not in MECHANISMS:
         raise unknown("mechanism", mechanism, MECHANISMS)
     if not isinstance(data, pd.DataFrame):
@@ -66,10 +66,7 @@ def fit_equation(data: Any, child: str, parents: list[str], mechanism: str) -> t
     residuals = observed - fitted
     is_exact = bool(np.abs(residuals).max() <= 1e-9 * observed.std())
     fit = replace(fit, residuals=None if labels else Residuals(residuals[kept]), is_exact=is_exact)
-    if isinstance(equation, str):
-        equation = FittedText(equation)
-        equation.fit = fit
-    return equation, fit
+    return with_fit(equation, fit)
 
 
 def _is_numeric(column: "pd.Series[Any]") -> bool:

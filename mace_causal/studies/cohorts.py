@@ -18,7 +18,7 @@ from mace_causal.solving.challengers import under_scm
 from mace_causal.spec.cost import Cost
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.feature_inference import distributions_for
-from mace_causal.spec.scm import SCM, fits_of, with_fits
+from mace_causal.spec.scm import SCM
 from mace_causal.studies.baseline import Observed
 from mace_causal.studies.grid import NAMED, Grid
 from mace_causal.studies.models import fit
@@ -134,11 +134,10 @@ def _refitted(problem: Problem, mechanism: str) -> SCM:
     seen = set(typed.columns).difference(own.hidden)
     parents = {child: list(graph.predecessors(child)) for child in graph if graph.in_degree(child)}
     fitted = SCM.fit(typed, {c: ps for c, ps in parents.items() if {c, *ps} <= seen}, mechanism)
-    both = SCM(
+    return SCM(
         {**own.equations, **fitted.equations},
         edges=own.edges,
         hidden=own.hidden,
         noiseless=[name for name in own.noiseless if name not in fitted.equations],
         noise={name: law for name, law in own.noise.items() if name not in fitted.equations},
     )
-    return with_fits(both, {**fits_of(own), **fits_of(fitted)})

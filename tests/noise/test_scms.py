@@ -76,14 +76,16 @@ def test_the_true_function_lies_among_the_draws_about_as_often_as_it_should(mech
     assert 40 <= inside <= 57
 
 
-def test_a_fitted_equation_stays_uncertain_in_another_scm():
-    fitted = mc.SCM.fit(bent(60), {"z": ["x"]})
+@pytest.mark.parametrize("mechanism", ["linear", "tree"])
+def test_a_fitted_equation_stays_uncertain_in_another_scm(mechanism):
+    fitted = mc.SCM.fit(bent(60), {"z": ["x"]}, mechanism)
     features = {"x": mc.Feature(bounds=(-9, 9)), "z": mc.Feature(role="mutable", bounds=(-9, 9))}
-    costs = [
-        mc.Problem("z >= 1", features=features, scm=scm).solve({"x": -1, "z": -1}, confidence=0.9).cost
-        for scm in (fitted, mc.SCM({**fitted.equations}), mc.SCM({"z": str(fitted.equations["z"])}))
+    problems = [
+        mc.Problem("z >= 1", features=features, scm=scm) for scm in (fitted, mc.SCM({**fitted.equations}))
     ]
-    assert costs[0] == costs[1] > 1.03 * costs[2]
+    own, moved = (problem.solve({"x": -1, "z": -1}, confidence=0.9) for problem in problems)
+    assert own.scenarios
+    assert own.cost == moved.cost > problems[0].solve({"x": -1, "z": -1}).cost
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
 """The cheapest plan that works in k of n drawn scenarios, by branch and bound over the actions alone.
 
-docs/noise.md explains the method.
+docs/scenario-search.md explains the method.
 """

@@ -96,6 +96,13 @@ class ActionSpace:
         self._l2, self._linf = float(query.objective.euclidean), float(query.objective.largest)
         self.sizes = self._column(_usual_size)
 
+    @property
+    def usual_cost(self) -> float:
+        """The least that it costs to move a feature by its whole range, or its scale."""
+        distances = np.where(self._is_category, 1.0, self.sizes)
+        costs = np.minimum(*self._rates) * distances * float(self.query.objective.steepness)
+        return float(min(costs[costs > 0], default=0.0))
+
     def _column(self, of_lever: Any) -> Floats:
         return np.array([of_lever(lever) for lever in self.levers], dtype=float).reshape(-1, 1)
 

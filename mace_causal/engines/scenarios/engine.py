@@ -18,7 +18,10 @@ from mace_causal.spec.numbers import Bound, Floats, Ints
 
 _PAIRS = 3000
 """About how many pairs of a box and a scenario are split in one round, for a small model."""
-_MOST_BOXES = 256
+_MOST_BOXES = 512
+_FIRST_SHARE, _FIRST_GROWTH, _GROWTH = 1 / 20, Fraction(11, 10), Fraction(2)
+_SCALES = 8
+"""How many smaller versions of a plan are screened at a time."""
 _PLAIN_ROUNDS = 15
 """A search that takes more may be stuck on a jump, so from then on it reasons by cases too."""
 _TRIES = 3
@@ -26,14 +29,14 @@ _TRIES = 3
 
 
 class ScenarioEngine:
-    growth = Fraction(3)
-
-    def __init__(self, query: Query, deadline: Deadline) -> None:
+    def __init__(self, query: Query, deadline: Deadline, proved: Bound = 0) -> None:
+        """No plan is known to cost less than `proved`. The optimum is then mostly just above that."""
         assert query.request.draws is not None
         self.query, self.deadline, self.space = query, deadline, ActionSpace(query)
-        self.first_threshold: Bound = query.dearest / 100 or math.inf
+        self.first_threshold: Bound = _FIRST_SHARE * self.space.usual_cost or math.inf
+        self.growth = _FIRST_GROWTH if proved else _GROWTH
         self._scenarios, self._gap = query.request.draws.count, float(query.epsilon) / 2
-        size = sum(form.tree_nodes / 1000 + form.neurons / 10 for form in query.forms)
+        size = sum(form.tree_nodes / 5000 + form.neurons / 20 for form in query.forms)
         self._pairs = _PAIRS / (1 + size)
         self._best: Replayed | None = None
         self._ceiling = math.inf
@@ -42,6 +45,7 @@ class ScenarioEngine:
     def probe(self, threshold: Bound) -> Answer:
         self.deadline.check()
         self._best, self._ceiling = None, float(threshold)
+        self.growth = min(3 * self.growth - 2, _GROWTH)
         given_up, pool = math.inf, self.space.everything(self._scenarios)
         rounds = itertools.count()
         with suppress(OutOfTime):
@@ -98,15 +102,25 @@ class ScenarioEngine:
         return True
 
     def _shrink(self, taken: Ints, changes: Floats) -> None:
-        """Scale a working plan's continuous actions down, in growing steps until it fails, then bisect."""
+        """Scale a working plan's continuous actions down as far as a few rounds of screening allow."""
         assert self._best is not None
-        if not (changes * ~self.space.is_stepped[:, 0]).any() or not self._best.cost:
-            return
-        finest = self._gap / float(self._best.cost)
-        works, fails, step = 1.0, None, 4 * finest
-        while fails is None or works - fails > 2 * finest:
-            scale = max(works - step, 0.0) if fails is None else (works + fails) / 2
-            if self._try(taken, np.where(self.space.is_stepped[:, 0], changes, changes * scale)):
-                works, step = scale, 8 * step
-            else:
-                fails = scale
+        is_stepped, works, fails = self.space.is_stepped, 1.0, 0.0
+        cost, plans = (
+            float(self._best.cost),
+            self.space.everything(self._scenarios)[np.zeros(_SCALES, dtype=int)],
+        )
+        # The first round looks hardest just below the plan, which is mostly all but tight already.
+        scales = 1 - 0.5 * 3.0 ** -np.arange(_SCALES)
+        while (changes * ~is_stepped[:, 0]).any() and (works - fails) * cost > self._gap / 2:
+            self.deadline.check()
+            smaller = np.where(is_stepped, changes[:, None], changes[:, None] * scales)
+            plans = replace(
+                plans, taken=np.tile(taken[:, None], _SCALES), low=smaller, high=smaller, floor=scales
+            )
+            works = screened(self.space, plans, math.inf).floor.min(initial=works)
+            fails = scales[scales < works].max(initial=fails)
+            scales = np.linspace(fails, works, _SCALES + 2)[1:-1]
+            if (works - fails) < (1 - works) / 8 or works == 1:
+                break  # More precision is wasted on a plan that others will soon undercut.
+        if works < 1:
+            self._try(taken, np.where(is_stepped[:, 0], changes, changes * works))

@@ -105,7 +105,9 @@ class Reached:
         for at, axis in enumerate(axes):
             low[at], high[at] = jumps.kept_to_cases(axis.key, axis.value.low, axis.value.high)
             is_certain[at] = axis.is_certain
-        nodes, walks = roots.ravel(), np.arange(roots.size)
+        onward = _past_settled_splits(trees, low.min(axis=1), high.max(axis=1), sides)
+        nodes, walks = onward[roots.ravel()], np.arange(roots.size)
+        lefts, rights = onward[trees.left], onward[trees.right]
         leaves, straddled = [], []
         while nodes.size:
             is_leaf = trees.axis[nodes] < 0
@@ -114,7 +116,7 @@ class Reached:
             place = trees.axis[nodes] * count + walks % count
             left, right = sides(nodes, low.take(place), high.take(place))
             straddled.append(np.array([walks[both := left & right], nodes[both]]))
-            nodes = np.concatenate([trees.left[nodes[left]], trees.right[nodes[right]]])
+            nodes = np.concatenate([lefts[nodes[left]], rights[nodes[right]]])
             walks = np.concatenate([walks[left], walks[right]])
         self._leaves, (walks, nodes) = np.hstack(leaves), np.hstack(straddled)
         self._straddled = walks, trees.axis[nodes]
@@ -136,6 +138,18 @@ class Reached:
         blame = shared_out(self._blame, by_axis.reshape(-1, pairs).astype(float)).sum(axis=1, keepdims=True)
         low, high = (end.reshape(self._shape).sum(axis=0, keepdims=True) for end in (low, high))
         return arithmetic.between(low, high, blame, is_void)
+
+
+def _past_settled_splits(
+    trees: Any, low: Floats, high: Floats, sides: Callable[[Ints, Floats, Floats], tuple[Bools, Bools]]
+) -> Ints:
+    """For each node: the first from there on that is a leaf, or that these ranges straddle."""
+    onward, inner = np.arange(len(trees.axis)), np.flatnonzero(trees.axis >= 0)
+    left, right = sides(inner, low[trees.axis[inner]], high[trees.axis[inner]])
+    onward[inner] = np.where(left & right, inner, np.where(left, trees.left[inner], trees.right[inner]))
+    while ((further := onward[onward]) != onward).any():
+        onward = further
+    return onward
 
 
 def chain_of(arithmetic: Arithmetic, x: Enclosure, chain: Chain) -> Enclosure:

@@ -13,9 +13,8 @@ from mace_causal.files.problems.schema import ScmKeys
 from mace_causal.files.problems.validation import error_at, errors_at
 from mace_causal.spec.errors import unknown
 from mace_causal.spec.feature import Feature
-from mace_causal.spec.noise.fits import Fit
 from mace_causal.spec.noise.laws import StatedLaw, scipy_law
-from mace_causal.spec.scm import SCM, fits_of, parents_in, with_fits
+from mace_causal.spec.scm import SCM, parents_in
 from mace_causal.spec.scm_fitting import MECHANISMS
 
 Place: TypeAlias = tuple[str | int, ...]
@@ -71,22 +70,19 @@ def fitted_scm(
     wanted = {**fittable, **keys.fit}
     with errors_at(file, *place, "mechanism"):
         mechanisms = _mechanisms(keys.mechanism, wanted)
-    equations, fits = dict(written.equations), dict[str, Fit]()
+    equations = dict(written.equations)
     for child, parents in wanted.items():
         source = ("fit", child) if child in keys.fit else ("graph",)
         with errors_at(file, *place, *source):
-            fitted = SCM.fit(typed, {child: parents}, mechanisms.get(child, "linear"))
-        equations |= fitted.equations
-        fits |= fits_of(fitted)
+            equations |= SCM.fit(typed, {child: parents}, mechanisms.get(child, "linear")).equations
     with errors_at(file, *place):
-        scm = SCM(
+        return SCM(
             equations,
             edges=written.edges,
             hidden=written.hidden,
             noiseless=keys.noiseless,
             noise=written.noise,
         )
-    return with_fits(scm, fits)
 
 
 def _mechanisms(given: str | Mapping[str, str], fitted: Mapping[str, list[str]]) -> Mapping[str, str]:

@@ -11,6 +11,7 @@ from mace_causal.semantics.drawn_replay import tally_of
 from mace_causal.semantics.query import Query, pose
 from mace_causal.semantics.replay import Replayed
 from mace_causal.semantics.request import WITH_A_GOAL
+from mace_causal.solving.fallback import stretched
 from mace_causal.solving.narrow_floats import minimise_in_own_width
 from mace_causal.solving.noise.chances import (
     ERROR_RATE,
@@ -80,14 +81,18 @@ def _over_draws(noisy: NoisyRow, epsilon: Fraction, deadline: Deadline) -> Noisy
     """Search, check the plan on fresh draws, and ask for more scenarios for as long as it falls short."""
     level, count = noisy.confidence.level, noisy.confidence.samples
     draws, required = noisy.draws(count, SEARCH, 0, _ample(deadline)), math.ceil(exact(level) * count)
-    asked, first, known, short = (count, required), None, None, None
+    asked, known = (count, required), None
+    first: NoisySearch | None = None
+    short: NoisySearch | None = None
     for attempt in range(1, _MOST_ATTEMPTS + 1):
         query = pose(noisy.request_over(draws, required), noisy.compiled.objective, epsilon, _ample(deadline))
         if attempt == 1 and _may_need_no_plan(noisy, query):
             bracket = _no_plan(noisy)
         else:
+            earlier = short.bracket.best if short else None
+            start = stretched(query, earlier.plan, deadline) if earlier and earlier.plan.actions else None
             # Half of the time is kept back, in case this plan falls short.
-            bracket = minimise(query, engines.SCENARIOS, deadline.halfway(), known)
+            bracket = minimise(query, engines.SCENARIOS, deadline.halfway(), known, start)
         found = NoisySearch(query, engines.SCENARIOS, bracket)
         first = first or replace(found, bracket=replace(bracket, best=None))
         if bracket.best is None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -46,10 +47,28 @@ class Fit:
         return fit_posterior(*arguments, bends=self.mechanism == "gp")
 
 
-class FittedText(str):
-    """An equation's text that brings its fit along into any SCM that it is put in."""
-
+class _FittedText(str):
     fit: Fit
+
+
+_OF_MODELS: "WeakKeyDictionary[Any, Fit]" = WeakKeyDictionary()
+"""Not on the models themselves, which must stay plain scikit-learn objects to be saved with skops."""
+
+
+def with_fit(equation: Any, fit: Fit) -> Any:
+    """The equation, such that it brings its fit along into any SCM that it is put in."""
+    if isinstance(equation, str):
+        equation = _FittedText(equation)
+        equation.fit = fit
+    else:
+        _OF_MODELS[equation] = fit
+    return equation
+
+
+def fit_of(equation: Any) -> Fit | None:
+    if isinstance(equation, _FittedText):
+        return equation.fit
+    return next((fit for model, fit in _OF_MODELS.items() if model is equation), None)
 
 
 def rows_to_keep(count: int) -> Ints:
