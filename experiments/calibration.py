@@ -26,7 +26,7 @@ from experiments.workloads import CHECKOUT
 from mace_causal.spec.sampling import propagate
 
 WORLDS, LEVELS, SEEDS = ("3var-causal", "3var-noncausal"), (0.75, 0.9, 0.95), (0, 1, 2)
-_PEOPLE, _TRAINING, _EPSILON, _STANDARD_ERRORS = 500, 2000, 0.01, 2.5
+_PEOPLE, _TRAINING, _EPSILON, _STANDARD_ERRORS = 200, 2000, 0.01, 2.5
 _FEATURES = ["x1", "x2", "x3"]
 _METHOD = f"""
 ## Method

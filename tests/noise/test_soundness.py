@@ -1,6 +1,5 @@
 """Corners in which a plan could be lost, or a probability overstated."""
 
-
 import numpy as np
 import pandas as pd
 import pytest
