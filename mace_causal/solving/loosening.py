@@ -2,15 +2,20 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
+from mace_causal.runtime.deadline import OutOfTime
 from mace_causal.semantics.rounding import decimal_grid
 from mace_causal.solving.compiled import CompiledProblem
+from mace_causal.solving.noise.noisy_row import NoisyRow
+from mace_causal.solving.noise.search import search_under_noise
 from mace_causal.solving.options import Options
 from mace_causal.solving.restrictions import Restriction, cannot_matter, restrictions, shown_bound
 from mace_causal.solving.what_if import WhatIf
+from mace_causal.spec.confidence import Confidence
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.numbers import exact, show
 from mace_causal.spec.variable import State
@@ -34,17 +39,38 @@ class Loosening:
         return f"{verb} the {self.side} bound of {self.feature} from {show(self.old)} to {show(self.new)}."
 
 
+class _Move(NamedTuple):
+    share: Fraction
+    """Of the bound's range."""
+    loosening: Loosening
+    world: World
+
+
 def find_loosening(compiled: CompiledProblem, row: State, options: Options) -> Loosening | None:
     """Of all single bounds, the one that needs to move by the least share of its range."""
     what_if, everything = WhatIf.of(compiled, row, options), restrictions(compiled.world)
     bounds = [r for r in everything if r.key in ("lower", "upper")]
     found = [_loosened(what_if, r, everything) for r in bounds if not cannot_matter(r, compiled.world, row)]
-    return min(filter(None, found), key=lambda pair: pair[0], default=(None, None))[1]
+    if (least := min(filter(None, found), key=lambda move: move.share, default=None)) is None:
+        return None
+    if options.confidence and not _has_a_likely_plan(what_if, least.world, options.confidence):
+        raise RecourseError(
+            f"Could not tell how far the {least.loosening.side} bound of {least.loosening.feature} must "
+            "move, since an uncertain value may cross a bound. Move it, and solve again."
+        )
+    return least.loosening
 
 
-def _loosened(
-    what_if: WhatIf, bound: Restriction, everything: Sequence[Restriction]
-) -> tuple[Fraction, Loosening] | None:
+def _has_a_likely_plan(what_if: WhatIf, world: World, confidence: Confidence) -> bool:
+    """A closed form gives the bounds of uncertain values room, so its plan may not work within them."""
+    options = what_if.options
+    noisy = NoisyRow(replace(what_if.compiled, world=world), what_if.row, options.method, confidence)
+    with what_if.time.turn() as deadline, suppress(OutOfTime):
+        return search_under_noise(noisy, exact(options.epsilon), options.engine, deadline).chance is not None
+    return False
+
+
+def _loosened(what_if: WhatIf, bound: Restriction, everything: Sequence[Restriction]) -> _Move | None:
     options = what_if.options
     variable, side = what_if.compiled.world.variables[bound.subject], int(bound.key == "upper")
     assert variable.bounds is not None
@@ -104,4 +130,5 @@ def _loosened(
         )
     new = enough * outward * grid
     shown = (shown_bound(variable, end) for end in (bounds[side], new))
-    return abs(new - bounds[side]) / span, Loosening(variable.name, bound.key, *shown)
+    loosening = Loosening(variable.name, bound.key, *shown)
+    return _Move(abs(new - bounds[side]) / span, loosening, moved_to(enough)(what_if.compiled.world))

@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import combinations
+from typing import Any
 
 from mace_causal.predictors.conditions import Condition, TextRule
 from mace_causal.semantics.action_space import bounds_of
@@ -230,7 +231,7 @@ class _GaussianNoise:
                 if not variable.span:
                     raise NoClosedForm
                 low, high = bounds_of(variable, self._old[name] or Fraction(0))
-                bounds = Fraction(low - far), Fraction(high + far)
+                bounds: Any = low - far, high + far  # A search for a conflict lifts an end to infinity.
                 widened[name] = replace(variable, bounds=bounds, scale=variable.scale or variable.span)
         return widened
 
@@ -240,16 +241,10 @@ class _GaussianNoise:
         for name in self._slopes:
             variable, value = self._world.variables[name], Expr("new", value=name)
             if variable.bounds and variable.role == "actionable":
-                low, high = (
-                    number(Fraction(end)) for end in bounds_of(variable, self._old[name] or Fraction(0))
-                )
-                within = Expr(
-                    "and",
-                    tuple(
-                        Expr("at_least_0", (gap,))
-                        for gap in (difference(value, low), difference(high, value))
-                    ),
-                )
+                low, high = bounds_of(variable, self._old[name] or Fraction(0))
+                gaps = [difference(value, number(Fraction(low)))] if low > -math.inf else []
+                gaps += [difference(number(Fraction(high)), value)] if high < math.inf else []
+                within = Expr("and", tuple(Expr("at_least_0", (gap,)) for gap in gaps))
                 if variable.intervention == "hard":
                     is_uncertain = Expr("not", (Expr("acts", value=name),))
                 else:
