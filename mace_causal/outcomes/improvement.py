@@ -5,6 +5,7 @@ from typing import Literal
 
 from mace_causal.results.findings import OutcomeEffect
 from mace_causal.semantics.counterfactual import interventions, simulate
+from mace_causal.semantics.noise.uncertainty import leaves_doubt
 from mace_causal.spec.actions import Add, Plan, Set
 from mace_causal.spec.confidence import Confidence
 from mace_causal.spec.errors import RecourseError
@@ -58,9 +59,11 @@ def effect_under_noise(
     effect, world = effect_on_outcome(person, plan), person.world
     if effect is None or plan == Plan():
         return None
-    equations = (noise[name] for name in (effect.name, *world.causes) if name in world.equations)
+    on_the_way = (name for name in (effect.name, *world.causes) if name in world.equations)
     is_fresh = confidence.over == "subpopulation"
-    is_certain = effect.after is not None and not any(e.leaves_doubt or is_fresh for e in equations)
+    is_certain = effect.after is not None and not any(
+        is_fresh or leaves_doubt(person, name, noise[name]) for name in on_the_way
+    )
     if is_certain or not (moved_causes(person, plan) or (is_fresh and world.causes & plan.actions.keys())):
         return effect
     return replace(effect, verdict="improves" if meets_goal else "undetermined", after=None)

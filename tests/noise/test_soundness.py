@@ -101,3 +101,60 @@ def test_a_closed_form_is_screened_as_finely_as_its_level_needs(equation):
         confidence = mc.Confidence(0.999, "subpopulation", samples=20, seed=seed)
         result = problem.solve({"x": 0, "u": 0, "z": 0}, confidence=confidence, epsilon=0.01)
         assert not result.probability.exact
+
+
+@pytest.mark.parametrize("equation", ["max(0, x + noise)", "x + noise if x + noise > 0 else 0"])
+def test_a_censored_value_shows_only_an_interval_for_its_noise(equation):
+    features, scm = {"x": LEVER, "z": FOLLOWER}, mc.SCM({"z": equation}, noise={"z": norm()})
+    problem = mc.Problem("z >= 1", features=features, scm=scm)
+    result = problem.solve({"x": 0, "z": 0}, confidence=mc.Confidence(0.9, samples=30), epsilon=0.01)
+    assert result.probability.estimate == pytest.approx(1 - 2 * norm.cdf(1 - result.cost), abs=0.02)
+    uncensored = problem.solve({"x": 0, "z": 0.25}, confidence=0.9)
+    assert uncensored.probability.exact
+    assert uncensored.cost == pytest.approx(0.75, abs=1e-3)
+    with pytest.raises(mc.RecourseError, match="no law for the noise of 'z'"):
+        mc.Problem("z >= 1", features=features, scm=mc.SCM({"z": equation})).solve(
+            {"x": 0, "z": 0}, confidence=0.9
+        )
+
+
+@pytest.mark.parametrize(
+    ("equation", "seen", "if_good", "if_bad"),
+    [
+        ("max(0, 2 * y + noise)", 0, norm.cdf(-2), 0.5),
+        ("min(0, -2 * y + noise)", 0, norm.cdf(-2), 0.5),
+        ("max(0, 2 * y + noise)", 0.5, norm.pdf(1.5), norm.pdf(0.5)),
+        ("y * (1 + noise)", 0, 0, 1),
+    ],
+)
+def test_a_censored_witness_weighs_its_whole_interval(equation, seen, if_good, if_bad):
+    scm = mc.SCM({"y": "1 if sigmoid(x) >= noise else 0", "z": equation}, noise={"y": uniform(), "z": norm()})
+    features = {"x": LEVER, "z": FOLLOWER, "y": mc.Feature(categories=[0, 1])}
+    problem = mc.Problem("x >= 1", features=features, scm=scm, outcome=mc.Outcome("y", "y == 1"))
+    chance = problem.score({"x": 0, "z": seen}, {}, method="icr", confidence=0.9).probability
+    assert chance.estimate == pytest.approx(if_good / (if_good + if_bad), abs=1e-6)
+
+
+def test_whole_noise_on_a_fraction_is_not_the_residual():
+    # z = 2 shows that the noise is 1, and so 0.6 + 1 must rise to 2.5.
+    scm = mc.SCM({"z": "x"}, noise={"z": poisson(1)})
+    problem = mc.Problem("z >= 3", features={"x": LEVER, "z": WHOLE}, scm=scm)
+    result = problem.solve({"x": 0.6, "z": 2}, confidence=mc.Confidence(0.9, samples=5), epsilon=0.01)
+    assert result.cost == pytest.approx(0.9, abs=0.01)
+
+
+def test_a_gaussian_closed_form_can_be_explained_when_it_has_no_plan():
+    scm = mc.SCM({"z": "x"}, noise={"z": norm()})
+    problem = mc.Problem("z >= 7", features={"x": LEVER, "z": FOLLOWER}, scm=scm)
+    row, confidence = {"x": 0, "z": 0}, mc.Confidence(0.9, "subpopulation")
+    result = problem.solve(row, confidence=confidence)
+    assert any("x" in words for words in result.conflict)
+    assert "likely enough" in result.letter()
+    assert "8.28" in str(problem.loosening(row, confidence=confidence))
+
+
+def test_no_loosening_rests_on_the_room_that_a_closed_form_gives_a_bound():
+    features = {"x": mc.Feature(bounds=(-99, 99)), "z": mc.Feature(bounds=(-5, 5), role="mutable")}
+    problem = mc.Problem("z >= 30", features=features, scm=mc.SCM({"z": "x"}, noise={"z": norm()}))
+    with pytest.raises(mc.RecourseError, match="how far the upper bound of z"):
+        problem.loosening({"x": 0, "z": 0}, confidence=mc.Confidence(0.9, "subpopulation", samples=20))

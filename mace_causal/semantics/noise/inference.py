@@ -17,7 +17,7 @@ from mace_causal.spec.noise.evaluation import (
 )
 from mace_causal.spec.noise.functions import Functions
 from mace_causal.spec.noise.laws import StatedLaw
-from mace_causal.spec.numbers import Floats
+from mace_causal.spec.numbers import Bools, Floats
 from mace_causal.spec.variable import Variable
 
 _HALVINGS = 60
@@ -56,8 +56,8 @@ class Response:
         return self.equation.law.draw(self.count, rng) if self.equation.law else np.zeros(self.count)
 
     def likelihood(self, value: Any) -> Floats:
-        """The probability of this value, or for a real variable, its density."""
-        law, seen = self.equation.law, as_number(self.variable, value)
+        """The probability of this value, or for a real variable, a multiple of its density."""
+        seen = as_number(self.variable, value)
         match self.equation.kind:
             case "none":
                 chance = as_floats(_is_close(self.value(0.0), as_floats(value)))
@@ -66,16 +66,19 @@ class Response:
             case "compared":
                 chance = self._cells(value)[1].sum(axis=0)
             case _:
-                assert law is not None
-                noise = self._inverted(seen)
-                chance = law.density(noise)
-                if self.equation.kind == "inside" and not law.is_discrete:
-                    step = 1e-6 * (1 + np.abs(noise))
-                    chance = chance * 2 * step / np.abs(self.at(noise + step) - self.at(noise - step))
-                if self.equation.is_rounded:
-                    of_interval = self._cells(value)[1].sum(axis=0)
-                    chance = np.where(of_interval > _FAR_OUT, of_interval, np.fmin(chance, _FAR_OUT))
+                chance = self._density(seen)
+                if (is_interval := self._is_interval(seen)).any():
+                    whole = self._cells(value)[1].sum(axis=0)
+                    whole = np.where(whole > _FAR_OUT, whole, np.fmin(chance, _FAR_OUT))
+                    chance = np.where(is_interval, whole, chance)
         return np.nan_to_num(chance, nan=0.0)
+
+    def hides_noise(self, value: Any) -> bool:
+        """Whether solving the equation for its noise would miss some noise that gives this value."""
+        law, seen = self.equation.law, as_number(self.variable, value)
+        if self.equation.is_rounded and law and law.is_discrete:
+            return bool((self.likelihood(value) > np.nan_to_num(self._density(seen)) + _FAR_OUT).any())
+        return bool(self._is_interval(seen).any())
 
     def own_noise(self, value: Any, rng: np.random.Generator) -> Floats:
         """Noise that gives this value, drawn from all that does. NaN where none does."""
@@ -87,11 +90,32 @@ class Response:
                 return self._gumbels(seen, rng)
             case "compared":
                 return self._from_cells(value, rng)
-        if not self.equation.is_rounded:
+        if self.equation.law is None or not (is_interval := self._is_interval(seen)).any():
             return self._inverted(seen)
         # Far out in a tail no interval can be drawn from, and the residual stands for it.
         noise = self._from_cells(value, rng)
-        return np.where(self.value(noise) == as_floats(value), noise, self._inverted(seen))
+        fits = is_interval & _is_close(self.value(noise), as_floats(value))
+        return np.where(fits, noise, self._inverted(seen))
+
+    def _is_interval(self, seen: Floats) -> Bools:
+        """Where an interval of noise gives this number: by rounding, or as `max(0, x + noise)` gives 0."""
+        if self.equation.is_rounded or self.equation.kind != "inside":
+            return np.full(self.count, self.equation.is_rounded)
+        first = np.nan_to_num(self._root(self.equation.tree, seen), posinf=0.0, neginf=0.0)
+        near, far = (self.at(first + step * (1 + np.abs(first))) for step in (5e-4, 1e-3))
+        return np.asarray((near == far) & _is_close(near, seen))
+
+    def _density(self, seen: Floats) -> Floats:
+        """At the one noise that gives this number."""
+        law, noise = self.equation.law, self._inverted(seen)
+        assert law is not None
+        if self.equation.kind == "added" or law.is_discrete:
+            return law.density(noise)
+        # As the probability of a tiny interval, so that a value with a chance of its own outweighs it.
+        step, width = 1e-6 * (1 + np.abs(noise)), 1.0 if self.equation.is_rounded else _CLOSE
+        with np.errstate(all="ignore"):
+            slope = np.abs(self.at(noise + step) - self.at(noise - step)) / (2 * step)
+            return np.asarray(law.density(noise) * width / slope)
 
     def _from_cells(self, value: Any, rng: np.random.Generator) -> Floats:
         assert self.equation.law is not None
@@ -121,8 +145,8 @@ class Response:
         """The law's quantiles, cut where the value may jump: each cell's start, and its width if it fits."""
         law = self.equation.law
         assert law is not None
-        if self.equation.is_rounded:
-            flips = np.array([self._inverted(edge) for edge in _edges_of_rounding(self.variable, value)])
+        if self.equation.kind != "compared":
+            flips = np.array([self._crossing(edge) for edge in _edges_around(self.variable, value)])
         else:
             flips = np.array([self._root(node.args[0], 0.0) for node in self.equation.comparisons])
         if law.is_discrete:  # A flip may lie on a value that has a chance of its own.
@@ -133,10 +157,15 @@ class Response:
         return starts, (ends - starts) * fits
 
     def _inverted(self, seen: Floats) -> Floats:
+        noise = self._crossing(seen)
         if self.equation.kind == "added":
-            return np.asarray(seen - self.at(0.0))
-        noise = self._root(self.equation.tree, seen)
+            return noise
         return np.where(_is_close(self.at(noise), seen), noise, np.nan)
+
+    def _crossing(self, level: Floats) -> Floats:
+        if self.equation.kind == "added":
+            return np.asarray(level - self.at(0.0))
+        return self._root(self.equation.tree, level)
 
     def _root(self, tree: Expr, level: Any) -> Floats:
         """The noise at which the tree crosses the level. NaN where it does not."""
@@ -170,11 +199,13 @@ def _is_linear_in_noise(tree: Expr) -> bool:
     return not from_noise
 
 
-def _edges_of_rounding(variable: Variable, value: Any) -> list[Floats]:
-    """Numbers at which the rounding jumps, among them those on either side of this value."""
+def _edges_around(variable: Variable, value: Any) -> list[Floats]:
+    """Numbers at which the value may jump, among them those on either side of this one."""
     if variable.kind == "ordinal" and variable.numbers:
         return [as_floats((below + above) / 2) for below, above in pairwise(sorted(variable.numbers))]
-    return [as_floats(value) - 0.5, as_floats(value) + 0.5]
+    value = as_floats(value)
+    half = 0.5 if variable.kind == "integer" else _CLOSE * (1 + np.abs(value)) / 2
+    return [value - half, value + half]
 
 
 def _is_close(value: Floats, seen: Floats) -> Any:

@@ -1,11 +1,14 @@
 """Which values one row leaves open, once its person acts. This draws nothing yet."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
+from mace_causal.semantics.noise.inference import Response
 from mace_causal.spec.confidence import Over
+from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.tree import names
 from mace_causal.spec.noise.equations import NoiseModel, NoisyEquation
 from mace_causal.spec.numbers import absence, is_quantity
@@ -83,7 +86,9 @@ def uncertainty_of(
         and moving.intersection(parents)
     ]
     doubtful = {
-        name for name in responding if model[name].leaves_doubt or (is_fresh and model[name].kind != "none")
+        name
+        for name in responding
+        if (is_fresh and model[name].kind != "none") or leaves_doubt(person, name, model[name])
     }
     obstacles: dict[str, str] = {}
     latent: tuple[str, ...] = ()
@@ -101,7 +106,8 @@ def uncertainty_of(
     for name in responding:
         if name in doubtful or not {name, *world.parents[name]}.isdisjoint(latent):
             # One person's own residual is known from their row, whatever its law.
-            needs_no_law = not is_fresh and model[name].kind in ("added", "inside") and name not in latent
+            is_known = model[name].kind == "added" or (model[name].kind == "inside" and name not in doubtful)
+            needs_no_law = is_known and not is_fresh and name not in latent
             read = sorted(names(model[name].tree, "new"))
             lacking = model[name].obstacle if needs_no_law else model[name].lacks(name)
             if why := obstacles.get(name) or lacking or _absent_parent(person, name, read):
@@ -109,6 +115,22 @@ def uncertainty_of(
             else:
                 noisy[name] = model[name]
     return Uncertainty(person, model, is_fresh, latent, noisy, obstacles)
+
+
+def leaves_doubt(person: Person, name: str, equation: NoisyEquation) -> bool:
+    """Whether this row leaves the variable's response open, though it holds the variable and its parents."""
+    if equation.leaves_doubt or not (equation.is_rounded or equation.kind == "inside"):
+        return equation.leaves_doubt
+    if any(
+        n in person.unknown or not is_quantity(person.old[n]) for n in (name, *names(equation.tree, "new"))
+    ):
+        return False
+    # An equation that cannot be solved for its noise is refused where it is followed.
+    with suppress(RecourseError):
+        return Response(person.world.variables[name], equation, person.old, None, 1).hides_noise(
+            person.old[name]
+        )
+    return False
 
 
 def _needs_unknowns(person: Person, name: str, moving: frozenset[str], is_doubtful: bool) -> bool:

@@ -77,7 +77,7 @@ def _child(world: World, scm: SCM, name: str, data: Any) -> NoisyEquation:
         return NoisyEquation.of_classes(_log_probabilities(world, name, given, data), classes, None)
     if equation.compares_noise:
         return NoisyEquation("compared", equation.tree, law)
-    is_rounded = variable.kind in ("integer", "ordinal") and law is not None and not law.is_discrete
+    is_rounded = variable.kind in ("integer", "ordinal") and law is not None
     if equation.has_noise:
         return NoisyEquation("inside", equation.tree, law, is_rounded=is_rounded)
     if variable.kind == "categorical":

@@ -13,7 +13,8 @@ from mace_causal.spec.noise.laws import Law
 NoiseKind: TypeAlias = Literal["none", "added", "inside", "compared", "classes"]
 """How the noise enters, which decides what a row reveals of it:
 
-- `added` at the end, or anywhere `inside` an equation that can be inverted: its very value;
+- `added` at the end, or anywhere `inside` an equation that can be inverted: its very value, unless the
+  result is rounded, or lies where the equation is flat;
 - only `compared`: the intervals in which it lies;
 - as a Gumbel variable for each of a classifier's `classes`: which of them came out on top.
 """
@@ -36,7 +37,7 @@ class NoisyEquation:
     is_exact: bool = False
     """Whether it was fitted, and gave the right value in every row."""
     is_rounded: bool = False
-    """Whether a continuous noise ends in a whole number or a level, which shows only an interval for it."""
+    """Whether it has a law, and ends in a whole number or a level, which shows only an interval for it."""
     obstacle: str | None = None
     """Why it cannot be drawn, if so."""
 
@@ -63,8 +64,9 @@ class NoisyEquation:
 
     @property
     def leaves_doubt(self) -> bool:
-        """Whether a row that holds the variable and its parents still leaves its response open."""
-        return self.kind in ("compared", "classes") or self.fit is not None or self.is_rounded
+        """Whether every row that holds the variable and its parents still leaves its response open."""
+        is_blurred = self.is_rounded and self.law is not None and not self.law.is_discrete
+        return self.kind in ("compared", "classes") or self.fit is not None or is_blurred
 
     @property
     def is_a_guess(self) -> bool:
