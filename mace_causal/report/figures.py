@@ -86,6 +86,7 @@ def audit_figures(
         "policy": [condition.text for condition in world.policy],
         "robust": _cases(options.robust),
         "plan_confidence": options.confidence and asdict(options.confidence),
+        "with_scenarios": sum(person.result.scenarios is not None for person in applicants),
         "lasting_overshoot": overshoot and _as_json(overshoot),
         "outcome": world.outcome,
         "confidence": CONFIDENCE,

@@ -22,11 +22,14 @@ _OTHER_FATES = {
 }
 
 
-def confidence_in_words(confidence: Mapping[str, Any], method: str) -> str:
+def confidence_in_words(confidence: Mapping[str, Any], method: str, sampled: int) -> str:
     aim = {"icr": "meets the outcome's goal", "mar": "is accepted and meets the outcome's goal"}
+    luck = (
+        f" For {sampled:,}, what is proved holds only for the scenarios that were drawn." if sampled else ""
+    )
     return (
         f"A plan counts only if it {aim.get(method, 'is accepted')} with a probability of at least "
-        f"{confidence['level']:g}, over the {confidence['over']}."
+        f"{confidence['level']:g}, over the {confidence['over']}.{luck}"
     )
 
 
@@ -34,7 +37,7 @@ def finding_lines(figures: Mapping[str, Any], robust: Robust | None) -> Iterator
     if cases := list(cases_in_words(robust or Robust())):
         yield f"A plan counts only if it holds under {'; '.join(cases)}."
     if wanted := figures["plan_confidence"]:
-        yield confidence_in_words(wanted, figures["method"])
+        yield confidence_in_words(wanted, figures["method"], figures["with_scenarios"])
     if declined := figures["overall"]["rejected_by_policy_alone"]:
         yield f"Policy turns down {declined:,} whom the model accepts."
     yield from _ratio_lines(figures)

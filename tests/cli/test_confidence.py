@@ -87,6 +87,11 @@ def test_an_audit_says_what_its_plans_must_reach(cli, folder):
     assert sentence in run.err
     assert sentence in (folder / "audit.html").read_text()
     assert json.loads((folder / "audit.json").read_text())["overall"]["plans"] == 1
+    assert "scenarios that were drawn" not in run.err
+    assert (
+        "scenarios that were drawn"
+        in cli("audit", "fitted.toml", "people.csv", *ICR, *QUICK, "--overwrite").err
+    )
 
 
 def test_a_run_is_not_resumed_under_another_confidence(cli):

@@ -77,5 +77,5 @@ def _title(result: Findings) -> str:
     if result.cost is None:
         return f"{status}: {result.message or 'no plan'}"
     joint = f"\nDo: {', '.join(result.joint_actions)}" if result.joint_actions else ""
-    chance = f"\nProbability {figure(result.probability)}; values are typical" if result.probability else ""
+    chance = f"\nProbability {figure(result.probability)}" if result.probability else ""
     return f"{status} plan ({result.method}), at cost {show(result.cost, 4)}{chance}{joint}"
