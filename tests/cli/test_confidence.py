@@ -6,6 +6,7 @@ import math
 import pandas as pd
 import pytest
 
+import mace_causal as mc
 from mace_causal.files.results import read_results
 from tests.noise.worlds import NAMES, noise_of, truth
 
@@ -79,6 +80,10 @@ def test_a_letter_gives_the_chance_and_promises_nothing(cli, folder):
     text = " ".join(min((folder / "letters").glob("*.txt")).read_text().split())
     assert "at least 90 in 100 to meet our requirements" in text
     assert "would meet" not in text
+    peers = mc.load_problem("stated.toml").solve(
+        dict.fromkeys(NAMES, -1), confidence=mc.Confidence(0.9, "subpopulation")
+    )
+    assert "Your own chance may be lower" in " ".join(peers.letter().split())
 
 
 def test_an_audit_says_what_its_plans_must_reach(cli, folder):

@@ -15,9 +15,11 @@ def chance_in_words(result: Findings, has_options: bool) -> str:
     changes = "take any one of the options below" if has_options else "follow the plan below"
     share = f"at least {math.floor(confidence.level * 100 + 1e-9)} in 100"
     among = "people in your situation" if confidence.over == "individual" else "people with your background"
+    # Those who were turned down tend to have worse noise than their subpopulation.
+    caveat = "" if confidence.over == "individual" else " Your own chance may be lower."
     if result.method != "icr":
-        return f"Of {among} who {changes}, we expect {share} to meet our requirements."
+        return f"Of {among} who {changes}, we expect {share} to meet our requirements.{caveat}"
     return (
         f"Of {among} who {changes}, we expect {share} to reach the circumstances that our assessment "
-        "looks for. That is not the same as meeting our requirements, which we would have to assess again."
+        f"looks for.{caveat} It does not follow that you would meet our requirements."
     )
