@@ -26,7 +26,16 @@ from experiments.workloads import CHECKOUT
 
 _TITLES = {"heloc": "HELOC", "lending_club": "Lending Club"}
 _PLAIN_COLUMNS = ("model", "SCM", "proved", "time", "times LightGBM", "target", "met", "mean", "slowest")
-_ASSURANCE_COLUMNS = ("model", "`overshoot=1`: proved", "time", "ranges: widest", "time", "confirmed", "time")
+_ASSURANCE_COLUMNS = (
+    "model",
+    "`overshoot=1`: proved",
+    "time",
+    "ranges: widest",
+    "time",
+    "confirmed",
+    "time",
+    "cheapest plan",
+)
 
 _METHOD = """
 ## Method
@@ -42,7 +51,8 @@ every row is also proved. Each plan is then given to the model's own `predict`.
 
 The second table of each pair is for the first {assured} rows, without an SCM, with the median time of
 each call and a limit of {assurance_limit:g} s. The ranges and the certificate are those of the plain plan. A
-certificate is confirmed only if Z3 has read its text and found it unsatisfiable within the limit.
+certificate is confirmed only if Z3 has read its text and found it unsatisfiable within the limit. That gets
+harder with the plan's cost, so the last column has the certificate of the cheapest plan among all the rows.
 """
 
 
@@ -90,7 +100,9 @@ def is_confirmed(problem: mc.Problem, result: mc.Result, limit: float) -> bool:
 def assurance_line(
     name: str, problem: mc.Problem, plain: list[mc.Result], robust: Measured, limit: float
 ) -> list[str]:
-    plans = [result for result in plain if result.counterfactual]
+    plans = [result for result in plain[: len(robust.results)] if result.counterfactual]
+    cheapest = min((result for result in plain if result.cost), key=lambda result: result.cost or 0.0)
+    is_easy, seconds = timed(is_confirmed, problem, cheapest, limit)
     ranges, ranging = zip(
         *(timed(problem.ranges, plan.factual, plan.actions, time_limit=limit) for plan in plans), strict=True
     )
@@ -103,6 +115,7 @@ def assurance_line(
         duration(median(ranging)),
         f"{sum(verdicts)} of {len(plans)}",
         duration(median(certifying)),
+        f"cost {cheapest.cost:.2g}: {f'confirmed in {duration(seconds)}' if is_easy else 'not confirmed'}",
     ]
 
 
@@ -137,7 +150,7 @@ def fill(section: Section, source: Table, given: argparse.Namespace) -> Iterator
                     problem, rows.head(count), spare, robust=mc.Robust(overshoot=1), time_limit=limit
                 )
                 section.wrong += turned_down(model, source, robust.results)
-                section.assurances.append(assurance_line(name, problem, own.results[:count], robust, limit))
+                section.assurances.append(assurance_line(name, problem, own.results, robust, limit))
                 yield section.assurances[-1]
 
 
