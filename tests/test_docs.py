@@ -15,7 +15,7 @@ BLOCK = re.compile(r"^```(\w*)([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 PLAIN_COMMAND = re.compile(r"mace-causal [\w ./=,:-]+")
 IN_A_SHELL = "batches.md"
 """This page's commands get a process each. Elsewhere the plain ones share this one's imports."""
-SLOW = ("audit.md", "batches.md", "letters.md")
+SLOW = ("audit.md", "batches.md", "experiments.md", "letters.md", "papers.md")
 """`make test-slow` runs these pages."""
 NEEDS_LIBRARIES = ("scorecards.md", "catboost-and-ebm.md", "other-libraries.md", "ensembles.md")
 """`make test-libraries` runs these pages. The last needs no library, but is slow to compile."""

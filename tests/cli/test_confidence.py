@@ -62,6 +62,7 @@ def test_a_closed_form_is_saved_and_verified_with_its_proof(cli, folder, out):
 
 @pytest.mark.parametrize("problem", ["stated.toml", "fitted.toml"])
 @pytest.mark.parametrize("method", ["mint", "icr"])
+@pytest.mark.slow
 def test_verify_works_the_probability_out_again(cli, folder, problem, method):
     flags = ("--method", method, "--confidence", 0.9, "--over", "subpopulation", *QUICK)
     assert cli("solve", problem, "people.csv", *flags, "--out", "r.jsonl").status == 0
@@ -105,6 +106,7 @@ def test_a_run_is_not_resumed_under_another_confidence(cli):
     assert (run.status, "--seed" in run.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_check_names_the_laws_and_a_mechanism_that_fits_better(cli, folder):
     assert "its noise is norm(loc=0.0, scale=1.0)" in cli("check", "stated.toml").out
     assert "clearly better" not in cli("check", "fitted.toml").out

@@ -136,6 +136,7 @@ def test_a_plan_that_fails_under_a_rival_scm_is_caught(cli):
     assert "it is turned down if it lands at y = 10" in cli("verify", *solve(cli, problem, **plain)).out
 
 
+@pytest.mark.slow
 def test_a_certificate_takes_the_tables_models_only_for_a_result_that_had_them():
     problem, other = load_problem(problem_with('models = [{ rule = "x >= 12" }]')), Robust(models=["x >= 11"])
     # Results hold this digest, so it must be the same in every version.

@@ -48,6 +48,7 @@ def test_a_seed_decides_the_result_in_any_process_and_it_survives_saving():
     assert result.ranges is None
 
 
+@pytest.mark.slow
 def test_too_few_scenarios_are_made_up_for():
     problem = problem_of("noncausal", features=X3_FOLLOWS)
     levels = (mc.Confidence(0.95, "subpopulation", samples=2, seed=seed) for seed in range(3))
@@ -78,6 +79,7 @@ def test_a_plan_that_cannot_be_confirmed_is_neither_returned_nor_ruled_out():
     assert coin(0.97).solve({"x": 0, "z": 0}, confidence=0.9).actions == {"x": mc.Set(1)}
 
 
+@pytest.mark.slow
 def test_score_judges_anyones_plan_and_agrees_with_solve():
     problem, options = (
         problem_of("noncausal"),

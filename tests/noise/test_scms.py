@@ -39,6 +39,7 @@ def test_a_sample_has_each_variables_own_type_and_no_hidden_one():
 
 
 @pytest.mark.parametrize("mechanism", ["linear", "polynomial", "tree", "network", "gp"])
+@pytest.mark.slow
 def test_a_fitted_scm_samples_rows_like_its_data(mechanism):
     data = truth("noncausal", noise_of(1500, 0))
     scm = mc.SCM.fit(data, {"x2": ["x1"], "y": ["x1", "x2"], "x3": ["x1", "x2", "y"]}, mechanism)
@@ -62,6 +63,7 @@ def test_a_gaussian_process_follows_a_curve_and_doubts_what_lies_beyond_the_data
 
 
 @pytest.mark.parametrize("mechanism", ["linear", "gp"])
+@pytest.mark.slow
 def test_the_true_function_lies_among_the_draws_about_as_often_as_it_should(mechanism):
     inside, true = 0, (lambda x: 2 * np.tanh(x)) if mechanism == "gp" else (lambda x: 0.7 * x)
     for seed in range(60):

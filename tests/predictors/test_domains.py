@@ -99,6 +99,7 @@ def test_a_row_where_the_model_raises_is_an_error(family):
 
 @pytest.mark.parametrize("family", ["tree", slow("linear")])
 @pytest.mark.parametrize(("drift", "debt"), [(1, 2), (2, None)])
+@pytest.mark.slow
 def test_no_landing_lies_where_the_model_raises(family, drift, debt):
     problem = mc.Problem(wants_debt_below(3.5, family), data=DEBTS)
     for result in results(problem, {"debt": 7}, robust=mc.Robust(drift={"debt": drift})):

@@ -196,17 +196,17 @@ def seeds(quick, total):
     )
 
 
-@seeds(15, 60)
+@seeds(6, 60)
 def test_the_cost_matches_brute_force(seed):
     check(seed, continuous=False)
 
 
-@seeds(3, 30)
+@seeds(1, 30)
 def test_no_point_of_a_grid_beats_a_continuous_plan(seed):
     check(seed, continuous=True)
 
 
-@seeds(20, 100)
+@seeds(8, 100)
 def test_one_certain_scenario_matches_brute_force(seed):
     check_certain(seed)
 

@@ -89,6 +89,7 @@ def test_an_interrupted_experiment_resumes_to_a_whole_one(cli):
 
 
 @pytest.mark.parametrize(("command", "folder"), [(STUDY, "whole"), (PACKAGED, "packaged")])
+@pytest.mark.slow
 def test_a_finished_experiment_is_tabulated_again_without_solving(cli, command, folder):
     names = {path.name for path in Path(folder).iterdir()}
     before = {path: path.read_bytes() for path in Path(folder).glob("*.json*")}

@@ -99,6 +99,7 @@ def test_work_that_cannot_be_pickled_is_refused(pool):
         list(in_order(Doubling(threading.Lock()), [1], pool))
 
 
+@pytest.mark.slow
 def test_two_processes_give_the_results_of_one():
     german = mc.datasets.german_credit()
     data = german[["age", "credit", "duration"]]

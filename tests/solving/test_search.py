@@ -268,6 +268,7 @@ def test_a_hard_query_stops_with_a_plan_that_works_and_a_bound(monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.slow
 def test_ctrl_c_stops_a_query_with_no_time_limit():
     script = HARD + "print(flush=True)\nproblem.solve(row, time_limit=None, engine='smt')"
     # A shell that runs the tests in the background has them ignore the signal.
