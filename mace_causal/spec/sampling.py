@@ -14,7 +14,7 @@ from mace_causal.spec.expressions.tree import names, operations
 from mace_causal.spec.expressions.type_check import bind_equation, bind_number, categories_yielded
 from mace_causal.spec.feature import as_label
 from mace_causal.spec.noise.evaluation import as_floats, evaluate_over_draws, nearest_over_draws
-from mace_causal.spec.noise.fits import Fit
+from mace_causal.spec.noise.fits import Fit, is_classifier
 from mace_causal.spec.noise.gaussian_process import GaussianPosterior
 from mace_causal.spec.noise.laws import Law
 from mace_causal.spec.numbers import Floats, exact
@@ -71,7 +71,7 @@ def propagate(scm: Model, noise: pd.DataFrame, actions: Mapping[str, Action] | N
 
 def _has_classes(scm: Model, name: str) -> bool:
     fit = scm._fits.get(name)
-    return bool(fit and fit.classes) or hasattr(scm.equations.get(name), "classes_")
+    return bool(fit and fit.classes) or is_classifier(scm.equations.get(name))
 
 
 def _column(scm: Model, name: str, parents: pd.DataFrame, noise: "Column | None") -> "Column":

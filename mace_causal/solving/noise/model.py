@@ -12,7 +12,7 @@ from mace_causal.spec.expressions.tree import Expr, number, weighted_sum
 from mace_causal.spec.expressions.type_check import bind_number
 from mace_causal.spec.feature import as_label
 from mace_causal.spec.noise.equations import NOISE, NoiseModel, NoisyEquation
-from mace_causal.spec.noise.fits import Fit
+from mace_causal.spec.noise.fits import Fit, is_classifier
 from mace_causal.spec.noise.laws import Law, StatedLaw
 from mace_causal.spec.numbers import exact
 from mace_causal.spec.scm import SCM, equation_source, fits_of, laws_of, parents_in
@@ -29,7 +29,7 @@ def noise_model(world: World, scm: SCM, data: Any) -> NoiseModel:
         if name not in world.equations:
             model[name] = _root(world, name, law)
     for name, given in scm.equations.items():
-        has_classes = hasattr(given, "classes_") or bool((fit := fits_of(scm).get(name)) and fit.classes)
+        has_classes = is_classifier(given) or bool((fit := fits_of(scm).get(name)) and fit.classes)
         if has_classes and name in scm.noise:
             raise RecourseError(
                 f"The equation of {name!r} is a classifier, whose probabilities are its law. Take it out of "
@@ -72,7 +72,7 @@ def _child(world: World, scm: SCM, name: str, data: Any) -> NoisyEquation:
     if fit and fit.classes:
         log_odds = (number(0), *(_drawn(world, name, fit, k) for k in range(len(fit.classes) - 1)))
         return NoisyEquation.of_classes(log_odds, tuple(class_worth(variable, c) for c in fit.classes), fit)
-    if hasattr(given, "classes_"):
+    if is_classifier(given):
         classes = tuple(class_worth(variable, as_label(label)) for label in given.classes_)
         return NoisyEquation.of_classes(_log_probabilities(world, name, given, data), classes, None)
     if equation.compares_noise:

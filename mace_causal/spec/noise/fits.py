@@ -76,3 +76,8 @@ def rows_to_keep(count: int) -> Ints:
     if count <= _MOST_ROWS:
         return np.arange(count)
     return np.sort(np.random.default_rng(0).choice(count, _MOST_ROWS, replace=False))
+
+
+def is_classifier(equation: Any) -> bool:
+    """CatBoost's regressors have `classes_` too, but empty."""
+    return len(getattr(equation, "classes_", ())) > 0
