@@ -20,7 +20,7 @@ from experiments.records import Run, timed
 from experiments.workloads import CHECKOUT
 
 LEVEL, CLOSED_TARGET, SAMPLED_TARGET = 0.9, 3, 100
-_ROWS, _TRAINING, _GRID_LIMIT = 30, 250, 10
+_ROWS, _TRAINING, _GRID_LIMIT, _SCENARIOS = 30, 250, 10, mc.Confidence(LEVEL).samples
 _FEATURES = ["x1", "x2", "x3"]
 
 
@@ -68,7 +68,7 @@ The grid search tries each set of hard actions on a grid, in NumPy, and halves i
 within {WITHIN:.0%} of our cost; ours is proved to within 0.0001. It is handed our scenarios or our threshold,
 tries no point that costs more than its goal, checks nothing on fresh draws, and only its last grid is timed.
 It gives up after {_GRID_LIMIT} s, and then counts as that. It proves nothing, and on its own could not tell
-when to stop.
+when to stop. It is not run on the few rows for which our search had to draw more scenarios.
 """
 
 
@@ -92,7 +92,8 @@ def measure(workload: Workload, count: int) -> tuple[list[object], bool]:
         (timed(plain.solve, row)[1], *timed(problem.solve, row, **options)) for _, row in people.iterrows()
     ]
     plain_times, results, times = zip(*timings[1:], strict=True)
-    grids = [grid_seconds(problem, result, _GRID_LIMIT) for result in results if result.cost]
+    from_first_draws = (r for r in results if r.cost and (not r.scenarios or r.scenarios[1] == _SCENARIOS))
+    grids = [grid_seconds(problem, result, _GRID_LIMIT) for result in from_first_draws]
     sampled, proved = sum(bool(r.scenarios) for r in results), sum(r.status == "optimal" for r in results)
     ratio, target = (
         geometric_mean(times) / geometric_mean(plain_times),
