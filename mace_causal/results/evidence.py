@@ -10,7 +10,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Evidence:
-    """The hashes are SHA-256, in hexadecimal. docs/batches.md says what each one covers."""
+    """The hashes are SHA-256, in hexadecimal. docs/assurance.md says what each one covers."""
 
     model: str
     problem: str
