@@ -31,7 +31,7 @@ PROGRESS = re.compile(r"^(?:[\d,]+ of [\d,]+|.*[Cc]ompil.*)\n", re.MULTILINE)
 """A command writes such lines only when it runs slowly, or is the first to need the compiled search."""
 IN_A_SHELL = "batches.md"
 """This page's commands get a process each. Elsewhere the plain ones share this one's imports."""
-SLOW = ("audit.md", "batches.md", "experiments.md", "letters.md", "papers.md")
+SLOW = ("audit.md", "batches.md", "experiments.md", "letters.md", "noise.md", "papers.md")
 """`make test-slow` runs these pages."""
 NEEDS_LIBRARIES = ("scorecards.md", "other-libraries.md")
 """`make test-libraries` runs these pages."""
