@@ -10,7 +10,7 @@ from mace_causal.semantics.counterfactual import Impossible, abducted, intervent
 from mace_causal.semantics.noise.draws import Draws
 from mace_causal.semantics.noise.inference import as_value
 from mace_causal.spec.actions import Plan, Set
-from mace_causal.spec.noise.evaluation import DrawnState, as_floats, evaluate_over_draws, is_drawn
+from mace_causal.spec.noise.evaluation import DrawnState, as_floats, evaluate_over_draws, is_drawn, plus
 from mace_causal.spec.numbers import Floats, is_quantity
 from mace_causal.spec.person import Undetermined, needed_but
 
@@ -44,7 +44,7 @@ def simulate_over_draws(draws: Draws, plan: Plan) -> DrawnState:
                 lost[name] = problem
                 continue
             amount = sum((action.amount for action in actions if not isinstance(action, Set)), Fraction(0))
-            value = value + (float(amount) if is_drawn(value) else amount) if amount else value
+            value = plus(value, amount) if amount else value
         new[name] = _within_levels(name, len(world.variables[name].categories), value)
         if value is not draws.old[name] and (is_drawn(value) or value != person.old[name]):
             changed.add(name)
@@ -75,8 +75,8 @@ def _with_known_noise(draws: Draws, name: str, new: DrawnState, moved: frozenset
     function, residual = abducted(person, name, moved)
     number = np.broadcast_to(as_floats(evaluate_over_draws(function, new)), draws.count)
     if variable.kind == "categorical":
-        return np.where(number + float(residual) == float(old), float(old), number)
-    return _or_unchanged(as_value(variable, number + float(residual)), old, float(residual))
+        return np.where(plus(number, residual) == float(old), float(old), number)
+    return _or_unchanged(as_value(variable, plus(number, residual)), old, float(residual))
 
 
 def _within_levels(name: str, levels: int, value: Any) -> Any:

@@ -14,6 +14,7 @@ from mace_causal.spec.noise.evaluation import (
     as_floats,
     evaluate_over_draws,
     nearest_over_draws,
+    plus,
 )
 from mace_causal.spec.noise.functions import Functions
 from mace_causal.spec.noise.laws import StatedLaw
@@ -102,7 +103,9 @@ class Response:
         if self.equation.is_rounded or self.equation.kind != "inside":
             return np.full(self.count, self.equation.is_rounded)
         first = np.nan_to_num(self._root(self.equation.tree, seen), posinf=0.0, neginf=0.0)
-        near, far = (self.at(first + step * (1 + np.abs(first))) for step in (5e-4, 1e-3))
+        law = self.equation.law
+        size = law.width + 1e-9 * np.abs(first) if isinstance(law, StatedLaw) else 1 + np.abs(first)
+        near, far = (self.at(first + step * size) for step in (5e-4, 1e-3))
         return np.asarray((near == far) & _is_close(near, seen))
 
     def _density(self, seen: Floats) -> Floats:
@@ -164,7 +167,7 @@ class Response:
 
     def _crossing(self, level: Floats) -> Floats:
         if self.equation.kind == "added":
-            return np.asarray(level - self.at(0.0))
+            return as_floats(plus(as_floats(level), -self.at(0.0)))
         return self._root(self.equation.tree, level)
 
     def _root(self, tree: Expr, level: Any) -> Floats:
@@ -172,7 +175,7 @@ class Response:
         with np.errstate(all="ignore"):
             if _is_linear_in_noise(tree):
                 at_0 = self.at(0.0, tree)
-                return np.asarray((level - at_0) / (self.at(1.0, tree) - at_0))
+                return as_floats(plus(as_floats(level), -at_0) / plus(self.at(1.0, tree), -at_0))
             law = self.equation.law
             grid = law.quantiles if isinstance(law, StatedLaw) else _WIDE
             heights = np.array([self.at(noise, tree) - level for noise in grid])

@@ -7,20 +7,23 @@ array of floats with an entry for each scenario. There a truth is 1 or 0, and Na
 from collections.abc import Collection, Mapping
 from fractions import Fraction
 from functools import reduce
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from mace_causal.spec.expressions.curves import Undefined
 from mace_causal.spec.expressions.evaluation import MissingValue, apply_operation, has_code
-from mace_causal.spec.expressions.tree import Expr, Visit, each, walk
+from mace_causal.spec.expressions.tree import Expr, Visit, each, walk, weighted_sum
 from mace_causal.spec.noise.functions import Functions
+from mace_causal.spec.noise.ties import Ties
 from mace_causal.spec.numbers import Floats, is_quantity
 
 DrawnState: TypeAlias = dict[str, Any]
 """A `State` in which some values are arrays."""
 
 _NO_VALUE = np.array(np.nan)
+_SUM = weighted_sum((1, Expr("new", value=name)) for name in ("value", "amount"))
 
 
 def is_drawn(value: object) -> bool:
@@ -41,6 +44,7 @@ def evaluate_over_draws(
     functions: Functions | None = None,
 ) -> Any:
     """For an equation, `noise` and `functions` are what was drawn for its own variable."""
+    ties = Ties()
 
     def visit(node: Expr) -> Visit[Any]:
         op, args = node.op, node.args
@@ -79,7 +83,7 @@ def evaluate_over_draws(
             return functions.at(np.column_stack(columns))[:, node.value]
         if any(map(is_drawn, values)):
             result = as_floats(_apply(node, list(map(as_floats, values))))
-            return np.where(np.isfinite(result), result, np.nan)
+            return ties.settled(node, values, np.where(np.isfinite(result), result, np.nan))
         try:
             return apply_operation(node, values)
         except Undefined:
@@ -87,6 +91,11 @@ def evaluate_over_draws(
 
     with np.errstate(all="ignore"):
         return walk(tree, visit)
+
+
+def plus(value: Any, amount: Any) -> Any:
+    """Either may be drawn. Unlike `+`, this tips no tie."""
+    return evaluate_over_draws(_SUM, {"value": value, "amount": amount})
 
 
 def _apply(node: Expr, values: list[Floats]) -> Any:
@@ -128,6 +137,6 @@ def _test(node: Expr, value: Floats) -> Any:
 
 def nearest_over_draws(numbers: tuple[Fraction, ...], value: Floats) -> Floats:
     """The position of the nearest of an ordinal's numbers. Halves go up."""
-    order = np.argsort(levels := as_floats(numbers))
-    halfway = levels[order][:-1] / 2 + levels[order][1:] / 2
+    order = np.argsort(as_floats(numbers))
+    halfway = as_floats([(below + above) / 2 for below, above in pairwise(sorted(numbers))])
     return np.where(np.isnan(value), np.nan, order[np.searchsorted(halfway, value, side="right")])

@@ -62,6 +62,11 @@ class StatedLaw:
         return float(self.frozen.std())
 
     @cached_property
+    def width(self) -> float:
+        """Of its middle half, which unlike a standard deviation every law has. If that is one value, 1."""
+        return float(np.ptp(self.ppf([0.25, 0.75]))) or 1.0
+
+    @cached_property
     def quantiles(self) -> Floats:
         """From one far tail to the other."""
         tail = np.array([1e-15, 1e-9, 1e-5, 1e-3])
