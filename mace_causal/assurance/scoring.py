@@ -12,6 +12,7 @@ from mace_causal.results.probability import figure
 from mace_causal.results.result import Result
 from mace_causal.runtime.deadline import LOCK, Deadline
 from mace_causal.semantics.counterfactual import Impossible, simulate
+from mace_causal.semantics.drawn_replay import IMPLAUSIBLE
 from mace_causal.semantics.replay import cost_of, meets_goal, readings_of, replay, violations_of
 from mace_causal.semantics.request import person_under
 from mace_causal.solving.compiled import CompiledProblem
@@ -98,7 +99,7 @@ def _implausible(compiled: CompiledProblem, plan: Plan, new: State) -> Iterator[
     if compiled.plausibility and plan != Plan():
         compiled.check_for_plans(new)
         if not accepted(compiled.plausibility, [new])[0]:
-            yield "it is not plausible, as the isolation forest calls its end an outlier"
+            yield IMPLAUSIBLE
 
 
 def judge_robustly(compiled: CompiledProblem, row: Any, plan: Plan, options: Options) -> Score:

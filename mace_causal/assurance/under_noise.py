@@ -32,6 +32,8 @@ def judge_under_noise(compiled: CompiledProblem, row: Any, plan: Plan, options: 
     if plan == Plan() and options.method not in WITH_A_GOAL:
         score = judge(compiled, row, plan, options)
         return replace(score, probability=Probability(float(score.works), float(score.works), exact=True))
+    if plan != Plan():
+        compiled.check_for_plans(state)
     noisy = NoisyRow(compiled, state, options.method, confidence, also_acted_on=frozenset(plan.actions))
     cost = float(cost_of(Request.for_person(Person(compiled.world, state), (), options.method, ()), plan))
     try:

@@ -26,6 +26,8 @@ from mace_causal.spec.noise.evaluation import DrawnState, as_floats, evaluate_ov
 from mace_causal.spec.numbers import Bools, Floats
 from mace_causal.spec.variable import State, Variable
 
+IMPLAUSIBLE = "it is not plausible, as the isolation forest calls its end an outlier"
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -61,6 +63,10 @@ def certain_part(state: DrawnState) -> State:
     return {name: None if is_drawn(value) else value for name, value in state.items()}
 
 
+def is_certain(condition: Condition, state: DrawnState) -> bool:
+    return not any(is_drawn(state[name]) for name in condition.features)
+
+
 def with_values(state: DrawnState, count: int) -> Bools:
     """The scenarios in which every equation has a value."""
     return np.asarray(~np.isnan([np.zeros(count), *filter(is_drawn, state.values())]).any(axis=0))
@@ -94,8 +100,11 @@ def tally_of(request: Request, plan: Plan, *, safely: bool = False) -> Tally:
         elif not truth:
             violations.append(words)
     decision, *plausibility = request.scenarios
-    for scenario in plausibility if acted else ():
-        is_allowed &= meets_all(scenario.acceptance, new, has_values, safely)
+    for forest in (condition for scenario in plausibility if acted for condition in scenario.acceptance):
+        if not is_certain(forest, new):
+            is_allowed &= meets_all([forest], new, has_values)
+        elif not is_met(forest, certain_part(new), safely):
+            violations.append(IMPLAUSIBLE)
     if request.goal:
         has_values &= as_floats(_truth(request.goal, new, draws.old, acted)) == 1
     return Tally(new, tuple(violations), is_allowed, meets_all(decision.acceptance, new, has_values, safely))
@@ -105,7 +114,7 @@ def meets_all(conditions: Sequence[Condition], new: DrawnState, among: Bools, sa
     """In which of these scenarios the native judges accept."""
     met = among.copy()
     for condition in conditions:
-        if not any(is_drawn(new[name]) for name in condition.features):
+        if is_certain(condition, new):
             met &= is_met(condition, certain_part(new), safely)
         elif met.any():
             still = {name: value[met] if is_drawn(value) else value for name, value in new.items()}

@@ -5,15 +5,19 @@ import pandas as pd
 import pytest
 from scipy.special import logit
 from scipy.stats import norm, poisson, uniform
+from sklearn.ensemble import IsolationForest
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
 
 import mace_causal as mc
 
 LEVER = mc.Feature(kind="real", bounds=(-5, 5), scale=1)
 FOLLOWER = mc.Feature(kind="real", bounds=(-50, 50), role="mutable")
 WHOLE = mc.Feature(kind="integer", bounds=(-50, 50), role="mutable")
+FRESH = mc.Confidence(0.9, "subpopulation", samples=20)
+GAUSSIAN = mc.SCM({"z": "x"}, noise={"z": norm()})
 
 
 def test_a_power_of_a_base_below_1_has_values_at_negative_exponents():
@@ -158,3 +162,99 @@ def test_no_loosening_rests_on_the_room_that_a_closed_form_gives_a_bound():
     problem = mc.Problem("z >= 30", features=features, scm=mc.SCM({"z": "x"}, noise={"z": norm()}))
     with pytest.raises(mc.RecourseError, match="how far the upper bound of z"):
         problem.loosening({"x": 0, "z": 0}, confidence=mc.Confidence(0.9, "subpopulation", samples=20))
+
+
+def test_a_code_binds_a_value_that_is_set_and_not_one_that_gets_fresh_noise():
+    scm = mc.SCM({"z": "x", "w": "z"}, noise={"z": norm()}, noiseless=["w"])
+    features = {
+        "x": mc.Feature(kind="integer", bounds=(-5, 5), scale=1),
+        "z": mc.Feature(kind="real", bounds=(-50, 50), scale=1, step=1, codes=[2], weight=2),
+        "w": FOLLOWER,
+    }
+    # With x at 2, this person's own noise would put z on the code.
+    near = mc.Problem("w >= 0.5", features=features, scm=scm).solve(
+        {"x": 0, "z": 0, "w": 0},
+        confidence=FRESH,
+        preferences={"z": {"role": "mutable"}},
+    )
+    assert near.actions == {"x": mc.Set(2)}
+    far = mc.Problem("w >= 1.5", features=features, scm=scm).solve(
+        {"x": -5, "z": 0, "w": 0}, confidence=FRESH
+    )
+    assert (far.actions, far.probability.exact) == ({"z": mc.Set(3)}, True)
+
+
+def test_a_closed_form_proves_nothing_about_a_cause_that_has_no_equation():
+    problem = mc.Problem(
+        "x >= 2",
+        features={"x": LEVER, "w": FOLLOWER, "y": mc.Feature(categories=[0, 1])},
+        scm=mc.SCM({"y": "1 if sigmoid(w) >= noise else 0"}, noise={"y": uniform()}, edges=[("x", "w")]),
+        outcome=mc.Outcome("y", "y == 1"),
+    )
+    with pytest.raises(mc.RecourseError, match="the equation of 'w' is missing"):
+        problem.solve({"x": 0, "w": 0}, method="icr", confidence=0.9)
+
+
+def test_a_plan_at_which_the_score_has_no_value_has_no_chance():
+    problem = mc.Problem("z + log(x) >= 2", features={"x": LEVER, "z": FOLLOWER}, scm=GAUSSIAN)
+    score = problem.score({"x": 1, "z": 0}, {"x": mc.Set(-1)}, confidence=FRESH, epsilon=0.1)
+    assert score.probability.estimate == 0
+
+
+def test_a_certain_outlier_is_not_allowed_and_keeps_its_probability():
+    data = pd.DataFrame(np.random.default_rng(0).standard_normal((200, 2)), columns=["x", "w"])
+    forest = make_pipeline(PolynomialFeatures(1), IsolationForest(n_estimators=3, random_state=0)).fit(data)
+    features = {"x": LEVER, "z": FOLLOWER, "w": FOLLOWER}
+    problem = mc.Problem("z >= 1", features=features, scm=GAUSSIAN, plausibility=forest)
+    assert forest.predict(pd.DataFrame({"x": [4.5], "w": [4]})) == -1
+    score = problem.score({"x": 0, "z": 0, "w": 4}, {"x": mc.Set(4.5)}, confidence=FRESH)
+    assert (score.allowed, score.probability.estimate) == (False, pytest.approx(norm.cdf(3.5)))
+    assert "not plausible" in score.violations[0]
+    with pytest.raises(mc.RecourseError, match="'w' is missing, and the isolation forest"):
+        problem.score({"x": 0, "z": 2, "w": None}, {"x": mc.Set(1)}, confidence=FRESH)
+
+
+def test_a_rule_may_read_an_outcome_that_the_row_lacks_if_it_can_be_drawn():
+    def solve(rule, laws):
+        scm, outcome = mc.SCM({"y": "x"}, noise=laws), mc.Outcome("y", "y >= 0")
+        problem = mc.Problem("x >= 1", features={"x": LEVER}, scm=scm, outcome=outcome, rules=[rule])
+        return problem.solve({"x": 0}, confidence=mc.Confidence(0.9, samples=20), epsilon=0.01)
+
+    result = solve("new.y >= 2", {"y": norm()})
+    assert result.probability.estimate == pytest.approx(norm.cdf(result.cost - 2), abs=0.02)
+    assert solve("old.y >= 2", {"y": norm(6, 1)}).cost == pytest.approx(1, abs=0.01)
+    with pytest.raises(mc.RecourseError, match="A rule needs 'y'"):
+        solve("old.y >= 2", {})
+
+
+@pytest.mark.parametrize(("model", "rules"), [("z >= 1 and w >= 0", []), ("z >= 1", ["new.w <= new.x"])])
+def test_a_missing_value_is_named_and_is_no_proof_that_nothing_works(model, rules):
+    problem = mc.Problem(
+        model, features={"x": LEVER, "z": FOLLOWER, "w": FOLLOWER}, scm=GAUSSIAN, rules=rules
+    )
+    with pytest.raises(mc.RecourseError, match="'w' is missing in this row"):
+        problem.solve({"x": 0, "z": 0, "w": None}, confidence=FRESH, engine="scenarios")
+
+
+@pytest.mark.slow
+def test_a_censored_value_is_recognised_in_small_units():
+    scm = mc.SCM({"z": "min(max(0, x + noise), 0.0001)"}, noise={"z": norm(0, 0.0001)})
+    problem = mc.Problem("z >= 0.00005", features={"x": LEVER, "z": FOLLOWER}, scm=scm)
+    confidence = mc.Confidence(0.9, samples=5)
+    score = problem.score({"x": 0, "z": 0}, {"x": mc.Set(0.0001)}, confidence=confidence, epsilon=1)
+    assert score.probability.estimate == pytest.approx(1 - 2 * norm.cdf(-0.5), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("seen", "truth"), [({}, norm.sf(1)), ({"y": 4}, norm.sf(1, 4 / 11, np.sqrt(10 / 11)))]
+)
+def test_an_outcome_that_is_not_asked_about_is_still_evidence(seen, truth):
+    # After the plan, z is h. Given y, that has a mean of y / 11 and a variance of 10 / 11.
+    laws = {"h": norm(), "g": norm(0, 3), "z": norm(), "y": norm()}
+    scm = mc.SCM({"z": "x * h", "y": "x + h + g"}, noise=laws, hidden=["h", "g"])
+    problem = mc.Problem(
+        "z >= 1", features={"x": LEVER, "z": FOLLOWER}, scm=scm, outcome=mc.Outcome("y", "y >= 1")
+    )
+    confidence = mc.Confidence(0.9, samples=20)
+    score = problem.score({"x": 0, "z": 0} | seen, {"x": mc.Set(1)}, confidence=confidence, epsilon=0.1)
+    assert score.probability.estimate == pytest.approx(truth, abs=0.02)

@@ -77,7 +77,8 @@ class Evaluator:
                 return arithmetic.truth(holds, not holds)
             case "new" | "old":
                 if not is_quantity(self.draws.old[node.value]):
-                    return arithmetic.point(np.nan)
+                    # It could be anything, so the replay gets to read it, and to say what is missing.
+                    return arithmetic.between(np.full((1, 1), -np.inf), np.full((1, 1), np.inf))
                 return self.value(node.value) if op == "new" else self.old(node.value)
             case "takes":
                 return self.takes(node.value)

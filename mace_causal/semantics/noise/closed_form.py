@@ -114,10 +114,11 @@ def _closed_form(
     if len(scores) > 1:
         raise NoClosedForm
     score, read = next(iter(scores), None), frozenset(name for c in certain for name in c.features)
-    carriers = uncertain & upstream(world, names(score.tree, "new")) if score else frozenset()
+    scored = names(score.tree, "new") if score else set()
+    carriers = uncertain & upstream(world, scored)
     followed = {name: e for name, e in world.equations.items() if name not in uncertain - carriers}
     policy = tuple(rule for rule in world.policy if uncertain.isdisjoint(names(rule.tree, "new")))
-    plain = replace(world, equations=followed, inputs=read, policy=policy, goal=goal)
+    plain = replace(world, equations=followed, inputs=read | scored, policy=policy, goal=goal)
     plain = replace(plain, noiseless=world.noiseless & followed.keys())
     if score is None:
         return ClosedForm(plain, certain or (_ALWAYS,), (), None, {})
@@ -221,12 +222,13 @@ class _GaussianNoise:
         return _Case(shift, Hurdle(math.sqrt(variance), score.own) if variance or score.own else None)
 
     def widened_variables(self) -> dict[str, Variable]:
-        """The engines follow this person's own noise, which the bounds do not bind where noise is fresh."""
+        """The engines follow this person's own noise, which no bound or code binds where noise is fresh."""
         room, widened = dict[str, float](), {}
         for name, slopes in self._slopes.items():
             carried = sum(abs(slope) * room[parent] for parent, slope in slopes.items())
             room[name] = abs(self._shifts[name]) + _FAR_TAIL * self._spreads[name] + carried
-            variable, far = self._world.variables[name], Fraction(math.ceil(room[name]))
+            variable = widened[name] = replace(self._world.variables[name], codes=())
+            far = Fraction(math.ceil(room[name]))
             if variable.bounds:
                 if not variable.span:
                     raise NoClosedForm
@@ -240,11 +242,14 @@ class _GaussianNoise:
         rules = []
         for name in self._slopes:
             variable, value = self._world.variables[name], Expr("new", value=name)
-            if variable.bounds and variable.role == "actionable":
+            if (variable.bounds or variable.codes) and variable.role == "actionable":
                 low, high = bounds_of(variable, self._old[name] or Fraction(0))
                 gaps = [difference(value, number(Fraction(low)))] if low > -math.inf else []
                 gaps += [difference(number(Fraction(high)), value)] if high < math.inf else []
-                within = Expr("and", tuple(Expr("at_least_0", (gap,)) for gap in gaps))
+                codes = (Expr("is_0", (difference(value, number(code)),)) for code in variable.codes)
+                limits = [Expr("at_least_0", (gap,)) for gap in gaps]
+                limits += [Expr("not", (is_code,)) for is_code in codes]
+                within = Expr("and", tuple(limits))
                 if variable.intervention == "hard":
                     is_uncertain = Expr("not", (Expr("acts", value=name),))
                 else:

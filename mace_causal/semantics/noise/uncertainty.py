@@ -75,8 +75,8 @@ def uncertainty_of(
     """`acted_on` are the variables that some action can fall on."""
     person, is_fresh = Person(world, row), over == "subpopulation"
     moving = downstream(world, acted_on)
-    in_goal = names(world.goal.tree, "new") if with_goal and world.goal else set()
-    matters = upstream(world, (world.variables.keys() - world.latent) | in_goal | world.needed)
+    asked = asked_about(world, with_goal)
+    matters = upstream(world, (world.variables.keys() - world.latent) | asked | world.needed)
     responding = [
         name
         for name, parents in world.parents.items()
@@ -93,10 +93,13 @@ def uncertainty_of(
     obstacles: dict[str, str] = {}
     latent: tuple[str, ...] = ()
     needing = [name for name in responding if _needs_unknowns(person, name, moving, name in doubtful)]
-    if needing or in_goal & person.unknown:
+    if needing or asked & person.unknown:
         cannot = _undrawable(person, model)
         latent = tuple(name for name in world.parents if name in person.unknown - cannot.keys())
-        obstacles = {name: cannot[name] for name in in_goal & cannot.keys()}
+        obstacles = {name: cannot[name] for name in asked & cannot.keys()}
+        # Such a variable could be followed only from values that stand in for its parents.
+        idle = downstream(world, latent) - matters
+        obstacles |= {name: f"the present value of {name!r} is not known." for name in idle}
         for name in needing:
             for unseen in sorted(cannot.keys() & {name, *world.parents[name]}):
                 obstacles[name] = cannot[unseen]
@@ -115,6 +118,12 @@ def uncertainty_of(
             else:
                 noisy[name] = model[name]
     return Uncertainty(person, model, is_fresh, latent, noisy, obstacles)
+
+
+def asked_about(world: World, with_goal: bool) -> set[str]:
+    """What the goal and the rules read. Unlike a model, they may read an outcome that the row lacks."""
+    predicates = (*world.rules, *world.when.values(), world.goal if with_goal else None)
+    return {name for each in predicates if each for name in names(each.tree, "new", "old")}
 
 
 def leaves_doubt(person: Person, name: str, equation: NoisyEquation) -> bool:

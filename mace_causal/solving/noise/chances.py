@@ -10,12 +10,20 @@ from mace_causal.predictors.conditions import accepted, contradiction
 from mace_causal.results.findings import Probability
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.counterfactual import Impossible, simulate
-from mace_causal.semantics.drawn_replay import Tally, certain_part, meets_all, tally_of, with_values
+from mace_causal.semantics.drawn_replay import (
+    Tally,
+    certain_part,
+    is_certain,
+    meets_all,
+    tally_of,
+    with_values,
+)
 from mace_causal.semantics.noise.closed_form import ClosedForm
 from mace_causal.semantics.noise.hurdles import Inexact
 from mace_causal.semantics.replay import is_met, meets_goal
 from mace_causal.solving.noise.noisy_row import SCORE, NoisyRow
 from mace_causal.spec.actions import Plan
+from mace_causal.spec.expressions.curves import Undefined
 from mace_causal.spec.noise.evaluation import DrawnState, is_drawn
 from mace_causal.spec.numbers import exact
 from mace_causal.spec.variable import State
@@ -62,7 +70,7 @@ def sampled_chance(
     tally = tally_of(noisy.request_over(noisy.draws(count, *stream, deadline)), plan)
     successes = int(tally.works.sum())
     probability = Probability(successes / count, lower_limit(successes, count, error_rate), exact=False)
-    return _chance(noisy, tally, probability)
+    return _chance(noisy, plan, tally, probability)
 
 
 def exact_chance(noisy: NoisyRow, plan: Plan, deadline: Deadline) -> Chance | None:
@@ -74,7 +82,7 @@ def exact_chance(noisy: NoisyRow, plan: Plan, deadline: Deadline) -> Chance | No
     tally = tally_of(noisy.request_over(noisy.draws(count, SCORE, 0, deadline)), plan)
     try:
         chance = _by_formula(noisy, form, plan)
-    except (Impossible, Inexact):
+    except (Impossible, Inexact, Undefined):
         return None
     has_values = with_values(tally.new, count)
     if not has_values.any():
@@ -87,7 +95,7 @@ def exact_chance(noisy: NoisyRow, plan: Plan, deadline: Deadline) -> Chance | No
         return None
     # The threshold is the float at which the formula gives the level, give or take its last digits.
     chance = level if 0 < level - chance < 1e-12 else chance
-    found = _chance(noisy, tally, Probability(chance, chance, exact=True))
+    found = _chance(noisy, plan, tally, Probability(chance, chance, exact=True))
     if not strays:
         return found
     warning = (
@@ -112,9 +120,10 @@ def chance_of(noisy: NoisyRow, plan: Plan, deadline: Deadline) -> Chance:
     )
 
 
-def _chance(noisy: NoisyRow, tally: Tally, probability: Probability) -> Chance:
+def _chance(noisy: NoisyRow, plan: Plan, tally: Tally, probability: Probability) -> Chance:
     compiled, new = noisy.compiled, tally.new
-    certain = [c for c in noisy.acceptance if not any(is_drawn(new[name]) for name in c.features)]
+    forests = compiled.plausibility if plan != Plan() and not tally.violations else ()
+    certain = [condition for condition in (*noisy.acceptance, *forests) if is_certain(condition, new)]
     if certain and tally.succeeds.any() and not accepted(certain, [certain_part(new)])[0]:
         raise contradiction()
     if noisy.method == "icr":

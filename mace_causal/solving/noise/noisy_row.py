@@ -10,7 +10,7 @@ from mace_causal.predictors.conditions import Condition
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.noise.closed_form import ClosedForm, closed_form
 from mace_causal.semantics.noise.draws import Draws, draw
-from mace_causal.semantics.noise.uncertainty import Uncertainty, uncertainty_of
+from mace_causal.semantics.noise.uncertainty import Uncertainty, asked_about, uncertainty_of
 from mace_causal.semantics.query import open_to_action
 from mace_causal.semantics.request import WITH_A_GOAL, Request
 from mace_causal.solving.compiled import CompiledProblem
@@ -52,6 +52,8 @@ class NoisyRow:
         for name in sorted(names(world.goal.tree, "new")) if with_goal and world.goal else ():
             if name in found.obstacles:
                 raise RecourseError(f"Method {self.method!r} needs {name!r}, but {found.obstacles[name]}")
+        for name in sorted(asked_about(world, with_goal=False) & found.person.unknown):
+            raise RecourseError(f"A rule needs {name!r}, but {found.obstacles[name]}")
         return found
 
     @cached_property
