@@ -1,4 +1,5 @@
 import gc
+import os
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -6,6 +7,10 @@ import pytest
 
 from mace_causal.cli import main
 from mace_causal.runtime.pool import Processes, WorkerPool
+from mace_causal.runtime.waits import announced_to
+
+# On models as small as these Python would run the kernel, and the compiled one would go untested.
+os.environ["_MACE_CAUSAL_ALWAYS_COMPILE"] = "1"
 
 
 @pytest.hookimpl(trylast=True)  # after `-m` has deselected, or the middle is elsewhere
@@ -20,6 +25,13 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     """The libraries stay to the end, so the garbage collector need not go through them again and again."""
     gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _silent_compiling():
+    """Which test has to compile depends on their order, so the notice is no part of what any prints."""
+    with announced_to(lambda wait: None):
+        yield
 
 
 @dataclass

@@ -10,7 +10,18 @@ import typer
 
 from mace_causal.spec.errors import RecourseError
 
-COMMANDS = ("demo", "init", "check", "solve", "verify", "letters", "audit", "experiment", "reproduce")
+COMMANDS = (
+    "demo",
+    "init",
+    "check",
+    "solve",
+    "verify",
+    "letters",
+    "audit",
+    "experiment",
+    "reproduce",
+    "compile",
+)
 
 
 def _show_version(wanted: bool) -> None:

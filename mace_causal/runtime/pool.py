@@ -10,7 +10,7 @@ from mace_causal.runtime.chunks import Timed, Work
 from mace_causal.runtime.worker import Worker, WorkerLost, pickled
 from mace_causal.spec.errors import RecourseError
 
-# Seconds on top of an item's own, for a first and a second try. Importing a solver and compiling take some.
+# Seconds on top of an item's own, for a first and a second try. Importing a solver takes some.
 _GRACE = (20.0, 60.0)
 _LOADING_TRIES = 3
 

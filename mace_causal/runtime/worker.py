@@ -20,6 +20,7 @@ from multiprocessing import Pipe, resource_tracker
 from typing import Any
 
 from mace_causal.runtime.chunks import Timed, Work, attempt
+from mace_causal.runtime.waits import Wait, announce, announced_to
 from mace_causal.spec.errors import RecourseError
 
 _ONE_THREAD = dict.fromkeys(
@@ -91,17 +92,23 @@ class Worker:
     def _request(self, command: str, message: bytes, seconds: float) -> Any:
         try:
             self._pipe.send((command, message))
-            # Counted in short waits, so that time spent suspended is not held against the solver.
-            while not self._pipe.poll(min(seconds, 1.0)):
-                seconds -= 1.0
-                if seconds <= 0:
-                    raise WorkerLost("The solver ran far past its time limit, and was stopped")
-            return self._pipe.recv()
+            while isinstance(reply := self._reply(seconds), Wait):
+                announce(reply)
+                seconds += reply.longest
+            return reply
         except (EOFError, OSError):
             self._process.join(1)
             code = self._process.exitcode
             cause = signal.strsignal(-code) if code and code < 0 else f"exit status {code}"
             raise WorkerLost(f"The worker process died ({cause})") from None
+
+    def _reply(self, seconds: float) -> Any:
+        # Counted in short waits, so that time spent suspended is not held against the solver.
+        while not self._pipe.poll(min(seconds, 1.0)):
+            seconds -= 1.0
+            if seconds <= 0:
+                raise WorkerLost("The solver ran far past its time limit, and was stopped")
+        return self._pipe.recv()
 
 
 @contextmanager
@@ -141,7 +148,8 @@ def _serve(pipe: Any, parent: int, modules: Sequence[str]) -> None:
     for module in modules:
         import_module(module)
     work: Any = None
-    with suppress(EOFError, ConnectionError):
+    # The parent speaks of a wait once for all its workers, and does not take it for a hang.
+    with suppress(EOFError, ConnectionError), announced_to(pipe.send):
         while True:
             command, message = pipe.recv()
             if command == "run":

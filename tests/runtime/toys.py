@@ -6,6 +6,8 @@ import signal
 import time
 from pathlib import Path
 
+from mace_causal.runtime.waits import Wait, announce
+
 RULE = """\
 format = 1
 [model]
@@ -49,6 +51,10 @@ class Doubling:
         if item == "nap":
             time.sleep(0.05)
             return os.getpid()
+        if item == "compile":
+            announce(Wait("a toy", "Wait.", 60))
+            time.sleep(1.5 * self.seconds)
+            return "compiled"
         if item == "threads":
             return os.environ["OMP_NUM_THREADS"], os.environ["OPENBLAS_NUM_THREADS"]
         return 2 * item

@@ -11,6 +11,7 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import mace_causal as mc
+from mace_causal.runtime import waits
 from mace_causal.runtime.chunks import in_order
 from mace_causal.runtime.pool import Processes
 from tests.runtime.toys import Doubling, eventually, is_gone
@@ -55,6 +56,17 @@ def test_a_fault_costs_one_item(pool, monkeypatch, fault, reason):
     answers = list(in_order(work, [*range(100), fault, *range(100)], pool))
     assert reason in answers.pop(100)
     assert answers == [*range(0, 200, 2)] * 2
+
+
+@pytest.mark.slow
+def test_workers_that_compile_are_waited_for_and_spoken_of_once(pool, monkeypatch, capfd):
+    monkeypatch.setattr("mace_causal.runtime.pool._GRACE", (0.0, 0.0))
+    monkeypatch.setattr(waits, "_printed", set())
+    work = Doubling()
+    work.seconds = 2.0
+    with waits.announced_to(waits._print_once):
+        assert list(in_order(work, ["compile"] * 2, pool)) == ["compiled"] * 2
+    assert capfd.readouterr() == ("", "mace-causal is compiling a toy, which can take a minute. Wait.\n")
 
 
 def test_a_worker_killed_while_idle_costs_nothing():

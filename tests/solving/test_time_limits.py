@@ -15,6 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 import mace_causal as mc
 from mace_causal import Set
 from mace_causal.engines import worst_corner
+from mace_causal.engines.boxes import launch
 from mace_causal.engines.boxes.engine import BoxSearch
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.workspace import Workspace
@@ -170,8 +171,9 @@ def test_box_search_keeps_a_candidate_that_arrives_at_the_deadline(clock, monkey
 
 
 @pytest.mark.parametrize(("cost", "robust", "end"), [("l0", None, 3.5), ("l1", mc.Robust(radius=0.1), 4.5)])
-def test_compilation_takes_no_time_from_the_searches_that_follow(clock, cost, robust, end):
-    clock.charge(BoxSearch, "warm_up", 30.0)
+def test_compilation_takes_no_time_from_the_searches_that_follow(clock, monkeypatch, cost, robust, end):
+    monkeypatch.setattr(launch.explore_plain, "_is_compiled", False)
+    clock.charge(launch, "_load", 30.0)
     clock.charge(deadline.CLOCK, "now", 1e-5)
     result = stump(cost=cost).solve({"x": 0}, time_limit=5, robust=robust)
     assert clock.now >= 30

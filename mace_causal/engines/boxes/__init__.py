@@ -41,10 +41,7 @@ def start(query: Query, deadline: Deadline) -> Engine:
 
     model = in_boxes(query.conditions[0])
     assert model is not None
-    search = BoxSearch(query, model.decision, deadline)
-    with CLOCK.stopped():
-        search.warm_up()
-    return search
+    return BoxSearch(query, model.decision, deadline)
 
 
 def any_plan(query: Query, deadline: Deadline, effort: float) -> Answer:
@@ -72,10 +69,7 @@ def start_robust(query: Query, deadline: Deadline, proved: Bound) -> Engine:
     assert model is not None
     if not along_features(model):
         return start_reference(query, deadline)
-    search = RobustBoxSearch(query, model, deadline, proved)
-    with CLOCK.stopped():
-        search.warm_up()
-    return search
+    return RobustBoxSearch(query, model, deadline, proved)
 
 
 def slip_search(query: Query, condition: Condition) -> SlipSearch:

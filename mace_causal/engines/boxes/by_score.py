@@ -8,13 +8,13 @@ from mace_causal.engines.boxes.forest import forest_of
 from mace_causal.engines.boxes.grid import grid_of
 from mace_causal.engines.boxes.kernel import arrays, cell_arrays
 from mace_causal.engines.boxes.kernel.arrays import Program
-from mace_causal.engines.boxes.kernel.by_score import seek
 from mace_causal.engines.boxes.kernel.cell_arrays import Frames, Grid, Work
+from mace_causal.engines.boxes.launch import seek
 from mace_causal.engines.boxes.lowering import Layout
 from mace_causal.engines.boxes.workspace import SLICE, new_scratch
 from mace_causal.engines.protocol import Answer, TooHard
 from mace_causal.predictors.forms import Decision, Trees
-from mace_causal.runtime.deadline import CLOCK, Deadline
+from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.rounding import written_down
 from mace_causal.spec.numbers import Bools
@@ -37,9 +37,6 @@ def search_by_score(query: Query, decision: Decision, deadline: Deadline, effort
     progress, undecided = work.progress[0], 0
     most = query.world.max_actions
     progress["max_actions"] = program.owners if most is None else most
-    if not seek.signatures:  # type: ignore[attr-defined]
-        with CLOCK.stopped():
-            seek(program, forest, grid, frames, scratch, work, 0)
     while undecided < (_MOST_UNDECIDED if query.adversary is None else 1):
         deadline.check()
         if progress["effort"] >= effort:

@@ -93,10 +93,6 @@ class GrowingCutoff(ABC):
         """Whether a wider cutoff is not worth trying."""
         return False
 
-    def warm_up(self) -> None:
-        """Compile the search, or load it from disk, unless this process already has it."""
-        self.workspace.warm_up()
-
     def probe(self, threshold: Bound) -> Answer:
         self.deadline.check()
         if (self._is_spent or self.proved >= self._undecided) and self.proved < threshold:

@@ -13,15 +13,15 @@ from mace_causal.engines.boxes.forest import forest_of, rejecting_forests
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.kernel.arrays import Forest
 from mace_causal.engines.boxes.kernel.box import high_side, low_side
-from mace_causal.engines.boxes.kernel.worst_landing import worsen
 from mace_causal.engines.boxes.landings import Landings, in_causal_order
+from mace_causal.engines.boxes.launch import worsen
 from mace_causal.engines.boxes.members import members_of
 from mace_causal.engines.boxes.tape import NO_FIELDS, Row, Sum, Tape
 from mace_causal.engines.boxes.workspace import SLICE, Workspace
 from mace_causal.engines.protocol import SlipSearch, Undecided
 from mace_causal.engines.worst_corner import NO_SLIP, ends_of
 from mace_causal.predictors.forms import Decision
-from mace_causal.runtime.deadline import CLOCK, Deadline
+from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.counterfactual import Impossible, simulate
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import replay
@@ -168,12 +168,6 @@ class SlipProgram:
             workspace.status["gap"] = 1.0  # Every landing costs 0, so the first to be found ends the search.
         return workspaces
 
-    def warm_up(self) -> None:
-        """Compile the search, or load it from disk, unless this process already has it."""
-        if not worsen.signatures:  # type: ignore[attr-defined]
-            with CLOCK.stopped():
-                self._worsened(np.full(len(self.names), math.nan))
-
 
 class SlipsInBoxes:
     """A `SlipSearch` for trees. What floats leave open goes to the `reference`."""
@@ -186,7 +180,6 @@ class SlipsInBoxes:
         key = scenario.person, *((name, s.radius, s.overshoot) for name, s in scenario.slips.items())
         if key not in self._programs:
             self._programs[key] = SlipProgram(self._query, scenario, self._decision)
-            self._programs[key].warm_up()
         return self._programs[key]
 
     def failing(self, scenario: Scenario, plan: Plan, deadline: Deadline) -> Scenario | None:

@@ -8,15 +8,13 @@ import numpy as np
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.kernel.arrays import PARTS, Forest, Leaves, Program, Records, Scratch, Stack
 from mace_causal.engines.boxes.kernel.box import category, low_side, width
-from mace_causal.engines.boxes.kernel.branching import explore
+from mace_causal.engines.boxes.launch import explore_extended, explore_plain
 from mace_causal.predictors.forms import Trees
-from mace_causal.runtime.deadline import CLOCK
 from mace_causal.spec.numbers import Bools, Floats
 
 SLICE = 1_000_000
 """The effort between two looks at the clock."""
 _FIRST_DEPTH = 64
-_COMPILED: set[type] = set()
 _DEPTHS: WeakKeyDictionary[Trees, int] = WeakKeyDictionary()
 
 
@@ -72,7 +70,6 @@ class Workspace:
     def advance(self, effort: int) -> int:
         """Search on for about this much effort, and say why it stopped."""
         until = int(self.status["effort"]) + effort
-        self.warm_up()
         while True:
             stop = self._explore(until)
             if stop == arrays.STACK_FULL:
@@ -82,14 +79,8 @@ class Workspace:
             else:
                 return stop
 
-    def warm_up(self) -> None:
-        """Compile the search that this model needs, or load it. That is no part of any query's time."""
-        if type(self._extended) not in _COMPILED:
-            with CLOCK.stopped():
-                self._explore(0)
-            _COMPILED.add(type(self._extended))
-
     def _explore(self, until: int) -> int:
+        explore = explore_plain if self._extended is None else explore_extended
         return explore(
             self.program, self.forest, self.leaves, self.stack, self.scratch, until, self._extended
         )

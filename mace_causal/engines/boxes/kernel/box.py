@@ -107,6 +107,12 @@ def narrow(box: Floats, register: int, low: float, high: float) -> bool:
 
 
 @accessor
+def square(x: float) -> float:
+    """Compiled code takes `x**2` as this product, but Python calls `pow`, whose last digit can differ."""
+    return x * x
+
+
+@accessor
 def copy(source: Floats, target: Floats) -> None:
     for at in range(len(target)):
         target[at] = source[at]

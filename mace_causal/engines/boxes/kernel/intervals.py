@@ -10,6 +10,8 @@ from .box import ends, low_end, narrow
 from .jit import compiled, inlined
 
 _CURVE_PAD = 1e-12
+_LARGEST_EXPONENT = math.log(np.finfo(float).max)
+"""Past it, as for the logarithm of 0, compiled code gives an infinity where Python would raise."""
 _TINY = 1e-150
 """Nearer to 0 than this, a float may have lost the precision that the padding assumes."""
 
@@ -39,9 +41,9 @@ def _sum(program: Program, box: Floats, step: Record) -> tuple[float, float]:
 def _curve(step: Record, x: float) -> float:
     """A rising function, carried on level where it has no value."""
     if step.code == arrays.EXP:
-        return math.exp(x)
+        return math.inf if x > _LARGEST_EXPONENT else math.exp(x)
     if step.code == arrays.LOG:
-        return math.log(max(x, 0.0))
+        return -math.inf if x <= 0 else math.log(x)
     return math.tanh(x) if step.code == arrays.TANH else float(max(x, 0.0) ** step.constant)
 
 

@@ -1,4 +1,8 @@
-"""How the box search is compiled, and kept on disk."""
+"""How the box search is compiled, and kept on disk.
+
+Python runs `explore` and `worsen` too, and must get the same bits. So nothing that they call may use
+`vectorised`, a constant power such as `x**2`, a narrower float, or an integer that overflows.
+"""
 
 import hashlib
 from collections.abc import Callable
@@ -12,6 +16,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Nothing compiled here allocates, and counting references to its arrays would cost more than its work.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
 
 
 def accessor(function: F) -> F:
@@ -43,7 +48,7 @@ def phase(function: F) -> F:
 def entry(function: F) -> F:
     """For the function that Python calls."""
     # numba notices a change to the function's own file only, not to those of the functions that it calls.
-    function.__qualname__ += "_" + hashlib.sha256(_SOURCES).hexdigest()[:12]
+    function.__qualname__ += "_" + DIGEST
     try:
         return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written to.

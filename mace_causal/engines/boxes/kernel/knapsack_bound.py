@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from .arrays import EMPTY, KEPT, NARROWED, PARTS, Floats, Forest, Leaves, Program, Record, Scratch, Stack
-from .box import farthest, opposite, register_of, tighten
+from .box import farthest, opposite, register_of, square, tighten
 from .jit import compiled, inlined, phase
 from .leaves import extra_cost
 from .ramps import edge_between, gaining_side, height_at_edge
@@ -147,7 +147,7 @@ def _reach(move: Record, budget: float) -> float:
         return math.inf
     if funds < 0:
         return float(move.free)
-    length = 2 * funds / (move.slope + math.sqrt(move.slope**2 + 4 * move.curvature * funds) + 1e-300)
+    length = 2 * funds / (move.slope + math.sqrt(square(move.slope) + 4 * move.curvature * funds) + 1e-300)
     far = _edge_at(move, length * (1 + 1e-12))
     return float(max(far + 1e-14 * (abs(far) + abs(move.base)), move.free))
 

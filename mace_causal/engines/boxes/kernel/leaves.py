@@ -17,6 +17,7 @@ from .box import (
     low_side,
     may_act,
     must_act,
+    square,
     tighten,
 )
 from .jit import compiled, inlined, phase
@@ -36,14 +37,14 @@ def set_move_costs(program: Program, scratch: Scratch, box: Floats, curvature: f
             continue
         paid = scratch.box_paid[variable.owner]
         must, (least, most) = must_act(box, variable), ends(box, variable.natural)
-        fixed = variable.fixed_cost - paid.cost - curvature * paid.size**2
+        fixed = variable.fixed_cost - paid.cost - curvature * square(paid.size)
         for side in (low_side(variable.value), high_side(variable.value)):
             natural, old = (-least, -variable.old) if is_high_side(side) else (most, variable.old)
             move, base = moves[side], natural if variable.soft else old
             move.free = math.inf if variable.nominal else -math.inf if must else natural
             move.base = base if program.whole[variable.value] else base + 2 * PAD * abs(base)
             rate = variable.rate_down if is_high_side(side) else variable.rate_up
-            move.fixed, move.slope, move.curvature = fixed, variable.slope * rate, curvature * rate**2
+            move.fixed, move.slope, move.curvature = fixed, variable.slope * rate, curvature * square(rate)
             move.percentile_of, move.pivot = index if variable.weight else -1, -math.inf
             if index >= program.owners:
                 _allow_for_landing(program, box, index, move, -1.0 if is_high_side(side) else 1.0)

@@ -14,7 +14,7 @@ import numpy as np
 
 from . import arrays
 from .arrays import CELLS, EMPTY, KEPT, NARROWED, Extended, Floats, Forest, Program, Record, Scratch
-from .box import category, ends, high_side, is_sliver, low_end, low_side, may_act, narrow, width
+from .box import category, ends, high_side, is_sliver, low_end, low_side, may_act, narrow, square, width
 from .jit import compiled, inlined, phase
 from .leaves import extra_cost
 from .profiles import highest_between
@@ -151,8 +151,9 @@ def _hand_back(program: Program, box: Floats, slopes: Floats, step: Record) -> f
             max(-low, high) * (abs(other) + width(box, y)),
         )
     elif step.code == arrays.INVERSE and radius < abs(middle) / 2 and abs(middle) > 1e-50:
-        slopes[x] -= slope / middle**2
-        rest, size = 2 * slope / middle + 2 * abs(slope) * radius**2 / abs(middle) ** 3, 4 / abs(middle)
+        slopes[x] -= slope / square(middle)
+        rest = 2 * slope / middle + 2 * abs(slope) * square(radius) / (abs(middle) * square(middle))
+        size = 4 / abs(middle)
     else:
         return 0.0
     slopes[step.out] = 0.0
@@ -286,8 +287,8 @@ def _most_hopeful(
         choice = extended.choices[at]
         variable, own, cell = (
             program.variables[choice.variable],
-            extended.cells[at, 0],
-            extended.cells[at, choice.cell],
+            extended.cells[at][0],
+            extended.cells[at][choice.cell],
         )
         if choice.cell and cell.gain - own.gain > least:
             least = cell.gain - own.gain

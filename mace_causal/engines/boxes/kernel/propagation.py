@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from .arrays import LANDING, PAD, VARIABLE, Floats, Program, Record, Records
-from .box import allows, category, ends, low_end, low_side, may_act, must_act, narrow
+from .box import allows, category, ends, low_end, low_side, may_act, must_act, narrow, square
 from .intervals import backward, forward, narrow_whole
 from .jit import compiled, inlined
 from .landings import propagate_landing
@@ -182,12 +182,14 @@ def _narrow_to_budget(
     """Cut each action down to what the rest of the budget pays for."""
     for index in range(program.owners):
         variable = program.variables[index]
-        own = slack + (paid[index].cost - variable.fixed_cost) + curvature * paid[index].size ** 2
+        own = slack + (paid[index].cost - variable.fixed_cost) + curvature * square(paid[index].size)
         size = math.inf
         for extra in (0.0, program.linf):
             slope, funds = variable.slope + extra, max(own, 0.0) + extra * largest
             if slope or curvature:
-                size = min(size, 2 * funds / (slope + math.sqrt(slope**2 + 4 * curvature * funds) + 1e-300))
+                size = min(
+                    size, 2 * funds / (slope + math.sqrt(square(slope) + 4 * curvature * funds) + 1e-300)
+                )
         least, most = -_reach(variable, size, variable.rate_down), _reach(variable, size, variable.rate_up)
         down, up = ends(box, variable.change)
         if own >= 0 and down <= most and up >= least:
