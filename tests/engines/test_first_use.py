@@ -93,7 +93,7 @@ def both_ways(monkeypatch):
 PLAIN = {
     **{cost: {"cost": cost} for cost in ("l0", "l1", "l2", "linf", "percentile")},
     "curves": {"scm": mc.SCM(CURVES)},
-    "overflow": {"scm": mc.SCM({"b": "a + tanh(exp(200 * a - 200))"})},
+    "overflow": {"scm": mc.SCM({"b": "exp(a - 3)"}), "features": {"a": mc.Feature(bounds=(0, 1000))}},
     "rules": {"rules": ["new.a + new.n <= 9 or new.b >= 3"], "max_actions": 2},
     "categories": {"make_model": with_categories},
 }
@@ -134,10 +134,10 @@ def test_python_leaves_the_same_bits_as_compiled_code(both_ways, kind, seed):
     assert both_ways[launch.explore_plain]
 
 
-@cases(ROBUST, quick=["radius"])
+@cases(ROBUST, quick=["overshoot"])
 def test_so_it_does_for_robust_plans(both_ways, kind, seed):
     answer(seed=seed, **kind)
-    assert both_ways[launch.worsen]
+    assert both_ways[launch.worsen if kind["robust"].overshoot else launch.explore_plain]
 
 
 @cases(EXTENDED, quick=[])
