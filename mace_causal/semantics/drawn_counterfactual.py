@@ -1,7 +1,7 @@
 """The structural counterfactual of a plan in every drawn scenario, for the replay."""
 
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from mace_causal.semantics.noise.draws import Draws
 from mace_causal.semantics.noise.inference import as_value
 from mace_causal.spec.actions import Plan, Set
 from mace_causal.spec.noise.evaluation import DrawnState, as_floats, evaluate_over_draws, is_drawn, plus
+from mace_causal.spec.noise.ties import nearby_decimals
 from mace_causal.spec.numbers import Floats, is_quantity
 from mace_causal.spec.person import Undetermined, needed_but
 
@@ -32,12 +33,15 @@ def simulate_over_draws(draws: Draws, plan: Plan) -> DrawnState:
             try:
                 if cause := next((lost[parent] for parent in parents if parent in lost), None):
                     raise cause
-                if uncertainty.draws_response_of(name):
-                    if moved := (reached if uncertainty.is_fresh else changed).intersection(parents):
+                is_fresh = uncertainty.is_fresh and uncertainty.draws_response_of(name)
+                if moved := (reached if is_fresh else changed).intersection(parents):
+                    if uncertainty.draws_response_of(name):
                         uncertainty.check_response(name, moved)
                         value = _with_drawn_noise(draws, name, new)
-                elif moved := changed.intersection(parents):
-                    value = _with_known_noise(draws, name, new, frozenset(moved))
+                    else:
+                        value = _with_known_noise(draws, name, new, frozenset(moved))
+                    if is_drawn(value) and not is_fresh:
+                        value = _with_own_ties(draws, name, value, new, moved)
             except Undetermined as problem:
                 if name in world.needed:
                     raise needed_but(name, problem) from None
@@ -65,6 +69,14 @@ def _or_unchanged(value: Floats, old: Any, residual: Any) -> Floats:
     """Where the function gives what it gave before, adding the residual back must not leave rounding."""
     old = as_floats(old)
     return np.where(np.abs(value - old) <= 2.0**-50 * (np.abs(old) + np.abs(residual)), old, value)
+
+
+def _with_own_ties(draws: Draws, name: str, value: Floats, new: DrawnState, moved: set[str]) -> Floats:
+    """Noise that was solved for is off in its last digits, and those must not tip a tie."""
+    if draws.uncertainty.person.world.equations[name].has_noise:
+        value = nearby_decimals(value)
+    stays = reduce(np.logical_and, (as_floats(new[p]) == as_floats(draws.old[p]) for p in moved))
+    return np.where(stays, as_floats(draws.old[name]), value)
 
 
 def _with_known_noise(draws: Draws, name: str, new: DrawnState, moved: frozenset[str]) -> Any:

@@ -258,3 +258,15 @@ def test_an_outcome_that_is_not_asked_about_is_still_evidence(seen, truth):
     confidence = mc.Confidence(0.9, samples=20)
     score = problem.score({"x": 0, "z": 0} | seen, {"x": mc.Set(1)}, confidence=confidence, epsilon=0.1)
     assert score.probability.estimate == pytest.approx(truth, abs=0.02)
+
+
+@pytest.mark.parametrize("seen", [0, 1.5])
+def test_the_bounds_of_an_observed_outcome_bind_its_fresh_noise_and_not_its_own(seen):
+    problem = mc.Problem(
+        "x >= 1",
+        features={"x": LEVER, "y": mc.Feature(kind="real", bounds=(-9, 2))},
+        scm=mc.SCM({"y": "x"}, noise={"y": norm()}),
+        outcome=mc.Outcome("y", "y >= 0"),
+    )
+    score = problem.score({"x": 0, "y": seen}, {"x": mc.Set(1)}, confidence=FRESH, epsilon=0.1)
+    assert (score.allowed, score.probability.estimate) == (True, pytest.approx(norm.cdf(1), abs=0.02))

@@ -50,5 +50,25 @@ def test_so_does_one_that_rests_on_a_persons_own_noise(equation, seen, rule, hol
     assert score.probability.estimate == pytest.approx(holds * was_0 * (2 * expit(5) - 1), abs=0.02)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("seen", "rule", "holds"),
+    [(7.1, "z > 14.2", False), (7.1, "z >= 14.2", True), (7.123456789, "z > 7.123456789", True)],
+)
+def test_or_on_noise_that_is_solved_for(seen, rule, holds):
+    # z doubles if y was 0 and turns to 1, and else stays as it is.
+    equations = {"y": "1 if sigmoid(x) >= noise else 0", "z": "(y + 1) * exp(noise)"}
+    problem = mc.Problem(
+        rule,
+        features={"x": LEVER, "z": FOLLOWER, "y": mc.Feature(categories=[0, 1])},
+        scm=mc.SCM(equations, noise={"y": uniform(), "z": norm()}),
+        outcome=mc.Outcome("y", "y == 1"),
+    )
+    score = problem.score({"x": 0, "z": seen}, {"x": mc.Set(5)}, confidence=mc.Confidence(0.5, samples=5))
+    if_0, if_1 = norm.pdf(np.log([seen, seen / 2]))
+    turns = if_0 / (if_0 + if_1) * (2 * expit(5) - 1)
+    assert score.probability.estimate == pytest.approx(holds * turns, abs=0.02)
+
+
 def test_a_value_halfway_between_two_levels_goes_up():
     assert nearest_over_draws((Fraction("0.2"), Fraction("0.1")), np.array([0.149, 0.15])).tolist() == [1, 0]

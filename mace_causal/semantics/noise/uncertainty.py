@@ -13,7 +13,7 @@ from mace_causal.spec.expressions.tree import names
 from mace_causal.spec.noise.equations import NoiseModel, NoisyEquation
 from mace_causal.spec.numbers import absence, is_quantity
 from mace_causal.spec.person import Person, Undetermined
-from mace_causal.spec.variable import State
+from mace_causal.spec.variable import State, Variable
 from mace_causal.spec.world import World
 
 
@@ -76,7 +76,8 @@ def uncertainty_of(
     person, is_fresh = Person(world, row), over == "subpopulation"
     moving = downstream(world, acted_on)
     asked = asked_about(world, with_goal)
-    matters = upstream(world, (world.variables.keys() - world.latent) | asked | world.needed)
+    limited = {name for name in world.latent - person.unknown if _has_limits(world.variables[name])}
+    matters = upstream(world, (world.variables.keys() - world.latent) | limited | asked | world.needed)
     responding = [
         name
         for name, parents in world.parents.items()
@@ -124,6 +125,11 @@ def asked_about(world: World, with_goal: bool) -> set[str]:
     """What the goal and the rules read. Unlike a model, they may read an outcome that the row lacks."""
     predicates = (*world.rules, *world.when.values(), world.goal if with_goal else None)
     return {name for each in predicates if each for name in names(each.tree, "new", "old")}
+
+
+def _has_limits(variable: Variable) -> bool:
+    """Whether its equation could give it a value that no plan may end on."""
+    return variable.direction != "any" or bool(variable.bounds and not variable.has_categories)
 
 
 def leaves_doubt(person: Person, name: str, equation: NoisyEquation) -> bool:

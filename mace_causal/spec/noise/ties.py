@@ -71,6 +71,12 @@ class Ties:
         return inputs
 
 
+def nearby_decimals(values: Floats) -> Floats:
+    """Each value that is a short decimal but for rounding, as that decimal."""
+    short = values.clip(-_LARGE, _LARGE).round(_DECIMALS)
+    return np.where(np.abs(values - short) <= _SHARE * np.abs(short), short, values)
+
+
 def _is_arithmetic(node: Expr) -> bool:
     return node.op in ("sum", "times", "divide") or (type(node.value) is Curve and node.value.is_polynomial)
 
