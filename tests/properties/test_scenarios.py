@@ -8,6 +8,7 @@ import math
 import random
 import sys
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -45,6 +46,11 @@ MODELS = (
     neural_network.MLPClassifier((3,), activation="tanh", solver="lbfgs", max_iter=30, random_state=0),
 )
 COSTS = ({"l1": 1}, {"l2": 1}, {"linf": 1}, {"l0": 0.3, "l1": 1}, {"l1": 0.5, "l2": 1})
+POLICIES = {
+    "a <= 1.505": lambda rows: rows.a <= 1.505,
+    "b - c <= 1.005": lambda rows: rows.b - rows.c <= 1.005,
+    "c >= 0.505 or a <= 0.005": lambda rows: (rows.c >= 0.505) | (rows.a <= 0.005),
+}
 
 
 @dataclass
@@ -58,6 +64,9 @@ class Case:
     cost: dict
     is_fresh: bool
     required: int
+    policy: list
+    preferences: dict
+    """They turn the problem's features into `features`."""
 
 
 def draw(seed, continuous):
@@ -91,9 +100,33 @@ def draw(seed, continuous):
     }
     rejected = data[~model.predict(data) & (data.abs().max(axis=1) < LIMIT)]
     cost = rng.choice(COSTS)
-    problem = mc.Problem(model, features=features, scm=scm, cost=cost, target=True)
+    is_fresh, required = rng.random() < 0.6, rng.choice([6, 10, 12])
+    policy, preferences = [], {}
+    if seed % 2:
+        policy = rng.sample(list(POLICIES), rng.randint(0, 2))
+        features["a"] = replace(features["a"], weight=_by_direction(rng))
+        preferences = {name: _preferred(rng, name) for name in NAMES if not features[name].role}
+    problem = mc.Problem(model, features=features, scm=scm, cost=cost, target=True, policy=policy)
+    features = {name: replace(feature, **preferences.get(name, {})) for name, feature in features.items()}
     row = dict(rejected.iloc[0])
-    return Case(problem, model, row, features, responses, cost, rng.random() < 0.6, rng.choice([6, 10, 12]))
+    return Case(problem, model, row, features, responses, cost, is_fresh, required, policy, preferences)
+
+
+def _by_direction(rng):
+    return dict(zip(("increase", "decrease"), rng.sample([0.1, 1, 3], 2), strict=True))
+
+
+def _preferred(rng, name):
+    wishes = {
+        "weight": _by_direction(rng),
+        "direction": rng.choice(["increase", "decrease"]),
+        "min_change": 1,
+        "max_change": 2,
+        "fixed_cost": 0.4,
+    }
+    if name != "a" and rng.random() < 0.25:
+        return {"role": "mutable"}
+    return dict(rng.sample(list(wishes.items()), 2))
 
 
 def _stated(child, parent, function):
@@ -138,20 +171,34 @@ def wins_and_costs(case, draws, changes):
         )
     rows = pd.DataFrame({name: values.ravel() for name, values in new.items()})
     works = case.model.predict(rows) & (rows.abs().max(axis=1) <= LIMIT + 1e-9).to_numpy()
-    sizes = np.abs(np.nan_to_num(changes)) * [case.features[name].weight for name in NAMES]
+    for text in case.policy:
+        works &= POLICIES[text](rows).to_numpy()
+    sizes, fees = np.abs(np.nan_to_num(changes)), 0
+    for at, (name, feature) in enumerate(case.features.items()):
+        sign, size = {"increase": 1, "decrease": -1}.get(feature.direction, 0), sizes[:, at]
+        is_allowed = (size == 0) | (
+            (size >= (feature.min_change or 0) - 1e-9) & (size <= feature.max_change + 1e-9)
+        )
+        is_allowed &= ~(sign * changes[:, at] < 0)
+        works &= np.repeat(is_allowed, COUNT) & (sign * (rows[name] - case.row[name]) >= -1e-9).to_numpy()
+        weight = feature.weight
+        if isinstance(weight, Mapping):
+            weight = np.where(changes[:, at] > 0, weight["increase"], weight["decrease"])
+        sizes[:, at], fees = size * weight, fees + acted[:, at] * (feature.fixed_cost or 0)
     norms = {
         "l0": acted.sum(1),
         "l1": sizes.sum(1),
         "l2": np.linalg.norm(sizes, axis=1),
         "linf": sizes.max(1),
     }
-    return works.reshape(-1, COUNT).sum(axis=1), sum(weight * norms[key] for key, weight in case.cost.items())
+    costs = fees + sum(weight * norms[key] for key, weight in case.cost.items())
+    return works.reshape(-1, COUNT).sum(axis=1), costs
 
 
 def check(seed, continuous):
     case = draw(seed, continuous)
     compiled, confidence = (
-        compiled_of(case.problem),
+        compiled_of(case.problem).for_row(case.row, case.preferences),
         mc.Confidence(0.5, "subpopulation" if case.is_fresh else "individual"),
     )
     noisy = NoisyRow(compiled, compiled.read(case.row)[1], "mint", confidence)
