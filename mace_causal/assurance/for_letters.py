@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from mace_causal.assurance.verification import check_result
 from mace_causal.results.result import Result
+from mace_causal.semantics.request import WITH_A_GOAL
 from mace_causal.solving.background import turned_down_by, with_background
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.options import Options
@@ -45,7 +46,7 @@ def fit_to_send(compiled: CompiledProblem, saved: Sequence[Result], seconds: flo
 def _same_decision(compiled: CompiledProblem, result: Result) -> tuple[str, ...]:
     """What turns the row down today. A result from before there was policy does not record that."""
     rejected_by = turned_down_by(compiled, compiled.read(result.factual)[1])
-    asks_more = result.method in ("mar", "icr") or bool(result.robust and result.robust.asks_anything)
+    asks_more = result.method in WITH_A_GOAL or bool(result.robust and result.robust.asks_anything)
     if not rejected_by and result.status != "already_accepted" and (result.rejected_by or not asks_more):
         raise RecourseError("it says that the row is turned down, but this problem accepts it as it is.")
     return rejected_by

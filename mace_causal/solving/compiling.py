@@ -14,7 +14,7 @@ from mace_causal.predictors.statements import keeping_statements
 from mace_causal.predictors.to_expression import class_expression
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.data_warnings import undeclared_dummies, unknown_to_model
-from mace_causal.solving.noise.model import noise_model
+from mace_causal.solving.noise.model import class_worth, noise_model
 from mace_causal.solving.plausibility import columns_read, forest_columns, read_plausibility
 from mace_causal.solving.preferences import Declared
 from mace_causal.solving.unseen_categories import UnseenCategories
@@ -114,10 +114,7 @@ def _fitted(
         raise RecourseError(
             f"the classifier predicts {listing(strange)}. Add them to the feature's categories."
         )
-    worth = child.numbers if child.kind == "ordinal" and child.numbers else range(len(child.categories))
-    values = [
-        worth[child.categories.index(label)] if child.has_categories else exact(label) for label in labels
-    ]
+    values = [class_worth(child, label) for label in labels]
     picks = [read_predictor(model, parents, variables, Target(label), data) for label in labels]
     classes = [(number(value), pick.decision) for value, pick in zip(values, picks, strict=True)]
     return picks[0].domain.confining(class_expression(classes))

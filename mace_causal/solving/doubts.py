@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from fractions import Fraction
 
 from mace_causal.results.findings import Robustness
-from mace_causal.semantics.noise.uncertainty import downstream, upstream
+from mace_causal.semantics.noise.uncertainty import descendants, upstream
 from mace_causal.spec.errors import RecourseError, listing
 from mace_causal.spec.expressions.evaluation import holds
 from mace_causal.spec.expressions.tree import Predicate, operations
@@ -56,7 +56,7 @@ def about_guessed_categories(
 ) -> Iterator[str]:
     """For a claim made with no confidence. `moved` are the variables that actions move, or could."""
     decisive = upstream(world, world.needed.union([world.outcome] if world.outcome and with_outcome else []))
-    following = downstream(world, [child for name in moved for child in world.graph.successors(name)])
+    following = descendants(world, moved)
     if guessed := [name for name, e in noise.items() if e.is_a_guess and name in decisive & following]:
         yield (
             f"This rests on the fitted equation of {listing(guessed)}, whose likeliest category is taken as "

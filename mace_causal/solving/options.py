@@ -6,7 +6,7 @@ from fractions import Fraction
 from numbers import Real
 from typing import Any, TypedDict
 
-from mace_causal.engines import ENGINES
+from mace_causal.engines import ENGINES, SCENARIOS
 from mace_causal.semantics.request import METHODS, WITH_A_GOAL
 from mace_causal.solving.preferences import Preferences, checked_preferences
 from mace_causal.spec.confidence import Confidence, as_confidence
@@ -15,8 +15,6 @@ from mace_causal.spec.feature import is_number
 from mace_causal.spec.numbers import exact
 from mace_causal.spec.robust import Robust
 from mace_causal.spec.world import World
-
-_NEED_A_CONFIDENCE = {"Method 'icr'", "Engine 'scenarios'"}
 
 
 class SolveOptions(TypedDict, total=False):
@@ -70,7 +68,8 @@ class Options:
 
     def _check_confidence(self) -> None:
         if self.confidence is None:
-            for what in {f"Method {self.method!r}", f"Engine {self.engine!r}"} & _NEED_A_CONFIDENCE:
+            if self.method == "icr" or self.engine == SCENARIOS:
+                what = "Method 'icr'" if self.method == "icr" else f"Engine {SCENARIOS!r}"
                 raise RecourseError(f"{what} needs a confidence. Give one, such as 0.9.")
         elif self.method == "mace":
             raise RecourseError("Method 'mace' ignores causes, and so their noise. Drop the confidence.")

@@ -22,7 +22,7 @@ from mace_causal.semantics.noise.scores import (
     score_of_goal,
     score_of_model,
 )
-from mace_causal.semantics.noise.uncertainty import Uncertainty, downstream, upstream
+from mace_causal.semantics.noise.uncertainty import Uncertainty, descendants, upstream
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.expressions.evaluation import evaluate
 from mace_causal.spec.expressions.tree import (
@@ -208,7 +208,7 @@ class _GaussianNoise:
 
     def case(self, pulled: Collection[str]) -> _Case:
         world, score = self._world, self._score
-        below = downstream(world, [child for name in pulled for child in world.graph.successors(name)])
+        below = descendants(world, pulled)
         if self._uncertainty.is_fresh and score.outcome and score.outcome not in below:
             return _Case(chance=score.chance_now)
         # Back up the graph: what one unit of each variable's noise adds to the score.

@@ -60,6 +60,11 @@ def downstream(world: World, sources: Collection[str]) -> frozenset[str]:
     return frozenset(found)
 
 
+def descendants(world: World, sources: Collection[str]) -> frozenset[str]:
+    """One of these is among them only if it descends from another."""
+    return downstream(world, [child for name in sources for child in world.graph.successors(name)])
+
+
 def upstream(world: World, ends: Collection[str]) -> frozenset[str]:
     """These variables, and their ancestors."""
     found = set(ends)

@@ -134,13 +134,11 @@ def _chance(noisy: NoisyRow, plan: Plan, tally: Tally, probability: Probability)
 
 def _share_accepted(noisy: NoisyRow, new: DrawnState, count: int) -> float | None:
     """None if the SCM does not say what becomes of some value that the decision reads."""
-    conditions, has_values = noisy.compiled.acceptance, np.ones(count, dtype=bool)
-    for name in {name for condition in conditions for name in condition.features}:
-        if new[name] is None and noisy.row[name] is not None:
-            return None
-        if is_drawn(new[name]):
-            has_values &= ~np.isnan(new[name])
-    return float(meets_all(conditions, new, has_values).mean())
+    conditions = noisy.compiled.acceptance
+    read = {name: new[name] for condition in conditions for name in condition.features}
+    if any(value is None and noisy.row[name] is not None for name, value in read.items()):
+        return None
+    return float(meets_all(conditions, new, with_values(read, count)).mean())
 
 
 def _typical(world: World, new: DrawnState) -> State:

@@ -82,19 +82,17 @@ def _over_draws(noisy: NoisyRow, epsilon: Fraction, deadline: Deadline) -> Noisy
     level, count = noisy.confidence.level, noisy.confidence.samples
     draws, required = noisy.draws(count, SEARCH, 0, _ample(deadline)), math.ceil(exact(level) * count)
     asked, known = (count, required), None
-    first: NoisySearch | None = None
-    short: NoisySearch | None = None
+    fell_short: list[NoisySearch] = []
     for attempt in range(1, _MOST_ATTEMPTS + 1):
         query = pose(noisy.request_over(draws, required), noisy.compiled.objective, epsilon, _ample(deadline))
         if attempt == 1 and _may_need_no_plan(noisy, query):
             bracket = _no_plan(noisy)
         else:
-            earlier = short.bracket.best if short else None
+            earlier = fell_short[-1].bracket.best if fell_short else None
             start = stretched(query, earlier.plan, deadline) if earlier and earlier.plan.actions else None
             # Half of the time is kept back, in case this plan falls short.
             bracket = minimise(query, engines.SCENARIOS, deadline.halfway(), known, start)
         found = NoisySearch(query, engines.SCENARIOS, bracket)
-        first = first or replace(found, bracket=replace(bracket, best=None))
         if bracket.best is None:
             if (count, required) == asked:
                 return found
@@ -103,15 +101,14 @@ def _over_draws(noisy: NoisyRow, epsilon: Fraction, deadline: Deadline) -> Noisy
         assert found.chance is not None
         if (shortfall := level - found.chance.probability.at_least) <= 0:
             return found
-        short, known = found, bracket
+        fell_short.append(found)
+        known = bracket
         wins = int(tally_of(query.request, bracket.best.plan).works.sum())
         required = max(required, wins + (math.ceil(shortfall * count) if wins >= required else 0))
         if required > count:
             count = required = min(2 * count, max(count, draws_for_a_check(level)))
             draws, known = noisy.draws(count, SEARCH, attempt, _ample(deadline)), None
-    assert first is not None
-    assert short is not None
-    return _last_chance(noisy, first, short, attempt + 1, deadline)
+    return _last_chance(noisy, fell_short[0], fell_short[-1], attempt + 1, deadline)
 
 
 def _may_need_no_plan(noisy: NoisyRow, query: Query) -> bool:
@@ -150,7 +147,7 @@ def _last_chance(
         f"The best plan found works with a probability of about {short.chance.probability.estimate:.3f}. "
         f"That could not be shown to reach {level}. Try a lower confidence, more samples or more time."
     )
-    return replace(first, warnings=(warning,))
+    return NoisySearch(first.query, first.engine, replace(first.bracket, best=None), warnings=(warning,))
 
 
 def _ample(deadline: Deadline) -> Deadline:

@@ -13,11 +13,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from mace_causal.spec.expressions.curves import Undefined
-from mace_causal.spec.expressions.evaluation import MissingValue, apply_operation, has_code
+from mace_causal.spec.expressions.evaluation import apply_operation, evaluate
 from mace_causal.spec.expressions.tree import Expr, Visit, each, walk, weighted_sum
 from mace_causal.spec.noise.functions import Functions
 from mace_causal.spec.noise.ties import Ties
-from mace_causal.spec.numbers import Floats, is_quantity
+from mace_causal.spec.numbers import Floats
 
 DrawnState: TypeAlias = dict[str, Any]
 """A `State` in which some values are arrays."""
@@ -48,17 +48,8 @@ def evaluate_over_draws(
 
     def visit(node: Expr) -> Visit[Any]:
         op, args = node.op, node.args
-        if op in ("number", "truth"):
-            return node.value
-        if op in ("new", "old"):
-            value = (new if op == "new" or old is None else old)[node.value]
-            if not is_quantity(value):
-                raise MissingValue(node.value, value)
-            return value
-        if op == "has_code":
-            return has_code(node, new)
-        if op == "acts":
-            return node.value in acted
+        if op in ("number", "truth", "new", "old", "has_code", "acts"):
+            return evaluate(node, new, old, acted)
         if op == "noise":
             assert noise is not None
             return noise if node.value is None else noise[:, node.value]
