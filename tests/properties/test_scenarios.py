@@ -176,7 +176,7 @@ def wins_and_costs(case, draws, changes):
     sizes, fees = np.abs(np.nan_to_num(changes)), 0
     for at, (name, feature) in enumerate(case.features.items()):
         sign, size = {"increase": 1, "decrease": -1}.get(feature.direction, 0), sizes[:, at]
-        is_allowed = (size == 0) | (
+        is_allowed = ~acted[:, at] | (
             (size >= (feature.min_change or 0) - 1e-9) & (size <= feature.max_change + 1e-9)
         )
         is_allowed &= ~(sign * changes[:, at] < 0)
