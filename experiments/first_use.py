@@ -66,14 +66,15 @@ _METHOD = f"""\
 The models are fitted on 70% of the credit table, with all 14 features real and free. The rows are the first
 {MANY_ROWS} held-out ones that each rejects. A run is a new process with one thread, which loads the model,
 solves the first row, and then the others with `solve_many`. Its times are CPU seconds from the start of the
-process, so they include the imports. Each is measured once.
+process, so they include the imports. Each is measured once, and on a busy machine the same work can take
+half as long again.
 
 A first run has an empty `NUMBA_CACHE_DIR`, and Python's bytecode in place, as `pip` leaves it. The second
 run finds what the first left there. The release is commit {RELEASE}, with the same libraries.
 
-A row is *spared* if it would get its plan with no compiling, had it come first. One that is not waits about
-as long as with the release. Optima are the same if both sides prove all of them, and they agree to within
-`epsilon`.
+A row is *spared* if it would get its plan with no compiling, had it come first. One that is not waits for
+the compiler, as a first run of many rows does. Optima are the same if both sides prove all of them, and
+they agree to within `epsilon`.
 """
 
 

@@ -17,7 +17,7 @@ def test_it_is_an_error_to_compile_what_cannot_be_kept(cli, monkeypatch):
 
 @pytest.mark.slow
 def test_every_variant_is_compiled_and_named(cli, monkeypatch):
-    monkeypatch.setattr(launch.ALLOWANCE, "left", launch.Allowance.FULL)
+    monkeypatch.setattr(launch.ALLOWANCE, "left", launch.Allowance.FOR_ONE_RUN)
     monkeypatch.setattr(launch, "_load", lambda entry, arguments: False)
     for variant in VARIANTS:
         monkeypatch.setattr(variant, "_is_compiled", False)

@@ -228,12 +228,9 @@ def test_compiled_code_on_disk_is_used_at_once(cold, monkeypatch):
     assert (launch.ALLOWANCE.left, waits) == (100, [])
 
 
-def test_only_a_run_that_is_slow_in_python_cuts_the_allowance_of_later_ones(tmp_path):
-    marker = tmp_path / "marker"
-    for _ in range(20):
-        Allowance(marker).spend(0.9 * Allowance.BRIEF)
-    slow = Allowance(marker)
-    assert slow.left == Allowance.FULL
-    for _ in range(2):
-        slow.spend(0.9 * Allowance.BRIEF)
-    assert Allowance(marker).left == Allowance.BRIEF < slow.left
+def test_short_runs_add_up_until_compiling_is_worth_the_wait(tmp_path):
+    for _ in range(round(Allowance.FOR_ALL_RUNS)):
+        run = Allowance(tmp_path / "tally")
+        assert run.left == Allowance.FOR_ONE_RUN
+        run.spend(1.0)
+    assert Allowance(tmp_path / "tally").left == 0

@@ -36,24 +36,25 @@ _LONGEST_COMPILING = 600
 class Allowance:
     """The CPU seconds for which Python may still run the kernel in this process.
 
-    A script that never used up the full allowance would stay slow for good. So a process that takes more
-    than the brief one leaves a `marker`, and those after it get only that.
+    A script that never uses up its own would stay slow for good. So all runs add to a tally on disk, and
+    once they have taken as long as compiling does, later ones get no allowance.
     """
 
-    FULL, BRIEF = 2.5, 0.25
+    FOR_ONE_RUN, FOR_ALL_RUNS = 2.5, 20.0
 
-    def __init__(self, marker: Path | None) -> None:
-        self._marker, self._spent = marker, 0.0
-        self.left = self.BRIEF if marker and marker.exists() else self.FULL
+    def __init__(self, tally: Path | None) -> None:
+        """The file `tally` grows by a byte for each millisecond, which takes no lock and no parsing."""
+        spent = tally.stat().st_size / 1000 if tally and tally.exists() else 0.0
+        self._tally, self.left = tally, self.FOR_ONE_RUN if spent < self.FOR_ALL_RUNS else 0.0
 
     def spend(self, seconds: float) -> None:
-        self.left, self._spent = self.left - seconds, self._spent + seconds
-        if self._marker and self._spent > self.BRIEF:
-            with suppress(OSError):
-                self._marker.touch()
+        self.left -= seconds
+        if self._tally:
+            with suppress(OSError), self._tally.open("ab") as tally:
+                tally.write(b"." * round(seconds * 1000))
 
 
-ALLOWANCE = Allowance(Path(FOLDER, f"worth_compiling_{jit.DIGEST}") if FOLDER else None)
+ALLOWANCE = Allowance(Path(FOLDER, f"uncompiled_{jit.DIGEST}.tally") if FOLDER else None)
 if os.environ.get("_MACE_CAUSAL_ALWAYS_COMPILE"):  # Our tests and experiments set it.
     ALLOWANCE.left = 0.0
 
