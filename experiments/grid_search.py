@@ -1,7 +1,8 @@
 """A baseline for queries with a confidence: a grid over every set of hard actions, vectorised in NumPy.
 
-It is given every advantage. It has the scenarios or the closed form that our search ended with, it is told
-the cost to reach and tries no dearer point, and only its last, finest grid is timed.
+It is given every advantage. It has the scenarios or the closed form that our search ended with. It is told
+the cost to reach and how many actions that takes, and tries no dearer point and no more actions. Only its
+last, finest grid is timed.
 """
 
 import itertools
@@ -45,7 +46,7 @@ def grid_seconds(problem: mc.Problem, result: mc.Result, limit: float) -> float 
         chunk //= count
     for halvings in itertools.count():
         started = time.perf_counter()
-        for settings in _grid(noisy, result.cost * (1 + WITHIN), 2.0**-halvings, chunk):
+        for settings in _grid(noisy, result.cost * (1 + WITHIN), len(result.actions), 2.0**-halvings, chunk):
             if works(settings).any():
                 return time.perf_counter() - started
             if time.perf_counter() - started > limit:
@@ -53,12 +54,12 @@ def grid_seconds(problem: mc.Problem, result: mc.Result, limit: float) -> float 
     raise AssertionError
 
 
-def _grid(noisy: NoisyRow, ceiling: float, step: float, chunk: int) -> Any:
+def _grid(noisy: NoisyRow, ceiling: float, most_actions: int, step: float, chunk: int) -> Any:
     """Steps are in units of cost. Single actions come first, then pairs, and so on."""
     world = noisy.compiled.world
     levers = sorted(open_to_action(world, noisy.row, noisy.method))
     sizes = step * np.arange(-math.floor(ceiling / step), math.floor(ceiling / step) + 1)
-    for count in range(1, len(levers) + 1):
+    for count in range(1, most_actions + 1):
         for acted in itertools.combinations(levers, count):
             for start in range(0, len(sizes) ** count, _CHUNK):
                 places = np.arange(start, min(start + _CHUNK, len(sizes) ** count))

@@ -66,9 +66,10 @@ noncausal, where no plain query can follow the unobserved outcome, its equations
 
 The grid search tries each set of hard actions on a grid, in NumPy, and halves its step until it has a plan
 within {WITHIN:.0%} of our cost; ours is proved to within 0.0001. It is handed our scenarios or our threshold,
-tries no point that costs more than its goal, checks nothing on fresh draws, and only its last grid is timed.
-It gives up after {_GRID_LIMIT} s, and then counts as that. It proves nothing, and on its own could not tell
-when to stop. It is not run on the few rows for which our search had to draw more scenarios.
+tries no point that costs more than its goal or takes more actions than our plan, and checks nothing on fresh
+draws. Only its last grid is timed. It gives up after {_GRID_LIMIT} s, and then counts as that. It proves
+nothing, and on its own could not tell when to stop. It is not run on the few rows for which our search had to
+draw more scenarios.
 """
 
 
