@@ -1,6 +1,7 @@
 """The one question that every engine answers."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Protocol
@@ -30,6 +31,8 @@ class Answer:
     lower_bound: Bound = Fraction(0)
     """Proved: no plan costs less. It is infinite if there is no plan at all."""
     proof: ProofKind = "exact"
+    candidate: Plan | None = None
+    """Only from `propose`: the optimum as floats see it. The bound holds whether or not it works."""
 
     @property
     def is_decisive(self) -> bool:
@@ -47,6 +50,14 @@ class Engine(Protocol):
 
     def probe(self, threshold: Bound) -> Answer:
         """Is there a plan this cheap? May raise `OutOfTime`."""
+
+
+class Proposer(ABC):
+    """An engine that can leave the replay to its caller, who may want to tidy the plan first."""
+
+    @abstractmethod
+    def propose(self) -> Answer:
+        """Asked at most once, and before any probe. Probes follow if the answer is not enough."""
 
 
 class SlipSearch(Protocol):

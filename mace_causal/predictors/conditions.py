@@ -160,7 +160,9 @@ class Predictor(Condition):
         return self._summary
 
     def verdict(self, state: State) -> bool | None:
-        point = as_point(state)
+        return self.verdict_at(as_point(state))
+
+    def verdict_at(self, point: Point) -> bool | None:
         return self.domain.contains(point) and self.decision.verdict(point)
 
     def objection(self, state: State) -> str | None:

@@ -15,18 +15,20 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from mace_causal.predictors.terms import Above, Curved, Derived, Term, Value, value_of
-from mace_causal.spec.numbers import Bools, Floats, Ints
+from mace_causal.spec.numbers import Bools, Floats, Ints, to_float
 from mace_causal.spec.variable import State
 
 Point: TypeAlias = Mapping[str, float]
 Activation: TypeAlias = Literal["identity", "relu", "tanh", "sigmoid"]
 
 _MANY_CUTS = 30
+_LEVELS_AT_A_TIME = 8
+"""How far a walk down the trees goes before it looks whether all have reached a leaf."""
 ROUNDING = 2.0**-52
 
 
 def as_point(state: State) -> Point:
-    return {name: math.nan if value is None else float(value) for name, value in state.items()}
+    return {name: math.nan if value is None else to_float(value) for name, value in state.items()}
 
 
 class Form(ABC):
@@ -246,36 +248,58 @@ class Trees(Form):
     def describe(self) -> str:
         return f"{len(self.roots):,} tree{'s' if len(self.roots) > 1 else ''}"
 
+    @cached_property
+    def depth(self) -> int:
+        nodes, depth = self.roots, 0
+        while (nodes := nodes[self.axis[nodes] >= 0]).size:
+            nodes, depth = np.concatenate([self.left[nodes], self.right[nodes]]), depth + 1
+        return depth
+
+    @cached_property
+    def _children(self) -> Ints:
+        """Node n's are at 2n and 2n + 1. A leaf is its own child, so all trees can step down together."""
+        own = np.arange(len(self.axis))[:, None]
+        return np.where(self.axis[own] < 0, own, np.column_stack([self.left, self.right])).ravel()
+
     def leaves(self, point: Point) -> tuple[Ints, bool]:
         """The leaf reached in each tree, and whether rounding on a mixed axis could change them."""
-        x, x_error = np.zeros(len(self.axes)), np.zeros(len(self.axes))
-        for index, axis in enumerate(self.axes):
-            if isinstance(axis, str):
-                x[index] = point[axis]
-            else:
-                (x[index],), (x_error[index],) = axis.outputs(point)
-        reached, is_near_cut, has_gaps = self.roots.copy(), False, np.isnan(x).any()
-        walking = np.flatnonzero(self.axis[reached] >= 0)
-        while walking.size:
-            nodes = reached[walking]
-            seen = x[self.axis[nodes]]
-            goes_left = seen <= self.cut[nodes]
+        values, errors = self._on_axes(point)
+        # A leaf's axis is -1, so it reads the 0 at the end.
+        x, has_gaps = np.array([*values, 0.0]), any(map(math.isnan, values))
+        nodes, is_near_cut = self.roots, False
+        for level in range(1, self.depth + 1):
+            axes = self.axis[nodes]
+            if level % _LEVELS_AT_A_TIME == 0 and axes.max() < 0:
+                break
+            seen, cuts = x[axes], self.cut[nodes]
+            goes_right = seen > cuts
             if len(self.left_sets):
                 by_set = (self.left_set[nodes] >= 0) & ~np.isnan(seen)
-                goes_left[by_set] = self.left_sets[self.left_set[nodes[by_set]], seen[by_set].astype(int)]
-            if not self.is_axis_aligned:
-                is_near_cut |= bool((np.abs(seen - self.cut[nodes]) < x_error[self.axis[nodes]]).any())
+                goes_right[by_set] = ~self.left_sets[self.left_set[nodes[by_set]], seen[by_set].astype(int)]
+            if errors is not None:
+                is_near_cut |= bool((np.abs(seen - cuts) < errors[axes]).any())
             if has_gaps:
                 missing = np.isnan(seen)
-                goes_left[missing] = self.missing_left[nodes[missing]]
-            reached[walking] = nodes = np.where(goes_left, self.left[nodes], self.right[nodes])
-            walking = walking[self.axis[nodes] >= 0]
-        return reached, is_near_cut
+                goes_right[missing] = ~self.missing_left[nodes[missing]]
+            nodes = self._children[nodes + nodes + goes_right]
+        return nodes, is_near_cut
+
+    def _on_axes(self, point: Point) -> tuple[list[float], Floats | None]:
+        """The point's value on each axis, and if any is mixed, how far off each may be."""
+        if self.is_axis_aligned:
+            return [point[str(axis)] for axis in self.axes], None
+        values, errors = [], np.zeros(len(self.axes) + 1)
+        for index, axis in enumerate(self.axes):
+            (value,), (errors[index],) = (
+                ([point[axis]], [0.0]) if isinstance(axis, str) else axis.outputs(point)
+            )
+            values.append(value)
+        return values, errors
 
     def outputs(self, point: Point) -> tuple[Floats, Floats]:
         reached, is_near_cut = self.leaves(point)
-        error = 2 * (self.base_error + self.errors[reached].sum(axis=0))
-        return self.base + self.values[reached].sum(axis=0), error + (np.inf if is_near_cut else 0.0)
+        values, errors = (np.add.reduce(table.take(reached, axis=0)) for table in (self.values, self.errors))
+        return self.base + values, 2 * (self.base_error + errors) + (np.inf if is_near_cut else 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -297,13 +321,16 @@ class Decision:
         """Whether the library accepts this point, or None where only the library itself can tell."""
         margins, errors = self.form.outputs(point)
         best, worst = margins + errors, margins - errors
-        strict = np.array(self.strict, dtype=bool)
-        if np.where(strict, best <= 0, best < 0).any():
+        if self._falls_short(best):
             return False
-        if np.where(strict, worst <= 0, worst < 0).any():
+        if self._falls_short(worst):
             return None
         if self.odds is None:
             return True
         if np.exp(-best).sum() > self.odds + self.odds_error:
             return False
         return True if np.exp(-worst).sum() < self.odds - self.odds_error else None
+
+    def _falls_short(self, margins: Floats) -> bool:
+        pairs = zip(margins.tolist(), self.strict, strict=True)
+        return any(margin <= 0 if strict else margin < 0 for margin, strict in pairs)

@@ -1,12 +1,15 @@
 """Abduction for the engines: what one row says about a variable's noise."""
 
-from collections.abc import Set
+from collections import defaultdict
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
+from typing import NamedTuple
 
 from mace_causal.spec.expressions.evaluation import evaluate
 from mace_causal.spec.expressions.inversion import with_noise_solved
-from mace_causal.spec.expressions.tree import Expr, added_terms, names, weighted_sum
+from mace_causal.spec.expressions.tree import Expr, added_terms, is_curved, names, operations, weighted_sum
 from mace_causal.spec.person import Person, explaining_failures
 
 
@@ -16,6 +19,8 @@ class Mechanism:
 
     tree: Expr
     before: Fraction
+    slopes: Mapping[str, float] | None = None
+    """If f is linear in the parents that move: roughly what one unit of each adds."""
 
 
 def abduct(person: Person, name: str, moving: Set[str]) -> Mechanism:
@@ -23,6 +28,9 @@ def abduct(person: Person, name: str, moving: Set[str]) -> Mechanism:
     variable, equation, old = person.world.variables[name], person.equation(name, moving), person.old[name]
     assert old is not None
     tree, reads_unknowns = equation.tree, bool(equation.reads & person.unknown)
+    may_be_rounding = name in person.world.noiseless and variable.kind != "real"
+    if not (variable.has_categories or may_be_rounding) and (linear := _linear_part(tree, frozenset(moving))):
+        return Mechanism(linear.tree, evaluate(linear.tree, person.old), linear.slopes)
     if reads_unknowns:
         # The terms at rest cancel in f(new) - f(old), so what they read need not be known.
         tree = weighted_sum((w, term) for w, term in added_terms(tree) if names(term, "new") & moving)
@@ -34,3 +42,25 @@ def abduct(person: Person, name: str, moving: Set[str]) -> Mechanism:
         # What separates the two is rounding, not noise, so it must not be carried along.
         before = variable.as_number(old)
     return Mechanism(tree, before)
+
+
+class _LinearPart(NamedTuple):
+    tree: Expr
+    slopes: Mapping[str, float]
+
+
+@lru_cache(maxsize=1024)
+def _linear_part(equation: Expr, moving: frozenset[str]) -> _LinearPart | None:
+    """The terms that move, if each is a multiple of a parent. The rest cancel in f(new) - f(old).
+
+    None as well if the rest may have no value for some row, which has to be found out.
+    """
+    if is_curved(equation) or "noise" in operations(equation):
+        return None
+    terms = [(weight, term) for weight, term in added_terms(equation) if names(term, "new") & moving]
+    if any(term.op != "new" for _, term in terms):
+        return None
+    slopes: dict[str, Fraction] = defaultdict(Fraction)
+    for weight, term in terms:
+        slopes[term.value] += weight
+    return _LinearPart(weighted_sum(terms), {name: float(slope) for name, slope in slopes.items()})

@@ -1,17 +1,18 @@
 """The actions that the engines may choose from (section 5.2)."""
 
 import math
-from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import NamedTuple
 
 from mace_causal.semantics.cost import Price, Prices
 from mace_causal.spec.actions import Action, Add, Set
-from mace_causal.spec.numbers import Bound
+from mace_causal.spec.numbers import Bound, to_fraction
 from mace_causal.spec.variable import Variable
 
+_ONE = Fraction(1)
 
-@dataclass(frozen=True)
-class Lever:
+
+class Lever(NamedTuple):
     """What this person may do to one feature. An action is a change, counted from the old value."""
 
     variable: Variable
@@ -49,7 +50,7 @@ class Lever:
         return Add(change) if self.is_soft else Set(self.old + change)
 
     def change(self, action: Action) -> Fraction:
-        return Fraction(action.amount if isinstance(action, Add) else action.value - self.old)
+        return to_fraction(action.amount if isinstance(action, Add) else action.value - self.old)
 
     def between(self, low: Bound, high: Bound) -> "Lever | None":
         """The lever with its changes kept to a range that holds 0; None if that leaves nothing to do."""
@@ -63,7 +64,7 @@ class Lever:
             options = tuple(position for position in options if low <= position - self.old <= high)
             changes = [Fraction(0), *(position - self.old for position in options)]
             low, high = min(changes), max(changes)
-        return replace(self, low=low, high=high, options=options) if low < high or self.can_hold else None
+        return self._replace(low=low, high=high, options=options) if low < high or self.can_hold else None
 
 
 def limits_of(variable: Variable, old: Fraction) -> tuple[Bound, Bound]:
@@ -98,11 +99,11 @@ def lever_of(
         low = Fraction(0) if variable.direction == "increase" else -math.inf
         high = Fraction(0) if variable.direction == "decrease" else math.inf
     most = variable.max_change
-    if not variable.has_categories and variable.bounds and variable.bounds[0] == variable.bounds[1]:
+    if variable.has_no_range:
         most = Fraction(0)  # With no range, a change has no size to be charged for.
     if most is not None:
         low, high = max(low, -most), min(high, most)
-    unit = variable.step or (None if variable.kind == "real" else Fraction(1))
+    unit = variable.step or (None if variable.kind == "real" else _ONE)
     allowed = variable.transitions.get(int(old)) if variable.has_categories else None
     options = None
     if variable.kind == "categorical" or allowed is not None:
@@ -114,9 +115,12 @@ def lever_of(
             and (position - old) % (unit or 1) == 0
         )
     can_hold = not soft and not variable.min_change and (driven or watched)
-    if options is None and not variable.step and not variable.min_change and low < high:
+    is_plain = options is None and not variable.step and not variable.min_change
+    if is_plain and low < high and (unit is None or (_is_whole(low) and _is_whole(high))):
         # The common case, spared the rounding below: in a quick query, that is a good part of the time.
-        ends = (low, high)
-        if unit is None or all(isinstance(end, float) or end.denominator == 1 for end in ends):
-            return Lever(variable, old, low, high, unit, None, can_hold, prices)
+        return Lever(variable, old, low, high, unit, None, can_hold, prices)
     return Lever(variable, old, low, high, unit, options, can_hold, prices).between(low, high)
+
+
+def _is_whole(end: Bound) -> bool:
+    return isinstance(end, float) or end.denominator == 1

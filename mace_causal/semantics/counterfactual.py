@@ -64,7 +64,7 @@ def simulate(person: Person, plan: Plan, slips: Mapping[str, Slip] | None = None
             value = actions[0].value
         else:
             try:
-                if cause := next((lost[parent] for parent in parents if parent in lost), None):
+                if lost and (cause := next((lost[parent] for parent in parents if parent in lost), None)):
                     raise cause
                 if not changed.isdisjoint(parents):
                     value = predicted(person, name, value, new, frozenset(changed.intersection(parents)))
@@ -73,7 +73,8 @@ def simulate(person: Person, plan: Plan, slips: Mapping[str, Slip] | None = None
                     raise needed_but(name, problem) from None
                 lost[name] = problem
                 continue
-            value += sum(action.amount for action in actions if not isinstance(action, Set))
+            for action in actions:
+                value += 0 if isinstance(action, Set) else action.amount
         if slips and (slip := slips.get(name)) and slip.aim is not None:
             value = _landed(person, name, value, plan.actions.get(name), slip)
         if slips and world.variables[name].has_categories:

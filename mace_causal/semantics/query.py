@@ -19,6 +19,7 @@ from mace_causal.semantics.request import ON_CAUSES_ONLY, Request, Scenario
 from mace_causal.semantics.statement import (
     Assignment,
     Constraint,
+    LinearValue,
     Statement,
     by_parents,
     by_parents_in_draws,
@@ -30,7 +31,7 @@ from mace_causal.semantics.statement import (
 )
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.expressions.tree import Expr, is_curved, names, number, operations
-from mace_causal.spec.numbers import is_quantity
+from mace_causal.spec.numbers import is_quantity, to_float
 from mace_causal.spec.person import Person, Undetermined, needed_but
 from mace_causal.spec.variable import State
 from mace_causal.spec.world import Joint, World
@@ -174,19 +175,17 @@ class Query:
     def dearest(self) -> float:
         """Roughly what the dearest plan costs. Past it, a threshold rules nothing out."""
         objective, levers = self.objective, self.levers.values()
-        fees = [*(lever.fee for lever in levers), *map(objective.joint_fee, self.joint_actions)]
-        sizes = sum(map(_size_across_range, levers))
-        return sum(map(float, fees)) + float(objective.steepness) * sizes
+        prices = [lever.prices.dearer.in_floats for lever in levers]
+        fees = [
+            *(price.fee for price in prices),
+            *(float(objective.joint_fee(j)) for j in self.joint_actions),
+        ]
+        return sum(fees) + to_float(objective.steepness) * sum(price.across_range for price in prices)
 
     def _predicates(self) -> Iterator[Expr]:
         stated = (*self.request.rules, *self.world.when.values(), self.request.goal)
         yield from (predicate.tree for predicate in stated if predicate)
         yield from (predicate.tree for condition in self.conditions for predicate in condition.predicates)
-
-
-def _size_across_range(lever: Lever) -> float:
-    rate, span = float(lever.prices.dearer.rate), float(lever.variable.span)
-    return rate * span if span < math.inf else 1.0
 
 
 def pose(request: Request, objective: Objective, epsilon: Fraction, deadline: Deadline = NEVER) -> Query:
@@ -237,14 +236,17 @@ def _follow(
         variable, old = world.variables[name], person.old[name]
         if not is_quantity(old):
             continue
+        moving = assignments.keys() & parents
+        moved_by = moving & levers.keys()
         try:
-            if cause := next((lost[parent] for parent in parents if parent in lost), None):
+            if lost and (cause := next((lost[parent] for parent in parents if parent in lost), None)):
                 raise cause
-            moving = {parent for parent in parents if parent in assignments}
             if moving:
                 deadline.check()
-            moved_by = {c for p in moving for c in assignments[p].moved_by} | (moving & levers.keys())
-            value = _by_parents(request, person, name, moving, moved_by) if moving else number(old)
+                moved_by.update(*(assignments[parent].moved_by for parent in moving))
+                value, linear = _by_parents(request, person, name, moving, moved_by)
+            else:
+                value, linear = number(old), LinearValue(old, {})
         except Undetermined as problem:
             if name in world.needed or (goal and name in names(goal.tree, "new")):
                 raise needed_but(name, problem) from None
@@ -260,19 +262,27 @@ def _follow(
             if lever := lever_of(variable, old, limits, prices, driven=is_driven, watched=is_watched):
                 levers[name] = lever
         if is_driven or name in levers:
-            moved_by.update(key for key, joint in joint_actions.items() if name in joint.effects)
-            natural = natural_value(variable, value, joint_actions)
-            assignments[name] = Assignment(natural, *limits, bool(moving), frozenset(moved_by))
+            if touching := [key for key, joint in joint_actions.items() if name in joint.effects]:
+                moved_by.update(touching)
+                value, linear = natural_value(variable, value, joint_actions), None
+            assignments[name] = Assignment(value, *limits, bool(moving), frozenset(moved_by), linear)
     return levers, assignments
 
 
-def _by_parents(request: Request, person: Person, name: str, moving: set[str], moved_by: set[str]) -> Expr:
+def _by_parents(
+    request: Request, person: Person, name: str, moving: set[str], moved_by: set[str]
+) -> tuple[Expr, LinearValue | None]:
+    """The value that its parents give a variable, and the same in plain numbers if it is linear."""
     variable, old = person.world.variables[name], person.old[name]
     assert old is not None
     if request.draws and (noise := request.draws.uncertainty).draws_response_of(name):
         noise.check_response(name, moving)
-        return by_parents_in_draws(variable, noise.noisy[name].tree, moved_by if noise.is_fresh else ())
-    return by_parents(variable, old, abduct(person, name, moving))
+        return by_parents_in_draws(variable, noise.noisy[name].tree, moved_by if noise.is_fresh else ()), None
+    mechanism = abduct(person, name, moving)
+    if mechanism.slopes is None:
+        return by_parents(variable, old, mechanism), None
+    linear = LinearValue(old - mechanism.before, mechanism.slopes)
+    return by_parents(variable, old, mechanism), linear
 
 
 def open_to_action(world: World, row: State, method: str) -> set[str]:

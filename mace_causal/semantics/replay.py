@@ -13,7 +13,7 @@ from mace_causal.semantics.counterfactual import Impossible, interventions, simu
 from mace_causal.semantics.request import ON_CAUSES_ONLY, Request, Scenario
 from mace_causal.spec.actions import Action, Add, Plan, Set
 from mace_causal.spec.expressions.evaluation import holds
-from mace_causal.spec.numbers import exact, show
+from mace_causal.spec.numbers import exact, show, to_fraction
 from mace_causal.spec.person import Person
 from mace_causal.spec.variable import State, Variable, as_returned
 
@@ -101,7 +101,7 @@ def is_met(condition: Condition, new: State, safely: bool) -> bool:
 def cost_of(request: Request, plan: Plan) -> Fraction:
     person, cost, sizes, shifts = request.person, request.cost, [], []
     world = person.world
-    total = sum((world.joint_actions[name].cost for name in plan.joint_actions), Fraction(0))
+    fees = [world.joint_actions[name].cost for name in plan.joint_actions]
     for name, action in plan.actions.items():
         variable, old = world.variables[name], person.old[name] or Fraction(0)
         change = _change(action, old)
@@ -113,8 +113,8 @@ def cost_of(request: Request, plan: Plan) -> Fraction:
         elif cost.percentile:
             shifts.append(sizes[-1])
         if variable.fixed_cost:
-            total += variable.fixed_cost
-    return total + cost.total(sizes, shifts)
+            fees.append(variable.fixed_cost)
+    return sum(fees, cost.total(sizes, shifts))
 
 
 def violations_of(request: Request, person: Person, plan: Plan, new: State) -> Iterator[str]:
@@ -152,7 +152,7 @@ def against_actions(request: Request, person: Person, plan: Plan) -> Iterator[st
 
 
 def _change(action: Action, old: Fraction) -> Fraction:
-    return Fraction(action.value - old if isinstance(action, Set) else action.amount)
+    return to_fraction(action.value - old if isinstance(action, Set) else action.amount)
 
 
 def _against_action(variable: Variable, action: Action, old: Fraction) -> Iterator[str]:
@@ -174,12 +174,7 @@ def _against_action(variable: Variable, action: Action, old: Fraction) -> Iterat
         yield f"{name} must change by at least {show(variable.min_change)}"
     if variable.max_change is not None and abs(change) > variable.max_change:
         yield f"{name} may change by at most {show(variable.max_change)}"
-    if (
-        change
-        and not variable.has_categories
-        and variable.bounds
-        and variable.bounds[0] == variable.bounds[1]
-    ):
+    if change and variable.has_no_range:
         yield f"{name} has no range to move in"
     if (
         change
@@ -190,7 +185,7 @@ def _against_action(variable: Variable, action: Action, old: Fraction) -> Iterat
 
 
 def against_value(variable: Variable, old: Fraction, new: Fraction) -> Iterator[str]:
-    if _is_against(variable, new - old):
+    if variable.direction != "any" and _is_against(variable, new - old):
         yield f"{variable.name} may only {variable.direction}"
     if variable.bounds and not min(variable.bounds[0], old) <= new <= max(variable.bounds[1], old):
         yield f"{variable.name} ends outside its bounds"

@@ -10,7 +10,7 @@ from mace_causal.semantics.action_space import Lever
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed, cost_of, replay
 from mace_causal.spec.actions import Action, Add, Plan, Set
-from mace_causal.spec.numbers import Bound, exact
+from mace_causal.spec.numbers import Bound, exact, to_float, to_fraction
 
 _MOST_COMBINED = 3
 _MOST_DOUBLINGS = 12
@@ -70,13 +70,13 @@ def written_down(plan: Plan) -> Plan:
 def as_written(action: Action) -> Action:
     """The action with its number as the nearest float's shortest decimal."""
     number = action_value(action)
-    number = number if number.denominator == 1 and abs(number) < 2**53 else exact(float(number))
+    number = number if number.denominator == 1 and abs(number) < 2**53 else exact(to_float(number))
     return Set(number) if isinstance(action, Set) else Add(number)
 
 
 def action_value(action: Action) -> Fraction:
     """The number that the user reads."""
-    return Fraction(action.value if isinstance(action, Set) else action.amount)
+    return to_fraction(action.value if isinstance(action, Set) else action.amount)
 
 
 def continuous(query: Query, plan: Plan) -> list[str]:
@@ -86,7 +86,12 @@ def continuous(query: Query, plan: Plan) -> list[str]:
 
 def decimal_grid(size: Fraction) -> Fraction:
     """The greatest power of ten that is at most this."""
-    return Fraction(10) ** math.floor(math.log10(max(float(size), 1e-300)))
+    return Fraction(10) ** decimal_place(float(size))
+
+
+def decimal_place(size: float) -> int:
+    """The exponent of that power."""
+    return math.floor(math.log10(max(size, 1e-300)))
 
 
 def neighbours(lever: Lever, action: Action, grid: Fraction, *, strictly: bool = False) -> list[Action]:

@@ -4,20 +4,39 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import combinations, pairwise
+from typing import NamedTuple
 
 from mace_causal.semantics.abduction import Mechanism
 from mace_causal.semantics.action_space import Lever
 from mace_causal.semantics.request import Request
 from mace_causal.spec.actions import Set
-from mace_causal.spec.expressions.tree import Expr, Predicate, difference, indicator, number, weighted_sum
+from mace_causal.spec.expressions.tree import (
+    Expr,
+    Predicate,
+    difference,
+    indicator,
+    number,
+    shifted_by,
+    weighted_sum,
+)
 from mace_causal.spec.numbers import Bound
 from mace_causal.spec.person import Person
 from mace_causal.spec.variable import Variable
 from mace_causal.spec.world import Joint, World
 
 
-@dataclass(frozen=True)
-class Assignment:
+class LinearValue(NamedTuple):
+    """A constant plus multiples of the parents' new values, rounded if the variable is an integer.
+
+    While the parents keep their old values, it is the variable's old value.
+    """
+
+    constant: Fraction
+    slopes: Mapping[str, float]
+    """The nearest floats."""
+
+
+class Assignment(NamedTuple):
     """A variable's new value, which must lie between `low` and `high`. It is
 
     - `natural`, if the variable's own lever is not pulled;
@@ -31,6 +50,8 @@ class Assignment:
     follows_parents: bool
     moved_by: frozenset[str] = frozenset()
     """The levers and joint actions without which its natural value is its old one."""
+    linear: LinearValue | None = None
+    """`natural` in plain numbers, if it is linear."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +87,7 @@ def by_parents(variable: Variable, old: Fraction, mechanism: Mechanism) -> Expr:
     after, before = mechanism.tree, mechanism.before
     if variable.kind == "categorical":
         return Expr("if", (Expr("is_0", (difference(after, number(before)),)), number(old), after))
-    return _nearest(variable, weighted_sum([(1, after), (1, number(variable.as_number(old) - before))]))
+    return _nearest(variable, shifted_by(after, variable.as_number(old) - before))
 
 
 def by_parents_in_draws(variable: Variable, equation: Expr, refreshed_by: Collection[str]) -> Expr:

@@ -10,18 +10,13 @@ from dataclasses import replace
 from fractions import Fraction
 
 from mace_causal.runtime.deadline import Deadline, OutOfTime
-from mace_causal.semantics.cost import Objective
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed, cost_of
-from mace_causal.semantics.rounding import action_value, as_written, continuous, decimal_grid, neighbours
+from mace_causal.semantics.screen import Numbers, Screen, numbers_of, sees_acceptance, with_numbers
+from mace_causal.solving.tidying import Tidying, tidied_in_floats
 from mace_causal.spec.actions import Plan
-from mace_causal.spec.cost import Cost
 from mace_causal.spec.expressions.long_numbers import TooClose
-from mace_causal.spec.numbers import Bound
-
-_TOTAL_SIZE = Cost(l1=Fraction(1), is_weighted=False)
-_MOST_HEIRS = 8
-"""How many of the largest actions are offered the job of a sliver."""
+from mace_causal.spec.numbers import Bound, to_float
 
 
 def without_idle_actions(
@@ -34,8 +29,7 @@ def without_idle_actions(
 def polish(query: Query, best: Replayed, floor: Bound, budget: Fraction, deadline: Deadline) -> Replayed:
     """The plainest plan nearby that costs at most the budget, or no more than this one."""
     budget = max(budget, best.cost)
-    best = _latest(best, _merge_slivers(query, best, floor, budget, deadline))
-    best = _latest(best, _shorten(query, best, floor, budget, deadline))
+    best = _latest(best, _tidy(query, best, floor, budget, deadline))
     return without_idle_actions(query, best, deadline, floor)
 
 
@@ -50,7 +44,7 @@ def needs_shrinking(query: Query, plan: Plan) -> bool:
 
 def shrinking(query: Query, plan: Plan) -> Query:
     """The query for the smallest total size among the plan's own actions, none of them growing."""
-    levers, objective = {}, Objective(query.world, _TOTAL_SIZE)
+    levers, objective = {}, query.objective.total_size
     for name, action in plan.actions.items():
         lever = query.levers[name]
         change = lever.change(action)
@@ -61,7 +55,7 @@ def shrinking(query: Query, plan: Plan) -> Query:
             change *= lever.variable.min_change / abs(change)
         low, high = min(change, Fraction(0)), max(change, Fraction(0))
         if lever.variable.kind == "categorical":
-            lever = replace(lever, options=(int(lever.old + change),) if change else ())
+            lever = lever._replace(options=(int(lever.old + change),) if change else ())
         elif not lever.prices.up.distribution:
             # It may turn the other way, as far as that costs no more.
             rate = lever.price_of(action).rate
@@ -70,8 +64,8 @@ def shrinking(query: Query, plan: Plan) -> Query:
                 for sign, price in zip((-1, 1), lever.prices, strict=True)
             )
         if smaller := lever.between(low, high):
-            levers[name] = replace(smaller, prices=objective.prices(name))
-    request = replace(query.request, cost=_TOTAL_SIZE)
+            levers[name] = smaller._replace(prices=objective.prices(name))
+    request = replace(query.request, cost=objective.cost)
     return replace(
         query, request=request, objective=objective, levers=levers, joint_actions=plan.joint_actions
     )
@@ -87,82 +81,46 @@ def _latest(best: Replayed, plans: Iterator[Replayed]) -> Replayed:
 def _drop_idle(query: Query, best: Replayed, floor: Bound, deadline: Deadline) -> Iterator[Replayed]:
     """Go round the actions, until all that are left have been tried since the last was dropped."""
     names, kept = deque([*best.plan.actions, *best.plan.joint_actions]), 0
+    if len(names) < 2:
+        return
+    screen, numbers, least = Screen(query, best.plan), numbers_of(best.plan), to_float(floor)
     while len(names) > max(kept, 1):
         deadline.check()
-        rest = best.plan.without(name := names.popleft())
-        if cost_of(query.request, rest) >= floor and (found := query.replayed(rest, deadline)):
-            best, kept = found, 0
+        name = names.popleft()
+        rest = {key: number for key, number in numbers.items() if key != name}
+        is_needed = name in numbers and (not screen.may_cost(rest, least) or screen.surely_fails(rest))
+        if not is_needed and (found := query.replayed(best.plan.without(name), deadline)):
+            best, numbers, kept = found, rest, 0
             yield best
         else:
             names.append(name)
             kept += 1
 
 
+def _tidy(
+    query: Query, best: Replayed, floor: Bound, budget: Fraction, deadline: Deadline
+) -> Iterator[Replayed]:
+    """Tidy in floats, and replay only the outcome. If that fails, or floats cannot tell, replay each step."""
+    plan = best.plan
+    if sees_acceptance(query):
+        tidied = tidied_in_floats(query, plan, to_float(floor), to_float(budget), deadline)
+        if tidied is plan:
+            return
+        if found := _within(query, tidied, floor, budget, deadline):
+            yield found
+            return
+
+    def works(numbers: Numbers) -> bool:
+        nonlocal best
+        found = _within(query, with_numbers(plan, numbers), floor, budget, deadline)
+        best = found or best
+        return found is not None
+
+    for _ in Tidying(Screen(query, plan), to_float(floor), to_float(budget), works).steps(numbers_of(plan)):
+        yield best
+
+
 def _within(query: Query, plan: Plan, floor: Bound, budget: Fraction, deadline: Deadline) -> Replayed | None:
     deadline.check()
     is_in_range = floor <= cost_of(query.request, plan) <= budget
     return query.replayed(plan, deadline, safely=True) if is_in_range else None
-
-
-def _merge_slivers(
-    query: Query, best: Replayed, floor: Bound, budget: Fraction, deadline: Deadline
-) -> Iterator[Replayed]:
-    """Within epsilon, a solver may split an action's job with a sliver of another. Give it back."""
-
-    def size(name: str) -> Fraction:
-        lever, action = query.levers[name], best.plan.actions[name]
-        return lever.price_of(action).rate * abs(lever.change(action))
-
-    if len(best.plan.actions) < 2:
-        return
-    free = continuous(query, best.plan)
-    largest = sorted(free, key=size)[-_MOST_HEIRS:]
-    for sliver in free:
-        if size(sliver) * query.objective.steepness >= 50 * query.epsilon:
-            continue
-        deadline.check()
-        rest = best.plan.without(sliver)
-        spare = budget - cost_of(query.request, rest)
-        if spare >= 50 * query.epsilon:
-            continue
-        for name in filter(largest.__contains__, continuous(query, rest)):
-            lever = query.levers[name]
-            change = lever.change(rest.actions[name])
-            price = lever.price_of(rest.actions[name]).rate * query.objective.steepness
-            grown = change + (1 if change > 0 else -1) * (Fraction(99, 100) * spare / price if price else 0)
-            action = as_written(lever.action(Fraction(min(max(grown, lever.low), lever.high))))
-            if found := _within(query, rest.changed({name: action}), floor, budget, deadline):
-                yield (best := found)
-                break
-
-
-def _shorten(
-    query: Query, best: Replayed, floor: Bound, budget: Fraction, deadline: Deadline
-) -> Iterator[Replayed]:
-    """Round each action to as few digits as work: all at one precision, before any tries the next."""
-    grids = {}
-    for name, action in best.plan.actions.items():
-        lever = query.levers[name]
-        # Whole numbers are worth rounding too where one unit costs next to nothing, as with money.
-        is_count = lever.unit == 1 and not lever.variable.has_categories
-        is_fine = is_count and lever.price_of(action).rate < query.epsilon
-        if (lever.unit is None or is_fine) and lever.change(action):
-            grids[name] = 10 * decimal_grid(max(abs(action_value(action)), abs(lever.change(action))))
-    price = {name: query.levers[name].price_of(best.plan.actions[name]).per_unit for name in grids}
-    while grids:
-        for name, grid in list(grids.items()):
-            lever, action = query.levers[name], best.plan.actions[name]
-            if past := action_value(action) % grid:
-                if price[name] * min(past, grid - past) > budget - floor:
-                    grids[name] = grid / 10  # Either way, the cost would leave the bracket.
-                    continue
-                options = [a for a in reversed(neighbours(lever, action, grid)) if lever.change(a)]
-                tried = (
-                    _within(query, best.plan.changed({name: option}), floor, budget, deadline)
-                    for option in options
-                )
-                if (found := next(filter(None, tried), None)) is None:
-                    grids[name] = grid / 10
-                    continue
-                yield (best := found)
-            del grids[name]

@@ -6,17 +6,20 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from mace_causal import engines
-from mace_causal.engines.protocol import Engine
+from mace_causal.engines.protocol import Answer, Engine, Proposer
 from mace_causal.results.findings import ProofKind
 from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed
 from mace_causal.semantics.rounding import decimal_grid
+from mace_causal.semantics.screen import sees_acceptance
 from mace_causal.solving.fallback import random_search
 from mace_causal.solving.polish import needs_shrinking, polish, shrinking, without_idle_actions
+from mace_causal.solving.tidying import tidied_in_floats
+from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.expressions.long_numbers import TooClose
-from mace_causal.spec.numbers import Bound
+from mace_causal.spec.numbers import Bound, to_float, to_fraction
 
 # The gap is closed to this share of epsilon. The rest is spent on short decimals.
 _GAP = Fraction(3, 5)
@@ -55,8 +58,17 @@ def minimise(
     """
     bracket = replace(known or Bracket(), best=start)
     spare = min(max(deadline.remaining, 0.0) / 10, 1.0)
+    searching = deadline.earlier(spare)
     try:
-        _search(query, engine, bracket, deadline.earlier(spare))
+        solver = _start(query, engine, bracket, searching)
+        if start is None and isinstance(solver, Proposer) and sees_acceptance(query):
+            candidate = _propose(query, solver, bracket, searching)
+            if candidate and (best := _tidied_and_replayed(query, candidate, bracket, searching)):
+                bracket.best = best
+                if needs_shrinking(query, best.plan):
+                    bracket.best = _shrunk(query, engine, best, deadline)
+                return _reported(query, bracket, known)
+        _close(query, solver, bracket, searching)
     except OutOfTime:
         bracket.best = random_search(query, bracket.best, deadline.earlier(spare / 3))
     except TooClose:
@@ -69,45 +81,81 @@ def minimise(
     return _reported(query, bracket, known)
 
 
-def _search(
-    query: Query, engine: str, bracket: Bracket, deadline: Deadline, patience: float = math.inf
+def _start(query: Query, engine: str, bracket: Bracket, deadline: Deadline) -> Engine:
+    deadline.check()
+    return engines.start(engine, query, deadline, bracket.lower_bound)
+
+
+def _propose(query: Query, solver: Proposer, bracket: Bracket, deadline: Deadline) -> Plan | None:
+    answer = solver.propose()
+    _take(query, answer, bracket, deadline)
+    return answer.candidate
+
+
+def _tidied_and_replayed(
+    query: Query, candidate: Plan, bracket: Bracket, deadline: Deadline
+) -> Replayed | None:
+    """The finished plan after a single replay, if the candidate is as good as it looks."""
+    floor = to_fraction(bracket.lower_bound)
+    query, budget = _room_to_polish(query, candidate, floor, floor)
+    with suppress(OutOfTime, TooClose):
+        plan = tidied_in_floats(query, candidate, to_float(floor), to_float(budget), deadline)
+        found = query.replayed(plan, deadline, safely=True)
+        if found and found.cost <= budget:
+            return without_idle_actions(query, found, deadline, floor)
+    return None
+
+
+def _close(
+    query: Query, solver: Engine, bracket: Bracket, deadline: Deadline, patience: float = math.inf
 ) -> None:
     """Close the bracket. Only a proof raises its lower end, and only a replayed plan lowers its upper end.
 
     `patience` is how many probes may be left undecided.
     """
-    deadline.check()
-    solver = engines.start(engine, query, deadline, bracket.lower_bound)
     undecided: list[Bound] = []
     closing = False
     while not bracket.is_within(_GAP * query.epsilon) and len(undecided) <= patience:
         threshold = _next_threshold(query, solver, bracket, undecided, closing)
         if threshold is None:
             return
-        answer, before = solver.probe(threshold), (bracket.lower_bound, bracket.upper_bound)
-        if answer.lower_bound > bracket.lower_bound:
-            bracket.lower_bound, bracket.proof = answer.lower_bound, answer.proof
-        if answer.found and answer.found.cost < bracket.upper_bound:
-            bracket.best = without_idle_actions(query, answer.found, deadline, bracket.lower_bound)
-        refuse_undercut(query, bracket)
+        before = bracket.lower_bound, bracket.upper_bound
+        _take(query, solver.probe(threshold), bracket, deadline)
         if before == (bracket.lower_bound, bracket.upper_bound):
             undecided.append(threshold)
         # A new plan is often the optimum itself, which one probe just below it can prove.
         closing = not closing and bracket.upper_bound < before[1]
 
 
+def _take(query: Query, answer: Answer, bracket: Bracket, deadline: Deadline) -> None:
+    if answer.lower_bound > bracket.lower_bound:
+        bracket.lower_bound, bracket.proof = answer.lower_bound, answer.proof
+    if answer.found and answer.found.cost < bracket.upper_bound:
+        bracket.best = without_idle_actions(query, answer.found, deadline, bracket.lower_bound)
+    if bracket.best:
+        refuse_undercut(query, bracket)
+
+
+def _room_to_polish(query: Query, plan: Plan, cost: Fraction, floor: Fraction) -> tuple[Query, Fraction]:
+    """The query to polish under, which is finer if epsilon is much of the cost, and the most to spend."""
+    negligible, allowed = query.negligible(plan, cost), _POLISHED_GAP * query.epsilon
+    if (finer := _NEGLIGIBLE_GAP * negligible) < allowed:
+        return query.within(min(query.epsilon, negligible)), floor + finer
+    return query, floor + allowed
+
+
 def _finish(query: Query, engine: str, bracket: Bracket, deadline: Deadline) -> None:
     """Tighten the bracket if epsilon is much of the cost, and spend what is left on a plainer plan."""
     assert bracket.best is not None
-    allowed = _POLISHED_GAP * query.epsilon
-    if _NEGLIGIBLE_GAP * query.negligible(bracket.best.plan, bracket.best.cost) < allowed:
+    if (
+        _NEGLIGIBLE_GAP * query.negligible(bracket.best.plan, bracket.best.cost)
+        < _POLISHED_GAP * query.epsilon
+    ):
         with suppress(OutOfTime, TooClose):
             _tighten(query, engine, bracket, deadline.halfway())
-        negligible = query.negligible(bracket.best.plan, bracket.best.cost)
-        allowed = min(allowed, _NEGLIGIBLE_GAP * negligible)
-        query = query.within(min(query.epsilon, negligible))
     floor = Fraction(bracket.lower_bound)
-    bracket.best = polish(query, bracket.best, floor, floor + allowed, deadline)
+    query, budget = _room_to_polish(query, bracket.best.plan, bracket.best.cost, floor)
+    bracket.best = polish(query, bracket.best, floor, budget, deadline)
 
 
 def _tighten(query: Query, engine: str, bracket: Bracket, deadline: Deadline) -> None:
@@ -121,7 +169,8 @@ def _tighten(query: Query, engine: str, bracket: Bracket, deadline: Deadline) ->
             return
         # The optimum may be far below the plan in hand, so aim lower at once.
         epsilon = query.negligible(best.plan, max(Fraction(bracket.lower_bound), best.cost / 10))
-        _search(query.within(epsilon), engine, bracket, deadline, patience=1)
+        finer = query.within(epsilon)
+        _close(finer, _start(finer, engine, bracket, deadline), bracket, deadline, patience=1)
 
 
 def _shrunk(query: Query, engine: str, best: Replayed, deadline: Deadline) -> Replayed:
@@ -129,7 +178,7 @@ def _shrunk(query: Query, engine: str, best: Replayed, deadline: Deadline) -> Re
     with suppress(TooClose):
         sizes = Bracket(best=smaller.replayed_as_listed(best.plan))
         with suppress(OutOfTime):
-            _search(smaller, engine, sizes, deadline)
+            _close(smaller, _start(smaller, engine, sizes, deadline), sizes, deadline)
         if sizes.best:
             _finish(smaller, engine, sizes, deadline)
             shrunk = query.replayed_as_listed(sizes.best.plan)

@@ -55,11 +55,12 @@ class Cost:
 
     def rate(self, variable: Variable, change: Fraction | int) -> Fraction:
         """The size of a change of one unit in this direction."""
-        return self.weight(variable, change) * variable.unit_size
+        weight = self.weight(variable, change)
+        return variable.unit_size if weight == 1 else weight * variable.unit_size
 
     def total(self, sizes: Sequence[Fraction], shifts: Sequence[Fraction]) -> Fraction:
         """For one size per action, and under `percentile` one shift."""
-        total = self.l1 * sum(sizes)
+        total = self.l1 * (sum(sizes[1:], sizes[0]) if sizes else 0)
         if self.l0 or self.linf:
             total += self.l0 * len(sizes) + self.linf * max(sizes, default=0)
         if self.l2:

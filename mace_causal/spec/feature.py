@@ -10,11 +10,13 @@ from typing import Any, get_args
 from mace_causal.spec.errors import RecourseError, unknown
 from mace_causal.spec.variable import Direction, Intervention, Kind, Label, Role
 
+_NUMBERS = (float, int, Real, Decimal)  # The first two are quick to test for.
+
 
 def is_number(value: object) -> bool:
     """Whether this is a finite number, and no boolean."""
     try:
-        return isinstance(value, Real | Decimal) and not isinstance(value, bool) and math.isfinite(value)
+        return isinstance(value, _NUMBERS) and not isinstance(value, bool) and math.isfinite(value)
     except OverflowError:
         return False
 

@@ -39,16 +39,29 @@ def absence(value: Fraction | None) -> str:
 
 def exact(number: Any) -> Fraction:
     """The number as written: a float stands for its shortest decimal, so 0.3 is 3/10."""
-    if isinstance(number, Fraction):
-        return number
-    if isinstance(number, Integral):
-        return Fraction(int(number))
-    if isinstance(number, Decimal):
+    if type(number) is int:
         return Fraction(number)
+    if not isinstance(number, float):
+        if isinstance(number, Fraction):
+            return number
+        if isinstance(number, Integral):
+            return Fraction(int(number))
+        if isinstance(number, Decimal):
+            return Fraction(number)
     value = float(number)
     if value.is_integer() and abs(value) < 2**53:
         return Fraction(int(value))
-    return Fraction(Decimal(repr(value)))
+    return Fraction(*Decimal(repr(value)).as_integer_ratio())
+
+
+def to_float(number: Bound) -> float:
+    """`float(number)`, for inner loops: on a Fraction it takes half the time."""
+    return number.numerator / number.denominator if type(number) is Fraction else float(number)
+
+
+def to_fraction(number: Any) -> Fraction:
+    """`Fraction(number)`, with no copy of what is one already."""
+    return number if type(number) is Fraction else Fraction(number)
 
 
 def exact_ratio(number: Any) -> Fraction:

@@ -11,13 +11,15 @@ from mace_causal.spec.actions import Action, Add, Plan, Set
 from mace_causal.spec.errors import RecourseError, suggestion, unknown
 from mace_causal.spec.feature import as_label, is_number
 from mace_causal.spec.labels import spelling_key
-from mace_causal.spec.numbers import Code, exact
+from mace_causal.spec.numbers import Code, exact, to_float
 from mace_causal.spec.variable import Label, State, Variable
 from mace_causal.spec.world import World
 
 
 def as_record(row: Any) -> Mapping[Any, Any]:
     """A dict, a Series or a one-row DataFrame as a mapping."""
+    if type(row) is dict:
+        return row.copy()
     if isinstance(row, pd.DataFrame):
         if len(row) != 1:
             raise RecourseError(f"This DataFrame has {len(row)} rows. Give one, or use solve_many.")
@@ -107,7 +109,7 @@ def show_value(variable: Variable, value: Fraction | None) -> Any:
     if variable.has_categories:
         label = variable.categories[int(value)]
         return variable.originals.get(label, label)
-    return int(value) if variable.kind == "integer" else float(value)
+    return int(value) if variable.kind == "integer" else to_float(value)
 
 
 def show_action(variable: Variable, action: Action) -> Action:
@@ -133,11 +135,13 @@ def plain(value: Any) -> Label | None:
 
 
 def is_missing(value: Any) -> bool:
+    if type(value) in (int, float):
+        return bool(value != value)  # Only NaN differs from itself.
     return value is None or (pd.api.types.is_scalar(value) and bool(pd.isna(value)))
 
 
 def _read_number(variable: Variable, value: Any) -> Fraction:
-    plain = int(value) if isinstance(value, bool | np.bool_) else value
+    plain = int(value) if isinstance(value, (bool, np.bool_)) else value
     if not is_number(plain):
         raise RecourseError(f"{variable.name!r} must be a finite number, not {as_label(value)!r}.")
     result = exact(plain)

@@ -15,6 +15,8 @@ Direction: TypeAlias = Literal["any", "increase", "decrease"]
 Intervention: TypeAlias = Literal["hard", "soft"]
 Label: TypeAlias = str | bool | int | float
 
+_HALF = Fraction(1, 2)
+
 State: TypeAlias = dict[str, Fraction | None]
 """Exact values by name. A category is held as its position in `categories`; None is a missing value."""
 
@@ -68,6 +70,11 @@ class Variable:
         return self.kind == "real" and bool(self.step or self.min_change or self.max_change)
 
     @cached_property
+    def has_no_range(self) -> bool:
+        """Whether it is a number whose bounds are equal."""
+        return not self.has_categories and self.bounds is not None and self.bounds[0] == self.bounds[1]
+
+    @cached_property
     def numbers(self) -> tuple[Fraction, ...] | None:
         """What each category is worth in arithmetic: its label if numeric, else an ordinal's position."""
         if not any(isinstance(label, str) for label in self.categories):
@@ -83,7 +90,7 @@ class Variable:
     def nearest(self, number: Fraction) -> Fraction:
         """A number as a value of the variable: the nearest whole number or level, halves up."""
         if self.kind == "integer":
-            return Fraction(math.floor(number + Fraction(1, 2)))
+            return Fraction(math.floor(number + _HALF))
         if self.kind == "ordinal" and (levels := self.numbers):
             return Fraction(min(range(len(levels)), key=lambda at: (abs(levels[at] - number), -levels[at])))
         return number

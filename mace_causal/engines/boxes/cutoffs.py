@@ -107,6 +107,9 @@ class GrowingCutoff(ABC):
                 raise
         if self.found is None and self._undecided <= self.proved == before < threshold:
             return self._ask_reference(threshold)
+        return self._answer()
+
+    def _answer(self) -> Answer:
         return Answer(self.found, Fraction(self.proved) if self.proved < math.inf else math.inf)
 
     def first_plan(self, effort: float) -> Answer:

@@ -11,16 +11,19 @@ from mace_causal.engines.boxes.lowering import Layout
 from mace_causal.engines.boxes.members import members_of
 from mace_causal.engines.boxes.slivers import Slivers
 from mace_causal.engines.boxes.workspace import SLICE, Workspace
+from mace_causal.engines.protocol import Answer, Proposer
 from mace_causal.predictors.forms import Decision
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed
-from mace_causal.spec.numbers import exact
+from mace_causal.semantics.rounding import written_down
+from mace_causal.spec.actions import Plan
+from mace_causal.spec.numbers import Bound, exact
 
 _MOST_BOXES_SOLVED_ON_RAMPS = 3
 
 
-class BoxSearch(GrowingCutoff):
+class BoxSearch(GrowingCutoff, Proposer):
     """For a query with one scenario.
 
     At first the compiled loop trusts its own candidates, and only the last is replayed: its bound holds
@@ -36,6 +39,23 @@ class BoxSearch(GrowingCutoff):
         self._is_infeasible = self._has_given_up = False
         self._accepted_boxes = 0
         self._slivers = Slivers(layout, deadline)
+        self._is_proposing = False
+        self._proposed: Plan | None = None
+
+    def propose(self) -> Answer:
+        self._is_proposing = True
+        answer = self.probe(math.inf)
+        self._is_proposing = False
+        return Answer(answer.found, answer.lower_bound, candidate=self._proposed)
+
+    def probe(self, threshold: Bound) -> Answer:
+        if self._proposed:
+            # The caller could not use the candidate, so it gets the replay that was put off.
+            self._proposed = None
+            if self._vouch():
+                return self._answer()
+            self._is_spent = False
+        return super().probe(threshold)
 
     def _gives_up(self) -> bool:
         return self._has_given_up
@@ -114,6 +134,10 @@ class BoxSearch(GrowingCutoff):
             self.workspace.drop_box()
 
     def _vouch(self) -> bool:
+        status = self.workspace.status
+        if self._is_proposing and status["best"] < math.inf and not status["asking"]:
+            self._proposed = written_down(self.layout.plan(self.workspace.scratch.best))
+            return True
         if self._confirm():
             return True
         if self.workspace.has_ramps:

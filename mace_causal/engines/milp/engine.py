@@ -11,12 +11,13 @@ import numpy as np
 
 from mace_causal.encoders.encoding import Encoding, Refinements
 from mace_causal.encoders.linear import Values, plus
+from mace_causal.engines import linear
 from mace_causal.engines.milp.first_threshold import first_threshold
 from mace_causal.engines.milp.highs_lp import clear_of_edges
 from mace_causal.engines.milp.lowering import Lowering
 from mace_causal.engines.milp.matrix import BeyondFloats
 from mace_causal.engines.milp.strategy import Goal, minimum
-from mace_causal.engines.protocol import Answer, Engine, Undecided
+from mace_causal.engines.protocol import Answer, Engine, Proposer, Undecided
 from mace_causal.engines.refinement import Refinement, exclude_candidate, refine_around
 from mace_causal.results.findings import ProofKind
 from mace_causal.runtime.deadline import Deadline, OutOfTime
@@ -67,13 +68,15 @@ class _Progress:
         return is_cheaper or self.bound >= min(threshold, before.lower_bound + step) or self.is_closed()
 
 
-class Milp:
+class Milp(Proposer):
     growth = Fraction(3, 2)
 
     def __init__(self, query: Query, deadline: Deadline) -> None:
         self.query, self.deadline, self.refinements = query, deadline, Refinements()
         self.first_threshold = first_threshold(query, deadline)
         self._progress, self._stalls = _Progress(query.epsilon), 0
+        self._is_untried = True
+        """Whether the program for linear models has yet to be tried."""
 
     @cached_property
     def _exact(self) -> Engine:
@@ -82,8 +85,16 @@ class Milp:
         # It starts afresh: what floats have learned near a tie is mostly noise, and leads Z3 astray.
         return Smt(self.query, self.deadline)
 
+    def propose(self) -> Answer:
+        self._is_untried = False
+        return linear.solve(self.query, math.inf, self.deadline)
+
     def probe(self, threshold: Bound) -> Answer:
         self.deadline.check()
+        if self._is_untried and threshold < math.inf:
+            self._is_untried, quick = False, linear.solve(self.query, threshold, self.deadline)
+            if quick.candidate is None and quick.lower_bound >= threshold:
+                return quick
         progress, before = self._progress, self._progress.now()
         try:
             if self._stalls < _MOST_STALLS:

@@ -1,7 +1,8 @@
 """The value of an expression, in exact arithmetic."""
 
 import math
-from collections.abc import Collection, Mapping
+import operator
+from collections.abc import Collection, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -39,6 +40,13 @@ def evaluate(
 
     def visit(node: Expr) -> Visit[Any]:
         op, args = node.op, node.args
+        if op == "sum":
+            # Most terms are plain numbers and variables, which need no visit of their own.
+            values = []
+            for arg in args:
+                known = arg.value if arg.op == "number" else new[arg.value] if arg.op == "new" else None
+                values.append(known if is_quantity(known) else (yield arg))
+            return _sum_of_products(node.value, values)
         if op in ("number", "truth"):
             return node.value
         if op in ("new", "old"):
@@ -98,13 +106,23 @@ def leeway(tree: Expr, state: Mapping[str, Fraction | None]) -> float:
         return -math.inf
 
 
+def _sum_of_products(weights: Sequence[Fraction], values: Sequence[Any]) -> Any:
+    """Over one denominator, which is reduced once at the end, and not at each step as Fractions are."""
+    top, bottom = 0, 1
+    for weight, value in zip(weights, values, strict=True):
+        if type(value) is not Fraction:  # It has an arithmetic of its own, as an `Enclosed` does.
+            return sum(map(operator.mul, weights, values), Fraction(0))
+        (a, b), (c, d) = weight.as_integer_ratio(), value.as_integer_ratio()
+        common = math.lcm(bottom, b * d)
+        top, bottom = top * (common // bottom) + a * c * (common // (b * d)), common
+    return Fraction(top, bottom)
+
+
 def apply_operation(node: Expr, values: list[Any]) -> Any:
     """For a node that needs the values of all its arguments."""
     match node.op:
         case "sum":
-            return sum(
-                (weight * value for weight, value in zip(node.value, values, strict=True)), Fraction(0)
-            )
+            return _sum_of_products(node.value, values)
         case "times":
             return values[0] * values[1]
         case "divide":

@@ -6,6 +6,8 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Any, Literal, TypeAlias, TypeVar
 
+from mace_causal.spec.numbers import to_fraction
+
 Op: TypeAlias = Literal[
     "number",  # value: a Fraction
     "truth",  # value: a bool
@@ -36,6 +38,7 @@ Op: TypeAlias = Literal[
 ]
 
 COMPARISONS = ("at_least_0", "above_0", "is_0")
+_ONE_OF_EACH = (Fraction(1), Fraction(1))
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
@@ -127,12 +130,12 @@ def substitute(root: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
 
 
 def number(value: Fraction | int) -> Expr:
-    return Expr("number", value=Fraction(value))
+    return Expr("number", (), to_fraction(value))
 
 
 def weighted_sum(terms: Iterable[tuple[Fraction | int, Expr]]) -> Expr:
     pairs = list(terms)
-    return Expr("sum", tuple(term for _, term in pairs), tuple(Fraction(weight) for weight, _ in pairs))
+    return Expr("sum", tuple(term for _, term in pairs), tuple(to_fraction(weight) for weight, _ in pairs))
 
 
 def difference(left: Expr, right: Expr) -> Expr:
@@ -141,6 +144,10 @@ def difference(left: Expr, right: Expr) -> Expr:
 
 def indicator(truth: Expr) -> Expr:
     return Expr("indicator", (truth,))
+
+
+def shifted_by(tree: Expr, constant: Fraction) -> Expr:
+    return Expr("sum", (tree, number(constant)), _ONE_OF_EACH)
 
 
 def added_terms(tree: Expr, weight: Fraction = Fraction(1)) -> Iterator[tuple[Fraction, Expr]]:

@@ -1,0 +1,181 @@
+"""A query as a program over how much each variable changes.
+
+Every plan that works is a point of it, at no higher cost. It leaves out rules, policy and `max_actions`,
+which can only lower its bound. If one of them binds, its candidate fails the replay.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from fractions import Fraction
+
+from mace_causal.engines.linear.branching import keeps_to
+from mace_causal.engines.linear.program import ROUNDING, Either, Limit, Program, Terms
+from mace_causal.predictors.forms import Network, as_point
+from mace_causal.predictors.terms import Is, Missing, Term, Value, features_of
+from mace_causal.semantics.action_space import Lever
+from mace_causal.semantics.query import Query
+from mace_causal.semantics.rounding import as_written
+from mace_causal.semantics.screen import sees_acceptance
+from mace_causal.semantics.statement import Assignment
+from mace_causal.spec.actions import Plan
+from mace_causal.spec.numbers import Bound, exact, to_float
+
+_MOST_MOVING = 60
+_VAST = 1e100
+_CEILING = 100
+"""Times what the dearest plan roughly costs. It gives an end to an action that has none."""
+
+
+def suits(query: Query) -> bool:
+    """Whether the equations, the model and the cost are all linear."""
+    if not sees_acceptance(query):
+        return False
+    model, objective = query.conditions[0], query.objective
+    moving = query.statement(query.scenarios[0]).assignments
+    if model.is_coarse or query.request.goal or query.joint_actions:
+        return False
+    form = model.forms[0]
+    return (
+        isinstance(form, Network)
+        and len(form.layers) == 1
+        and not (objective.euclidean or objective.largest)
+        and 0 < len(query.levers) <= len(moving) <= _MOST_MOVING
+        and query.dearest < _VAST
+        and all(map(_has_linear_cost, query.levers.values()))
+        and all(_is_linear(term, moving) for term in form.terms)
+    )
+
+
+def _has_linear_cost(lever: Lever) -> bool:
+    if lever.variable.has_categories:
+        return not lever.is_soft and not lever.prices.up.distribution
+    return all(price.in_floats.per_unit and not (price.fee or price.distribution) for price in lever.prices)
+
+
+def _is_linear(term: Term, moving: Mapping[str, Assignment]) -> bool:
+    if isinstance(term, Is | Missing) or moving.keys().isdisjoint(features_of(term)):
+        return True
+    if not isinstance(term, Value):
+        return False
+    assignment = moving[term.feature]
+    return term.low <= to_float(assignment.low) and to_float(assignment.high) <= term.high
+
+
+class Changes:
+    def __init__(self, query: Query) -> None:
+        self.program, self._query = Program(), query
+        self.ceiling = _CEILING * query.dearest
+        """The program speaks only of plans that cost at most this."""
+        self._actions: dict[str, Terms] = {}
+        """The change that each lever makes."""
+        self._changes: dict[str, Terms] = {}
+        self._positions: dict[str, dict[int, int]] = {}
+        """For a lever with categories: the column that is 1 if it takes each other position."""
+        self._left_alone: dict[str, tuple[Limit, ...]] = {}
+        """For a lever that would cut its variable off from its parents: what holds if it is not pulled."""
+        for name, assignment in query.statement(query.scenarios[0]).assignments.items():
+            if lever := query.levers.get(name):
+                self._actions[name] = (self._choice if lever.variable.has_categories else self._amount)(lever)
+            follows = assignment.follows_parents
+            self._changes[name] = self._follower(name, assignment) if follows else self._actions.get(name, {})
+        self._require_acceptance()
+
+    def plan(self, point: Mapping[int, float]) -> Plan:
+        actions = {}
+        for name, terms in self._actions.items():
+            lever = self._query.levers[name]
+            amount = sum([weight * point[column] for column, weight in terms.items()])
+            cuts_off = name in self._left_alone and not keeps_to(self.program, point, self._left_alone[name])
+            if amount or cuts_off:
+                change = round(amount / to_float(lever.unit)) * lever.unit if lever.unit else exact(amount)
+                if change or cuts_off:
+                    actions[name] = as_written(
+                        lever.action(Fraction(min(max(change, lever.low), lever.high)))
+                    )
+        return Plan(actions)
+
+    def _amount(self, lever: Lever) -> Terms:
+        """A column for each direction that is open, counted in the lever's steps."""
+        unit, terms = to_float(lever.unit or 1.0), {}
+        for sign, limit, price in zip((-1, 1), (lever.low, lever.high), lever.prices, strict=True):
+            cost = price.in_floats.per_unit * unit
+            if most := min(abs(to_float(limit)) / unit, 2 * self.ceiling / cost):
+                most = math.floor(most + 0.5) if lever.unit else most
+                terms[self.program.column(0.0, most, cost, whole=lever.unit is not None)] = sign * unit
+        return terms
+
+    def _choice(self, lever: Lever) -> Terms:
+        old, variable = int(lever.old), lever.variable
+        within = range(old + math.ceil(lever.low), old + math.floor(lever.high) + 1)
+        columns = self._positions[variable.name] = {}
+        for position in within if lever.options is None else lever.options:
+            if position != old:
+                price = (lever.prices.down if position < old else lever.prices.up).in_floats
+                distance = 1 if variable.kind == "categorical" else abs(position - old)
+                columns[position] = self.program.column(
+                    0.0, 1.0, price.fee + price.per_unit * distance, whole=True
+                )
+        self.program.row(dict.fromkeys(columns.values(), 1.0), high=1.0)
+        return {column: float(position - old) for position, column in columns.items()}
+
+    def _follower(self, name: str, assignment: Assignment) -> Terms:
+        """A column for the change of a variable that its parents can move."""
+        program, lever, old = self.program, self._query.levers.get(name), self._query.old[name]
+        assert assignment.linear is not None
+        assert old is not None
+        is_whole, own = self._query.world.variables[name].kind == "integer", self._actions.get(name, {})
+        pull: dict[int, float] = defaultdict(float, own if lever and lever.is_soft else {})
+        for parent, slope in assignment.linear.slopes.items():
+            for column, weight in self._changes[parent].items():
+                pull[column] += slope * weight
+        # Only its limits should stop it, but a column needs two ends.
+        far = 2 * (program.size(pull) + program.size(own)) + 1
+        low, high = (_change_to(limit, old) for limit in (assignment.low, assignment.high))
+        change = program.column(max(low, -far), min(high, far), whole=is_whole)
+        rounding = 0.5 if is_whole else 0.0
+        if lever is None or lever.is_soft:
+            equation = program.row({**pull, change: -1.0}, -rounding, rounding)
+        else:
+            equation, set_to = program.row({**pull, change: -1.0}), program.row({**own, change: -1.0})
+            unused = (Limit(column, 0.0, 0.0) for column in own)
+            self._left_alone[name] = (Limit(equation, -rounding, rounding), *unused)
+            program.eithers.append(Either(self._left_alone[name], (Limit(set_to, 0.0, 0.0),)))
+        if is_whole:
+            program.margins[equation] = 0.0
+        return {change: 1.0}
+
+    def _require_acceptance(self) -> None:
+        """Each output must reach 0, with the benefit of every doubt about how the library rounds."""
+        program, old = self.program, as_point(self._query.old)
+        form = self._query.forms[0]
+        assert isinstance(form, Network)
+        (layer,), (margins, errors) = form.layers, form.outputs(old)
+        changes = list(map(self._change_of, form.terms))
+        for output, (margin, doubt) in enumerate(zip(margins.tolist(), errors.tolist(), strict=True)):
+            gain: dict[int, float] = defaultdict(float)
+            weights = zip(
+                layer.weights[:, output].tolist(), layer.weight_error[:, output].tolist(), strict=True
+            )
+            for term, change, (weight, error) in zip(form.terms, changes, weights, strict=True):
+                if change:
+                    reach = program.size(change)
+                    doubt += error * reach + 4 * ROUNDING * abs(weight) * (
+                        abs(old[features_of(term)[0]]) + reach
+                    )
+                    for column, amount in change.items():
+                        gain[column] += weight * amount
+            program.margins[program.row(gain, low=-margin - doubt)] = 3 * doubt
+
+    def _change_of(self, term: Term) -> Terms:
+        if isinstance(term, Value):
+            return self._changes.get(term.feature, {})
+        if not isinstance(term, Is) or (columns := self._positions.get(term.feature)) is None:
+            return {}
+        if term.position == self._query.old[term.feature]:
+            return dict.fromkeys(columns.values(), -1.0)
+        return {columns[term.position]: 1.0} if term.position in columns else {}
+
+
+def _change_to(limit: Bound, old: Fraction) -> float:
+    return limit if isinstance(limit, float) else to_float(limit - old)

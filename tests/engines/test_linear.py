@@ -1,0 +1,151 @@
+"""The program for a linear model, against values worked on paper, brute force and Z3."""
+
+import itertools
+import math
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import linprog
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import mace_causal as mc
+from mace_causal.engines import linear
+from mace_causal.engines.linear.branching import cheapest_point
+from mace_causal.engines.linear.program import Program
+from mace_causal.engines.milp import engine as milp_engine
+from mace_causal.problem import compiled_of
+from mace_causal.runtime.deadline import NEVER
+
+EPSILON = 1e-4
+
+
+@pytest.fixture
+def without_formulas(monkeypatch):
+    monkeypatch.setattr(milp_engine, "Encoding", lambda *_: pytest.fail("Formulas were encoded."))
+
+
+def model_of(intercept, **weights):
+    model = LogisticRegression().fit(pd.DataFrame(dict.fromkeys(weights, (0, 1))), [0, 1])
+    model.coef_, model.intercept_ = np.array([list(weights.values())], float), np.array([intercept], float)
+    return model
+
+
+def whole(**options):
+    return mc.Feature(kind="integer", bounds=(0, 10), **options)
+
+
+def test_a_follower_that_rounds_up_saves_half_a_step(without_formulas):
+    # y must reach 3, which 0.5 * x does by rounding from x = 5.
+    features = {"x": mc.Feature(bounds=(0, 10)), "y": whole(role="mutable")}
+    problem = mc.Problem(model_of(-2.5, x=0, y=1), features=features, scm=mc.SCM({"y": "0.5 * x"}))
+    result = problem.solve({"x": 0, "y": 0})
+    assert (result.status, result.proof, result.actions) == ("optimal", "duals", {"x": mc.Set(5)})
+
+
+def test_a_child_that_does_harm_is_held_still(without_formulas):
+    features = {"x": whole(), "y": whole(direction="increase")}
+    problem = mc.Problem(model_of(-2.5, x=1, y=-2), features=features, scm=mc.SCM({"y": "x"}))
+    assert problem.solve({"x": 0, "y": 0}).actions == {"x": mc.Set(3), "y": mc.Set(0)}
+
+
+def test_a_rule_that_binds_is_left_to_the_formulas():
+    features = {"x": whole(), "y": whole()}
+    problem = mc.Problem(model_of(-5.5, x=2, y=1), features=features, rules=["new.x <= 2"])
+    result = problem.solve({"x": 0, "y": 0})
+    assert (result.status, result.actions) == ("optimal", {"x": mc.Set(2), "y": mc.Set(2)})
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_whole_numbers_match_brute_force(seed):
+    rng = np.random.default_rng(seed)
+    weights, (ab, ac, bc) = rng.normal(0, 1, 3), rng.choice([-1.5, -0.5, -0.3, 0.25, 0.5, 1], 3)
+    old, soft = rng.integers(0, 11, 3), rng.random(3) < 0.4
+    needed = weights @ old + rng.uniform(0.5, 6)
+    problem = mc.Problem(
+        model_of(-needed, **dict(zip("abc", weights, strict=True))),
+        features={n: whole(intervention="soft" if s else "hard") for n, s in zip("abc", soft, strict=True)},
+        scm=mc.SCM({"b": f"{ab} * a", "c": f"{ac} * a + {bc} * b"}),
+    )
+    slopes, cheapest = [[Fraction(str(x)) for x in row] for row in ([], [ab], [ac, bc])], math.inf
+    for ends in itertools.product(range(11), repeat=3):
+        if weights @ ends > needed:
+            changes = (ends - old).tolist()
+            pulls = [math.floor(sum(map(Fraction.__mul__, row, changes)) + Fraction(1, 2)) for row in slopes]
+            each = zip(changes, pulls, soft, strict=True)
+            cheapest = min(cheapest, sum(abs(c - p if s or c == p else c) for c, p, s in each) / 10)
+    row = dict(zip("abc", old.tolist(), strict=True))
+    assert answer_of(problem, row).lower_bound <= cheapest
+    result = problem.solve(row)
+    assert (math.inf if result.cost is None else result.cost) == pytest.approx(cheapest)
+
+
+def answer_of(problem, row):
+    compiled = compiled_of(problem)
+    return linear.solve(compiled.query(compiled.read(row)[1], "mint", Fraction(1, 10_000)), math.inf, NEVER)
+
+
+def random_problem(seed):
+    """Features of every kind, on scales from 1e-3 to 1e6, with every restriction that the program knows."""
+    rng, columns, equations, features = np.random.default_rng(seed), {}, {}, {}
+    score = rng.normal(0, 0.5, 120)
+    for name in "abcd":
+        is_whole = rng.random() < 0.4
+        scale = 10.0 ** rng.choice([0.5, 1] if is_whole else [-3, 0, 3, 6])
+        values = rng.normal(rng.choice([0, 3, 300]), 1, 120) * scale
+        for parent in (parent for parent in list(columns) if rng.random() < 0.4):
+            slope = float(f"{rng.uniform(-0.8, 0.8) * scale / columns[parent].std():.2g}")
+            values += slope * columns[parent]
+            equations[name] = f"{equations.get(name, 0)} + {Fraction(str(slope))} * {parent}"
+        columns[name] = np.rint(values).astype(int) if is_whole else values
+        score += rng.normal() * (values - values.mean()) / values.std()
+        size = max(1, round(scale / 3)) if is_whole else scale / 4
+        features[name] = mc.Feature(
+            role="mutable" if name in equations and rng.random() < 0.3 else None,
+            direction=str(rng.choice(["any", "any", "any", "increase", "decrease"])),
+            intervention=str(rng.choice(["hard", "soft"])),
+            weight=rng.choice([1, 3]) if rng.random() < 0.7 else {"decrease": 2, "increase": 0.5},
+            **({str(rng.choice(["step", "min_change", "max_change"])): size} if rng.random() < 0.25 else {}),
+        )
+    for name, is_ordered in (("colour", False), ("level", True)):
+        codes = rng.integers(0, 3, 120)
+        columns[name] = pd.Categorical.from_codes(codes, ["x", "y", "z"], is_ordered)
+        features[name] = mc.Feature(weight=0.2, fixed_cost=rng.choice([0, 0.02]))
+        score += rng.normal(0, 1, 3)[codes]
+    data, labels = pd.DataFrame(columns), score > np.median(score)
+    encoder = make_column_transformer((OneHotEncoder(), ["colour", "level"]), remainder=StandardScaler())
+    model = make_pipeline(encoder, LogisticRegression()).fit(data, labels)
+    problem = mc.Problem(model, data=data, features=features, scm=mc.SCM(equations))
+    return problem, data[~model.predict(data)].head(3).to_dict("records")
+
+
+@pytest.mark.parametrize("seeds", [range(2), pytest.param(range(2, 30), marks=pytest.mark.slow)], ids=str)
+def test_its_bounds_agree_with_z3(seeds):
+    closed = []
+    for problem, rows in map(random_problem, seeds):
+        for row in rows:
+            exact, ours = problem.solve(row, engine="smt"), problem.solve(row, engine="milp")
+            cost, bound = math.inf if exact.cost is None else exact.cost, answer_of(problem, row).lower_bound
+            assert bound <= cost
+            assert ours.status == exact.status
+            assert ours.cost == pytest.approx(exact.cost, abs=EPSILON)
+            closed.append(cost - bound < 2 * EPSILON)
+    assert sum(closed) > len(closed) / 2
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_no_multipliers_prove_more_than_the_optimum(seed):
+    rng, program = np.random.default_rng(seed), Program()
+    costs, matrix, least = rng.uniform(0, 1, 5), rng.normal(0.5, 1, (3, 5)), rng.uniform(0, 2, 3)
+    columns = [program.column(0.0, 4.0, cost, whole=False) for cost in costs]
+    rows = [program.row(dict(zip(columns, a, strict=True)), b) for a, b in zip(matrix, least, strict=True)]
+    optimum = linprog(costs, -matrix, -least, bounds=(0, 4)).fun
+    optimum = math.inf if optimum is None else optimum
+    assert optimum - 1e-9 <= cheapest_point(program, math.inf, 1e-6, NEVER).bound <= optimum
+    for multipliers in rng.normal(0.2, 0.5, (50, 3)):
+        guess = dict(zip(rows, multipliers, strict=True))
+        assert program.proved_by(guess, program.costs, program.low, program.high) < optimum
