@@ -155,7 +155,7 @@ def test_someone_who_fails_only_a_robust_case_is_counted_apart(audit):
 
 
 def test_reasons_can_be_left_out(audit, monkeypatch):
-    monkeypatch.setattr("mace_causal.solving.rows.find_conflict", lambda *arguments: 1 / 0)
+    monkeypatch.setattr("mace_causal.solving.row_result.find_conflict", lambda *arguments: 1 / 0)
     run, report = audit("--no-reasons", "--no-lasting", out="audit.html")
     assert (run.status, report["overall"]["statuses"]["infeasible"], report["overall"]["conflicts"]) == (
         0,
@@ -167,7 +167,7 @@ def test_reasons_can_be_left_out(audit, monkeypatch):
 
 def test_a_conflict_is_grouped_and_marked_wherever_it_is_not_minimal(audit, monkeypatch):
     conflict = Conflict([f"{name} is immutable" for name in "abc"], is_minimal=False)
-    monkeypatch.setattr("mace_causal.solving.rows.find_conflict", lambda *arguments: conflict)
+    monkeypatch.setattr("mace_causal.solving.row_result.find_conflict", lambda *arguments: conflict)
     _, report = audit("--no-lasting", out="audit.html")
     assert report["overall"]["conflicts"] == [{"conflict": list(conflict), "is_minimal": False, "count": 1}]
     assert report["people"][5]["conflict_is_minimal"] is False

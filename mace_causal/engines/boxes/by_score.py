@@ -10,7 +10,7 @@ from mace_causal.engines.boxes.kernel import arrays, cell_arrays
 from mace_causal.engines.boxes.kernel.arrays import Program
 from mace_causal.engines.boxes.kernel.cell_arrays import Frames, Grid, Work
 from mace_causal.engines.boxes.launch import seek
-from mace_causal.engines.boxes.lowering import Layout
+from mace_causal.engines.boxes.lowering import TapedLayout
 from mace_causal.engines.boxes.workspace import SLICE, new_scratch
 from mace_causal.engines.protocol import Answer, TooHard
 from mace_causal.predictors.forms import Decision, Trees
@@ -30,7 +30,7 @@ def search_by_score(query: Query, decision: Decision, deadline: Deadline, effort
     It searches the first scenario alone, so its candidates may fail in another. May raise `TooHard`.
     """
     assert isinstance(decision.form, Trees)
-    layout, forest, grid = Layout(query, decision.form, deadline), forest_of(decision), grid_of(decision)
+    layout, forest, grid = TapedLayout(query, decision.form, deadline), forest_of(decision), grid_of(decision)
     program = layout.program
     scratch = new_scratch(program, layout.sides, decision.form, forest)
     frames, work = _frames(program, grid), _work(program, grid)

@@ -7,9 +7,9 @@ from mace_causal.engines.boxes.forest import forest_of
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.kernel.box import low_end
 from mace_causal.engines.boxes.kernel.branching import lower_cutoff
-from mace_causal.engines.boxes.lowering import Layout
 from mace_causal.engines.boxes.members import members_of
 from mace_causal.engines.boxes.slivers import Slivers
+from mace_causal.engines.boxes.stencils import layout_of
 from mace_causal.engines.boxes.workspace import SLICE, Workspace
 from mace_causal.engines.protocol import Answer, Proposer
 from mace_causal.predictors.forms import Decision
@@ -33,7 +33,7 @@ class BoxSearch(GrowingCutoff, Proposer):
     """
 
     def __init__(self, query: Query, decision: Decision, deadline: Deadline) -> None:
-        layout = Layout(query, members_of(decision).trees, deadline)
+        layout = layout_of(query, members_of(decision).trees, deadline)
         workspace = Workspace(layout.program, layout.sides, layout.trees, forest_of(decision))
         super().__init__(query, layout, workspace, deadline, 0)
         self._is_infeasible = self._has_given_up = False

@@ -1,6 +1,7 @@
 """One row's query in the tables of the compiled search."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
@@ -13,24 +14,60 @@ from mace_causal.predictors.forms import Trees
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.action_space import Lever
 from mace_causal.semantics.query import Query
+from mace_causal.semantics.statement import Statement
 from mace_causal.spec.actions import Plan
-from mace_causal.spec.numbers import Floats, exact
+from mace_causal.spec.numbers import Floats, exact, to_float
 from mace_causal.spec.variable import Variable
 
 
+@dataclass(eq=False)
 class Layout:
-    """The program of a query. A joint action is laid out as a variable that can be set from 0 to 1.
+    """The program of a query's first scenario. A joint action is a variable that can be set from 0 to 1."""
 
-    It states the first scenario. `others` are the variables that further scenarios move or read.
-    """
+    query: Query
+    trees: Trees
+    rows: dict[str | int, Row]
+    """The fields of each variable: by name, or by index for an axis that mixes several."""
+    joints: dict[str, Row]
+    sides: int
+    """How many of a box's sides a leaf can test."""
+    program: Program
+
+    @property
+    def statement(self) -> Statement:
+        return self.query.statement(self.query.scenarios[0])
+
+    def plan(self, point: Floats) -> Plan:
+        """The actions at a point, in exact numbers."""
+        actions = {}
+        for name, lever in self.query.levers.items():
+            row = self.rows[name]
+            if must_act(point, row):
+                change = exact(low_end(point, row["change"]))
+                if lever.unit:
+                    change = round(change / lever.unit) * lever.unit
+                elif change and not row["soft"]:
+                    change = exact(low_end(point, row["value"])) - lever.old
+                if change and abs(change) < lever.variable.min_change:
+                    change *= lever.variable.min_change / abs(change)
+                actions[name] = lever.action(Fraction(min(max(change, lever.low), lever.high)))
+        return Plan(actions, tuple(name for name, row in self.joints.items() if must_act(point, row)))
+
+
+def closed_positions(lever: Lever) -> tuple[int, ...]:
+    """The categories that a lever's `options` leave out."""
+    levels = len(lever.variable.categories)
+    if lever.options is None or len(lever.options) == levels - 1:
+        return ()
+    return tuple(sorted(set(range(levels)) - {*lever.options, int(lever.old)}))
+
+
+class TapedLayout(Layout):
+    """One that is written down step by step. `others` are what further scenarios move or read."""
 
     def __init__(self, query: Query, trees: Trees, deadline: Deadline, others: Collection[str] = ()) -> None:
-        self.query, self.trees = query, trees
-        self.statement, old = query.statement(query.scenarios[0]), query.old
+        self.query, self.trees, self.rows, self.joints, old = query, trees, {}, {}, query.old
         self.tape = tape = Tape(old, self._takes, query.intervening_on)
-        self.rows: dict[str | int, Row] = {}
-        """The fields of each variable: by name, or by index for an axis that mixes several."""
-        self.joints: dict[str, Row] = {}
         self._quantiles: list[Floats] = []
         self._count = 0
         # What a leaf can test comes first, so that the tables by side stay short.
@@ -64,22 +101,6 @@ class Layout:
                 self.tape.require(tape.encode(policy.tree))
         self.program = self._program(bool(mixed), others)
 
-    def plan(self, point: Floats) -> Plan:
-        """The actions at a point, in exact numbers."""
-        actions = {}
-        for name, lever in self.query.levers.items():
-            row = self.rows[name]
-            if must_act(point, row):
-                change = exact(low_end(point, row["change"]))
-                if lever.unit:
-                    change = round(change / lever.unit) * lever.unit
-                elif change and not row["soft"]:
-                    change = exact(low_end(point, row["value"])) - lever.old
-                if change and abs(change) < lever.variable.min_change:
-                    change *= lever.variable.min_change / abs(change)
-                actions[name] = lever.action(Fraction(min(max(change, lever.low), lever.high)))
-        return Plan(actions, tuple(name for name, row in self.joints.items() if must_act(point, row)))
-
     def _declare(self, old: Fraction, levels: int = 0, *, whole: bool) -> Row:
         value = self.tape.declare(levels, whole=whole)
         return NO_FIELDS | {"value": value, "levels": levels, "old": float(old)}
@@ -103,8 +124,8 @@ class Layout:
         if lever:
             self._price(row, lever)
         self._define(row, natural, (float(lever.low), float(lever.high)) if lever else None)
-        if lever and lever.options is not None and not row["soft"]:
-            for at in set(range(row["levels"])) - {*lever.options, int(lever.old)}:
+        if lever and not row["soft"]:
+            for at in closed_positions(lever):
                 if row["driven"]:
                     self.tape.require(
                         combined([(-1, Sum.of(r)) for r in (row["acts"], category(row["value"], at))], 2)
@@ -114,8 +135,8 @@ class Layout:
 
     def _price(self, row: Row, lever: Lever) -> None:
         variable, (down, up), price = lever.variable, lever.prices, lever.prices.dearer
-        rate = float(price.rate)
-        steepness = max(float(self.query.objective.steepness), 1.0) * (rate or 1.0)
+        rate = price.in_floats.rate
+        steepness = max(to_float(self.query.objective.steepness), 1.0) * (rate or 1.0)
         row.update(
             unit=float(lever.unit or 0),
             min_change=0.0 if lever.can_hold else float(max(variable.min_change, lever.unit or 0)),
@@ -123,8 +144,8 @@ class Layout:
             rate=rate,
             rate_down=rate if down is up else float(down.rate),
             rate_up=rate if down is up else float(up.rate),
-            fixed_cost=float(price.fee),
-            slope=float(price.per_size),
+            fixed_cost=price.in_floats.fee,
+            slope=price.in_floats.per_size,
             soft=lever.is_soft and row["driven"],
             can_hold=lever.can_hold,
         )

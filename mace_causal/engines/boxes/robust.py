@@ -17,7 +17,7 @@ from mace_causal.engines.boxes.cutoffs import GrowingCutoff
 from mace_causal.engines.boxes.forest import forest_of
 from mace_causal.engines.boxes.kernel import arrays
 from mace_causal.engines.boxes.kernel.branching import lower_cutoff
-from mace_causal.engines.boxes.lowering import Layout
+from mace_causal.engines.boxes.lowering import TapedLayout
 from mace_causal.engines.boxes.members import members_of
 from mace_causal.engines.boxes.scenario_program import Handover
 from mace_causal.engines.boxes.workspace import SLICE, Workspace
@@ -72,7 +72,7 @@ class RobustBoxSearch(GrowingCutoff):
         others = {name for scenario in query.scenarios for name in query.statement(scenario).assignments}
         others.update(name for condition in query.conditions for name in condition.features)
         present = [name for name in query.world.parents if name in others and query.old[name] is not None]
-        layout = Layout(query, members_of(model.decision).trees, deadline, present)
+        layout = TapedLayout(query, members_of(model.decision).trees, deadline, present)
         self._cases = Cases(layout, query, query.adversary, model)
         self._spare: dict[object, list[Workspace]] = defaultdict(list)
         self._status = np.zeros(1, arrays.STATUS)

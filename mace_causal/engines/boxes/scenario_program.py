@@ -9,7 +9,7 @@ import numpy as np
 from mace_causal.engines.boxes.kernel.arrays import Program
 from mace_causal.engines.boxes.kernel.box import ends, low_side, may_act, must_act
 from mace_causal.engines.boxes.landings import Landings, in_causal_order
-from mace_causal.engines.boxes.lowering import Layout
+from mace_causal.engines.boxes.lowering import TapedLayout
 from mace_causal.engines.boxes.members import members_of
 from mace_causal.engines.boxes.scope import in_boxes
 from mace_causal.engines.boxes.tape import Row, Tape
@@ -40,7 +40,9 @@ class ScenarioProgram:
     out in several copies, each with its own aims. The trees test the last.
     """
 
-    def __init__(self, layout: Layout, query: Query, scenario: Scenario, conditions: list[Condition]) -> None:
+    def __init__(
+        self, layout: TapedLayout, query: Query, scenario: Scenario, conditions: list[Condition]
+    ) -> None:
         self.scenario, self._layout, self._query = scenario, layout, query
         # Text rules and linear models become constraints. Networks are left out, which is generous.
         self._constraints = [

@@ -45,7 +45,7 @@ class Slivers:
         box, point = workspace.box, workspace.scratch.point.copy()
         yield point
         for share in _SHARES_OF_A_HAIR:
-            for row in self._layout.rows.values():
+            for row in self._layout.program.variables[len(self._layout.joints) :]:
                 low, high = ends(box, row["value"])
                 if must_act(box, row) and not row["soft"] and is_sliver(low, high):
                     near, far = (low, high) if low >= row["old"] else (high, low)

@@ -25,7 +25,7 @@ Row: TypeAlias = dict[str, Any]
 """The fields of one of a program's variables."""
 
 NO_FIELDS: Row = dict.fromkeys(arrays.VARIABLES.names or (), 0)
-_LARGEST_DENOMINATOR = 2**30
+LARGEST_DENOMINATOR = 2**30
 
 
 @dataclass(frozen=True)
@@ -177,7 +177,7 @@ class Tape:
         if not all(self.whole[register] for register in value.terms):
             return 0
         common = math.lcm(*(part.denominator for part in (value.constant, *value.terms.values())))
-        return common if common <= _LARGEST_DENOMINATOR else 0
+        return common if common <= LARGEST_DENOMINATOR else 0
 
     def at_least_0(self, value: Sum) -> Sum:
         if not value.terms:
