@@ -22,6 +22,8 @@ Point: TypeAlias = Mapping[str, float]
 Activation: TypeAlias = Literal["identity", "relu", "tanh", "sigmoid"]
 
 _MANY_CUTS = 30
+_FEW_TREES = 8
+"""So few are quicker to walk down one by one."""
 _LEVELS_AT_A_TIME = 8
 """How far a walk down the trees goes before it looks whether all have reached a leaf."""
 ROUNDING = 2.0**-52
@@ -266,6 +268,8 @@ class Trees(Form):
         values, errors = self._on_axes(point)
         # A leaf's axis is -1, so it reads the 0 at the end.
         x, has_gaps = np.array([*values, 0.0]), any(map(math.isnan, values))
+        if errors is None and not has_gaps and len(self.roots) <= _FEW_TREES and not len(self.left_sets):
+            return np.array([self._leaf(root, values) for root in self.roots.tolist()], int), False
         nodes, is_near_cut = self.roots, False
         for level in range(1, self.depth + 1):
             axes = self.axis[nodes]
@@ -283,6 +287,11 @@ class Trees(Form):
                 goes_right[missing] = ~self.missing_left[nodes[missing]]
             nodes = self._children[nodes + nodes + goes_right]
         return nodes, is_near_cut
+
+    def _leaf(self, node: int, values: list[float]) -> int:
+        while (axis := self.axis.item(node)) >= 0:
+            node = (self.left if values[axis] <= self.cut.item(node) else self.right).item(node)
+        return node
 
     def _on_axes(self, point: Point) -> tuple[list[float], Floats | None]:
         """The point's value on each axis, and if any is mixed, how far off each may be."""

@@ -13,8 +13,9 @@ from typing import TypeAlias
 
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed
+from mace_causal.semantics.statement import LinearValue
 from mace_causal.spec.expressions.tree import Expr, Visit, each, walk
-from mace_causal.spec.numbers import Bound, show
+from mace_causal.spec.numbers import Bound, show, to_float
 from mace_causal.spec.rows import show_value
 from mace_causal.spec.world import World
 
@@ -31,20 +32,25 @@ def may_bind(query: Query, cost: Bound) -> bool:
         return False
     if len(query.scenarios) > 1:
         return True
-    olds = {name: query.old[name] for name in query.world.upstream_of_inferred_bounds}
-    ranges = {name: (float(old),) * 2 for name, old in olds.items() if old is not None}
+    world, budget = query.world, to_float(cost)
+    olds = {name: query.old[name] for name in world.upstream_of_inferred_bounds}
+    ranges = {name: (to_float(old),) * 2 for name, old in olds.items() if old is not None}
     for name, assignment in query.statement(query.scenarios[0]).assignments.items():
         if name not in olds:
             continue
-        low, high = _range_of(assignment.natural, ranges)
-        limits = float(assignment.low), float(assignment.high)
-        if name in query.world.inferred_bounds and not limits[0] <= low <= high <= limits[1]:
+        if linear := assignment.linear:
+            low, high = _linear_range(linear, ranges)
+            low, high = _rounded(low, high) if world.variables[name].kind == "integer" else (low, high)
+        else:
+            low, high = _range_of(assignment.natural, ranges)
+        limits = to_float(assignment.low), to_float(assignment.high)
+        if name in world.inferred_bounds and not limits[0] <= low <= high <= limits[1]:
             return True
         if lever := query.levers.get(name):
-            rate = float(lever.least_price.per_unit_alone)
-            reach = float(cost) / rate if rate and lever.variable.kind != "categorical" else math.inf
-            down, up = max(float(lever.low), -reach), min(float(lever.high), reach)
-            old = float(lever.old)
+            rate = lever.least_price.in_floats.per_unit_alone
+            reach = budget / rate if rate and lever.variable.kind != "categorical" else math.inf
+            down, up = max(to_float(lever.low), -reach), min(to_float(lever.high), reach)
+            old = to_float(lever.old)
             low, high = (
                 (low + down, high + up) if lever.is_soft else (min(low, old + down), max(high, old + up))
             )
@@ -52,10 +58,22 @@ def may_bind(query: Query, cost: Bound) -> bool:
     return False
 
 
+def _linear_range(linear: LinearValue, ranges: Mapping[str, _Range]) -> _Range:
+    low = high = to_float(linear.constant)
+    for parent, slope in linear.slopes.items():
+        least, most = sorted([slope * end for end in ranges.get(parent, _ANYTHING)])
+        low, high = low + least, high + most
+    return (low, high) if low <= high else _ANYTHING  # NaN, where infinities met
+
+
+def _rounded(low: float, high: float) -> _Range:
+    return (low + 0.5) // 1 if low > -math.inf else low, (high + 0.5) // 1 if high < math.inf else high
+
+
 def _range_of(tree: Expr, ranges: Mapping[str, _Range]) -> _Range:
     """Close for a linear equation, and otherwise far too wide."""
 
-    def visit(node: Expr) -> Visit[_Range]:
+    def visit(node: Expr) -> "Visit[_Range]":
         match node.op:
             case "number":
                 return float(node.value), float(node.value)
@@ -67,8 +85,7 @@ def _range_of(tree: Expr, ranges: Mapping[str, _Range]) -> _Range:
                 ends = [sorted((weight * low, weight * high)) for weight, (low, high) in weighted if weight]
                 return sum(low for low, _ in ends), sum(high for _, high in ends)
             case "round":
-                low, high = yield node.args[0]
-                return (low + 0.5) // 1, (high + 0.5) // 1
+                return _rounded(*(yield node.args[0]))
             case "among":
                 low, high = yield node.args[0]
                 return (float(low in node.value),) * 2 if low == high else (0.0, 1.0)

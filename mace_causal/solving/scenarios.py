@@ -97,7 +97,9 @@ def pose_row(
     scenarios += [Scenario(person, (*everyone, *compiled.plausibility)) for person in rivals]
     if slips := {name: slip for name, slip in slips.items() if is_quantity(row[name])}:
         scenarios += [Scenario(person, everyone, slips) for person in (nominal.person, *rivals)]
-    return pose(request.under(*scenarios), compiled.objective, epsilon, deadline)
+    return pose(
+        request.under(*scenarios) if scenarios[1:] else request, compiled.objective, epsilon, deadline
+    )
 
 
 def for_no_plan(compiled: CompiledProblem) -> CompiledProblem:

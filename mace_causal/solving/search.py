@@ -56,7 +56,7 @@ def minimise(
 
     `known` has a proved bound, and `start` is a plan that works.
     """
-    bracket = replace(known or Bracket(), best=start)
+    bracket = replace(known, best=start) if known else Bracket(best=start)
     spare = min(max(deadline.remaining, 0.0) / 10, 1.0)
     searching = deadline.earlier(spare)
     try:
@@ -194,7 +194,7 @@ def _reported(query: Query, bracket: Bracket, known: Bracket | None) -> Bracket:
         if best := bracket.best:
             room = min(room, query.negligible(best.plan, best.cost) / 10)
         bound = max(bound - room, earlier)
-    return replace(bracket, lower_bound=min(bound, bracket.upper_bound))
+    return Bracket(min(bound, bracket.upper_bound), bracket.best, bracket.proof)
 
 
 def refuse_undercut(query: Query, bracket: Bracket) -> None:

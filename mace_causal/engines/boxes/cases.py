@@ -13,7 +13,7 @@ from mace_causal.engines.adversary import ScenarioAdversary, further_scenarios
 from mace_causal.engines.boxes.kernel.arrays import Program
 from mace_causal.engines.boxes.kernel.box import low_end
 from mace_causal.engines.boxes.kernel.landings import moved_edge
-from mace_causal.engines.boxes.lowering import Layout
+from mace_causal.engines.boxes.lowering import TapedLayout
 from mace_causal.engines.boxes.members import members_of
 from mace_causal.engines.boxes.rejected_landings import SlipProgram, SlipsInBoxes
 from mace_causal.engines.boxes.scenario_program import ScenarioProgram
@@ -65,7 +65,9 @@ class Case:
 class Cases:
     """Makes the cases of one query, from the scenarios that break its plans."""
 
-    def __init__(self, layout: Layout, query: Query, adversary: ScenarioAdversary, model: Predictor) -> None:
+    def __init__(
+        self, layout: TapedLayout, query: Query, adversary: ScenarioAdversary, model: Predictor
+    ) -> None:
         self._layout, self._query, self._adversary, self._model = layout, query, adversary, model
         self._programs: dict[object, ScenarioProgram] = {}
         self._checks = []
@@ -120,7 +122,7 @@ class _SlipCheck:
     """Puts a point of the search for plans to the slips of one scenario."""
 
     def __init__(
-        self, layout: Layout, slips: SlipProgram, program: ScenarioProgram, model: Predictor
+        self, layout: TapedLayout, slips: SlipProgram, program: ScenarioProgram, model: Predictor
     ) -> None:
         self._slips, self._program, self._model = slips, program, model
         pairs = [(slips.joints[name], row["value"]) for name, row in layout.joints.items()]

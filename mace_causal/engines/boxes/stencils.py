@@ -19,7 +19,7 @@ from mace_causal.predictors.forms import Trees
 from mace_causal.runtime.deadline import Deadline
 from mace_causal.semantics.cost import Objective
 from mace_causal.semantics.query import Query
-from mace_causal.spec.numbers import to_float
+from mace_causal.spec.numbers import Ints, to_float
 
 _MOST_SHAPES = 256
 _STENCILS: WeakKeyDictionary[Objective, dict[Hashable, "Stencil"]] = WeakKeyDictionary()
@@ -85,6 +85,10 @@ def _sums_in(layout: TapedLayout) -> dict[str, _Sum] | None:
     return sums
 
 
+def _sides_of(registers: list[int]) -> Ints:
+    return np.array([side(register) for register in registers for side in (low_side, high_side)], int)
+
+
 class Stencil:
     def __init__(self, layout: TapedLayout, sums: dict[str, _Sum]) -> None:
         query, rows = layout.query, layout.rows
@@ -96,13 +100,13 @@ class Stencil:
         self._still = [at for at, name in enumerate(rows) if name not in sums]
         """The variables whose natural value is their old one."""
         self._naturals = layout.program.variables["natural"][self._still]
-        self._natural_sides = np.concatenate([low_side(self._naturals), high_side(self._naturals)])
+        self._natural_sides = _sides_of(self._naturals.tolist())
         self._moving, self._levers = list(layout.statement.assignments), list(query.levers)
         limited = [
             *(rows[name]["value"] for name in self._moving),
             *(rows[name]["change"] for name in self._levers),
         ]
-        self._limited_sides = np.array([side(at) for at in limited for side in (low_side, high_side)], int)
+        self._limited_sides = _sides_of(limited)
 
     def filled_in(self, query: Query) -> Layout:
         model, assignments = self._program, query.statement(query.scenarios[0]).assignments
@@ -111,8 +115,8 @@ class Stencil:
         olds = [old[name] or Fraction(0) for name in self._names]
         variables["old"] = floats = list(map(to_float, olds))
 
-        naturals = [floats[at] for at in self._still]
-        blank[self._natural_sides] = root[self._natural_sides] = naturals + [-value for value in naturals]
+        edges = [edge for at in self._still for edge in (floats[at], -floats[at])]
+        blank[self._natural_sides] = root[self._natural_sides] = edges
         whole[self._naturals] = [olds[at].denominator == 1 for at in self._still]
         for name, (step, is_rounded) in self._sums.items():
             linear = assignments[name].linear
@@ -120,12 +124,9 @@ class Stencil:
             top, bottom = linear.constant.as_integer_ratio()
             steps["constant"][step] = (2 * top + bottom * is_rounded) / (2 * bottom)
 
-        edges: list[float] = []
-        for limits in (
-            *map(assignments.__getitem__, self._moving),
-            *map(query.levers.__getitem__, self._levers),
-        ):
-            edges += to_float(limits.low), -to_float(limits.high)
+        limits = [(assignments[name].low, assignments[name].high) for name in self._moving]
+        limits += [(query.levers[name].low, query.levers[name].high) for name in self._levers]
+        edges = [edge for low, high in limits for edge in (to_float(low), -to_float(high))]
         root[self._limited_sides] = np.maximum(blank[self._limited_sides], edges)
 
         program = model._replace(steps=steps, variables=variables, whole=whole, blank=blank, root=root)

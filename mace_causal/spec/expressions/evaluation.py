@@ -38,7 +38,7 @@ def evaluate(
 ) -> Any:
     """A Fraction or a bool. `if`, `and` and `or` read no further than they must, as in Python."""
 
-    def visit(node: Expr) -> Visit[Any]:
+    def visit(node: Expr) -> "Visit[Any]":  # Unquoted, this would be worked out at every call.
         op, args = node.op, node.args
         if op == "sum":
             # Most terms are plain numbers and variables, which need no visit of their own.

@@ -97,7 +97,7 @@ def nodes(root: Expr) -> Iterator[Expr]:
     """Every distinct node, children before parents."""
     order: list[Expr] = []
 
-    def visit(node: Expr) -> Visit[None]:
+    def visit(node: Expr) -> "Visit[None]":
         yield from each(node.args)
         order.append(node)
 
