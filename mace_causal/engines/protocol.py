@@ -56,8 +56,11 @@ class Proposer(ABC):
     """An engine that can leave the replay to its caller, who may want to tidy the plan first."""
 
     @abstractmethod
-    def propose(self) -> Answer:
-        """Asked at most once, and before any probe. Probes follow if the answer is not enough."""
+    def propose(self, expected: float = 0.0) -> Answer:
+        """Asked at most once, and before any probe. Probes follow if the answer is not enough.
+
+        `expected` is a cost within which a plan is thought to lie. It only says where to start.
+        """
 
 
 class SlipSearch(Protocol):

@@ -11,7 +11,8 @@ from mace_causal.semantics.counterfactual import simulate
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed, cost_of
 from mace_causal.semantics.rounding import action_value, continuous, decimal_grid, neighbours
-from mace_causal.solving.search import Bracket, minimise, refuse_undercut
+from mace_causal.solving.bracket import Bracket, refuse_undercut
+from mace_causal.solving.search import minimise
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.errors import RecourseError
 from mace_causal.spec.numbers import exact

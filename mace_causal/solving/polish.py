@@ -18,12 +18,23 @@ from mace_causal.spec.actions import Plan
 from mace_causal.spec.expressions.long_numbers import TooClose
 from mace_causal.spec.numbers import Bound, to_float
 
+# A polished plan stays within these shares of epsilon and of a negligible cost. The rest is the room below.
+POLISHED_GAP, NEGLIGIBLE_GAP = Fraction(99, 100), Fraction(89, 100)
+
 
 def without_idle_actions(
     query: Query, best: Replayed, deadline: Deadline, floor: Bound = Fraction(0)
 ) -> Replayed:
     """Drop each action that the plan works without. Below the `floor`, a proved bound, nothing works."""
     return _latest(best, _drop_idle(query, best, floor, deadline))
+
+
+def room_to_polish(query: Query, plan: Plan, cost: Fraction, floor: Fraction) -> tuple[Query, Fraction]:
+    """The query to polish under, which is finer if epsilon is much of the cost, and the most to spend."""
+    negligible, allowed = query.negligible(plan, cost), POLISHED_GAP * query.epsilon
+    if (finer := NEGLIGIBLE_GAP * negligible) < allowed:
+        return query.within(min(query.epsilon, negligible)), floor + finer
+    return query, floor + allowed
 
 
 def polish(query: Query, best: Replayed, floor: Bound, budget: Fraction, deadline: Deadline) -> Replayed:
@@ -42,8 +53,11 @@ def needs_shrinking(query: Query, plan: Plan) -> bool:
     )
 
 
-def shrinking(query: Query, plan: Plan) -> Query:
-    """The query for the smallest total size among the plan's own actions, none of them growing."""
+def shrinking(query: Query, plan: Plan, leeway: Fraction = Fraction(0)) -> Query:
+    """The query for the smallest total size among the plan's own actions.
+
+    None may grow, except a real one by a size of `leeway`.
+    """
     levers, objective = {}, query.objective.total_size
     for name, action in plan.actions.items():
         lever = query.levers[name]
@@ -53,6 +67,8 @@ def shrinking(query: Query, plan: Plan) -> Query:
             change = round(change / lever.unit) * lever.unit
         elif 0 < abs(change) < lever.variable.min_change:
             change *= lever.variable.min_change / abs(change)
+        if leeway and change and not lever.unit and (per_unit := objective.prices(name).up.rate):
+            change += leeway / per_unit if change > 0 else -leeway / per_unit
         low, high = min(change, Fraction(0)), max(change, Fraction(0))
         if lever.variable.kind == "categorical":
             lever = lever._replace(options=(int(lever.old + change),) if change else ())

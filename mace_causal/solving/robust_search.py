@@ -8,9 +8,9 @@ from mace_causal import engines
 from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed
+from mace_causal.solving.bracket import Bracket, refuse_undercut
 from mace_causal.solving.fallback import stretched
 from mace_causal.solving.narrow_floats import minimise_in_own_width
-from mace_causal.solving.search import Bracket, refuse_undercut
 from mace_causal.spec.actions import Plan
 
 _SHARE_HELD_BACK = 0.15

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from mace_causal.semantics.query import Query
+from mace_causal.solving.bracket import Bracket
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.noise.chances import Chance
-from mace_causal.solving.search import Bracket
 from mace_causal.spec.variable import State
 
 Avoided: TypeAlias = tuple[tuple[str, ...], ...]

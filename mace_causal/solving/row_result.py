@@ -14,6 +14,7 @@ from mace_causal.semantics.replay import Replayed
 from mace_causal.semantics.request import WITH_A_GOAL
 from mace_causal.solving import doubts
 from mace_causal.solving.background import pending_background
+from mace_causal.solving.bracket import Bracket
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.conflicts import find_conflict
 from mace_causal.solving.options import Options
@@ -21,7 +22,6 @@ from mace_causal.solving.predictions import Predictions
 from mace_causal.solving.ranges import with_ranges
 from mace_causal.solving.row_in_progress import Avoided, Row
 from mace_causal.solving.scenarios import radii_of
-from mace_causal.solving.search import Bracket
 from mace_causal.spec.numbers import exact, is_quantity, to_float
 from mace_causal.spec.person import Person
 from mace_causal.spec.robust import Robust

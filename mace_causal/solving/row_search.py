@@ -10,6 +10,7 @@ from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed, meets_goal
 from mace_causal.semantics.request import WITH_A_GOAL, Slip, avoiding
+from mace_causal.solving.bracket import Bracket
 from mace_causal.solving.compiled import CompiledProblem
 from mace_causal.solving.inferred_bounds import in_the_way, may_bind
 from mace_causal.solving.narrow_floats import minimise_in_own_width
@@ -19,7 +20,7 @@ from mace_causal.solving.options import Options
 from mace_causal.solving.robust_search import search_robustly, works_as_it_is
 from mace_causal.solving.row_in_progress import Avoided, Row, Search
 from mace_causal.solving.scenarios import for_no_plan, pose_row, slips_of
-from mace_causal.solving.search import Bracket, minimise
+from mace_causal.solving.search import minimise
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.confidence import Confidence
 from mace_causal.spec.errors import RecourseError

@@ -2,51 +2,35 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
 from mace_causal import engines
-from mace_causal.engines.protocol import Answer, Engine, Proposer
-from mace_causal.results.findings import ProofKind
+from mace_causal.engines.protocol import Engine
 from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed
 from mace_causal.semantics.rounding import decimal_grid
-from mace_causal.semantics.screen import sees_acceptance
+from mace_causal.solving.bracket import Bracket, refuse_undercut, take
 from mace_causal.solving.fallback import random_search
-from mace_causal.solving.polish import needs_shrinking, polish, shrinking, without_idle_actions
-from mace_causal.solving.tidying import tidied_in_floats
-from mace_causal.spec.actions import Plan
-from mace_causal.spec.errors import RecourseError
+from mace_causal.solving.polish import (
+    NEGLIGIBLE_GAP,
+    POLISHED_GAP,
+    needs_shrinking,
+    polish,
+    room_to_polish,
+    shrinking,
+)
+from mace_causal.solving.proposals import closes_at_once
 from mace_causal.spec.expressions.long_numbers import TooClose
-from mace_causal.spec.numbers import Bound, to_float, to_fraction
+from mace_causal.spec.numbers import Bound
 
 # The gap is closed to this share of epsilon. The rest is spent on short decimals.
 _GAP = Fraction(3, 5)
-# A polished plan stays within these shares of epsilon and of a negligible cost. The rest is the room below.
-_POLISHED_GAP, _NEGLIGIBLE_GAP = Fraction(99, 100), Fraction(89, 100)
 # A linear program's bound touches the optimum of its own formulas. A certificate's formulas have another
 # reach, and so allow for slightly other rounding. Such a bound gives way by this share of epsilon,
 # or by a tenth of what is negligible if that is less.
 _ROOM_FOR_CERTIFICATE = Fraction(1, 200)
-# Writing a plan's numbers as floats moves its cost, by far less than this share of epsilon.
-_ROUNDING_OF_COSTS = Fraction(1, 1000)
-
-
-@dataclass
-class Bracket:
-    """The optimum lies between a proved bound and the cost of a plan that works."""
-
-    lower_bound: Bound = Fraction(0)
-    best: Replayed | None = None
-    proof: ProofKind = "exact"
-
-    @property
-    def upper_bound(self) -> Bound:
-        return self.best.cost if self.best else math.inf
-
-    def is_within(self, gap: Fraction) -> bool:
-        return self.lower_bound == math.inf or self.upper_bound - self.lower_bound <= gap
 
 
 def minimise(
@@ -61,13 +45,8 @@ def minimise(
     searching = deadline.earlier(spare)
     try:
         solver = _start(query, engine, bracket, searching)
-        if start is None and isinstance(solver, Proposer) and sees_acceptance(query):
-            candidate = _propose(query, solver, bracket, searching)
-            if candidate and (best := _tidied_and_replayed(query, candidate, bracket, searching)):
-                bracket.best = best
-                if needs_shrinking(query, best.plan):
-                    bracket.best = _shrunk(query, engine, best, deadline)
-                return _reported(query, bracket, known)
+        if start is None and closes_at_once(query, engine, solver, bracket, searching):
+            return _reported(query, bracket, known)
         _close(query, solver, bracket, searching)
     except OutOfTime:
         bracket.best = random_search(query, bracket.best, deadline.earlier(spare / 3))
@@ -86,26 +65,6 @@ def _start(query: Query, engine: str, bracket: Bracket, deadline: Deadline) -> E
     return engines.start(engine, query, deadline, bracket.lower_bound)
 
 
-def _propose(query: Query, solver: Proposer, bracket: Bracket, deadline: Deadline) -> Plan | None:
-    answer = solver.propose()
-    _take(query, answer, bracket, deadline)
-    return answer.candidate
-
-
-def _tidied_and_replayed(
-    query: Query, candidate: Plan, bracket: Bracket, deadline: Deadline
-) -> Replayed | None:
-    """The finished plan after a single replay, if the candidate is as good as it looks."""
-    floor = to_fraction(bracket.lower_bound)
-    query, budget = _room_to_polish(query, candidate, floor, floor)
-    with suppress(OutOfTime, TooClose):
-        plan = tidied_in_floats(query, candidate, to_float(floor), to_float(budget), deadline)
-        found = query.replayed(plan, deadline, safely=True)
-        if found and found.cost <= budget:
-            return without_idle_actions(query, found, deadline, floor)
-    return None
-
-
 def _close(
     query: Query, solver: Engine, bracket: Bracket, deadline: Deadline, patience: float = math.inf
 ) -> None:
@@ -120,41 +79,21 @@ def _close(
         if threshold is None:
             return
         before = bracket.lower_bound, bracket.upper_bound
-        _take(query, solver.probe(threshold), bracket, deadline)
+        take(query, solver.probe(threshold), bracket, deadline)
         if before == (bracket.lower_bound, bracket.upper_bound):
             undecided.append(threshold)
         # A new plan is often the optimum itself, which one probe just below it can prove.
         closing = not closing and bracket.upper_bound < before[1]
 
 
-def _take(query: Query, answer: Answer, bracket: Bracket, deadline: Deadline) -> None:
-    if answer.lower_bound > bracket.lower_bound:
-        bracket.lower_bound, bracket.proof = answer.lower_bound, answer.proof
-    if answer.found and answer.found.cost < bracket.upper_bound:
-        bracket.best = without_idle_actions(query, answer.found, deadline, bracket.lower_bound)
-    if bracket.best:
-        refuse_undercut(query, bracket)
-
-
-def _room_to_polish(query: Query, plan: Plan, cost: Fraction, floor: Fraction) -> tuple[Query, Fraction]:
-    """The query to polish under, which is finer if epsilon is much of the cost, and the most to spend."""
-    negligible, allowed = query.negligible(plan, cost), _POLISHED_GAP * query.epsilon
-    if (finer := _NEGLIGIBLE_GAP * negligible) < allowed:
-        return query.within(min(query.epsilon, negligible)), floor + finer
-    return query, floor + allowed
-
-
 def _finish(query: Query, engine: str, bracket: Bracket, deadline: Deadline) -> None:
     """Tighten the bracket if epsilon is much of the cost, and spend what is left on a plainer plan."""
     assert bracket.best is not None
-    if (
-        _NEGLIGIBLE_GAP * query.negligible(bracket.best.plan, bracket.best.cost)
-        < _POLISHED_GAP * query.epsilon
-    ):
+    if NEGLIGIBLE_GAP * query.negligible(bracket.best.plan, bracket.best.cost) < POLISHED_GAP * query.epsilon:
         with suppress(OutOfTime, TooClose):
             _tighten(query, engine, bracket, deadline.halfway())
     floor = Fraction(bracket.lower_bound)
-    query, budget = _room_to_polish(query, bracket.best.plan, bracket.best.cost, floor)
+    query, budget = room_to_polish(query, bracket.best.plan, bracket.best.cost, floor)
     bracket.best = polish(query, bracket.best, floor, budget, deadline)
 
 
@@ -165,7 +104,7 @@ def _tighten(query: Query, engine: str, bracket: Bracket, deadline: Deadline) ->
     """
     epsilon = query.epsilon
     while (best := bracket.best) and bracket.is_within(_GAP * epsilon):
-        if bracket.is_within(_NEGLIGIBLE_GAP * query.negligible(best.plan, best.cost)):
+        if bracket.is_within(NEGLIGIBLE_GAP * query.negligible(best.plan, best.cost)):
             return
         # The optimum may be far below the plan in hand, so aim lower at once.
         epsilon = query.negligible(best.plan, max(Fraction(bracket.lower_bound), best.cost / 10))
@@ -195,15 +134,6 @@ def _reported(query: Query, bracket: Bracket, known: Bracket | None) -> Bracket:
             room = min(room, query.negligible(best.plan, best.cost) / 10)
         bound = max(bound - room, earlier)
     return Bracket(min(bound, bracket.upper_bound), bracket.best, bracket.proof)
-
-
-def refuse_undercut(query: Query, bracket: Bracket) -> None:
-    low, high = bracket.lower_bound, bracket.upper_bound
-    if low > high and low > high + _ROUNDING_OF_COSTS * query.asked:
-        raise RecourseError(
-            "A plan that works costs less than a bound that was proved, so no result could be trusted. "
-            "If you registered a reader, it is not equivalent to the model. Otherwise, please report it."
-        )
 
 
 def _next_threshold(

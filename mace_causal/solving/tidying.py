@@ -17,13 +17,20 @@ _SLIVER = 50
 """An action is one if it costs less than this many times epsilon."""
 
 
-def tidied_in_floats(query: Query, plan: Plan, floor: float, budget: float, deadline: Deadline) -> Plan:
+def tidied_in_floats(
+    query: Query,
+    plan: Plan,
+    floor: float,
+    budget: float,
+    deadline: Deadline,
+    is_allowed: Callable[[Numbers], bool] = lambda numbers: True,
+) -> Plan:
     """A plan that has yet to be replayed, or the same one. For a query of which a screen sees acceptance."""
     screen = Screen(query, plan)
 
     def may_work(numbers: Numbers) -> bool:
         deadline.check()
-        return screen.may_work(numbers)
+        return is_allowed(numbers) and screen.may_work(numbers)
 
     steps = list(Tidying(screen, floor, budget, may_work).steps(numbers_of(plan)))
     return with_numbers(plan, steps[-1]) if steps else plan

@@ -62,7 +62,11 @@ def test_a_stencil_gives_the_very_program_of_the_tape(seeds):
 def test_an_easy_row_is_replayed_once(monkeypatch):
     data = pd.DataFrame({"pay": np.arange(100) * 101.37, "savings": np.arange(100) % 10 * 7.1})
     model = DecisionTreeClassifier(random_state=0).fit(data, data.pay > 5000)
-    problem, landings, land = mc.Problem(model, data=data, scm=mc.SCM({"savings": "pay / 1000"})), [], replay._landing
+    problem, landings, land = (
+        mc.Problem(model, data=data, scm=mc.SCM({"savings": "pay / 1000"})),
+        [],
+        replay._landing,
+    )
     monkeypatch.setattr(replay, "_landing", lambda *given: landings.append(given[2]) or land(*given))
     result = problem.solve({"pay": 1000.0, "savings": 7.1})
     assert result.actions == {"pay": mc.Set(5018)}  # The cut is at 5,017.815.

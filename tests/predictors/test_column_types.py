@@ -16,7 +16,7 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 import mace_causal as mc
 from mace_causal.predictors.readers import booster_common, lightgbm
 from mace_causal.solving import narrow_floats
-from mace_causal.solving.search import Bracket
+from mace_causal.solving.bracket import Bracket
 from tests.predictors import zoo
 
 RNG = np.random.default_rng(0)

@@ -46,6 +46,8 @@ class GrowingCutoff(ABC):
         self._rounding_of_shifts = arrays.PAD * float(variables["weight"].sum())
         self.found: Replayed | None = None
         self.proved = math.nextafter(float(proved), 0.0)
+        self.expected = 0.0
+        """A cost within which a plan is thought to lie."""
         self._undecided = math.inf
         """The least bound of a box that no solve could close."""
         self._is_spent = False
@@ -136,7 +138,9 @@ class GrowingCutoff(ABC):
 
     def _optimise(self, threshold: float) -> None:
         status, dearest = self.workspace.status, self.query.dearest
-        cutoff = max(_FIRST_CUTOFF * min(dearest, 1.0), self.first_growth * self.proved)
+        cutoff = max(
+            _FIRST_CUTOFF * min(dearest, 1.0), self.first_growth * self.proved, 1.001 * self.expected
+        )
         threshold += 2 * self._doubt(threshold)
         growth, effort = self.first_growth, 1
         while True:

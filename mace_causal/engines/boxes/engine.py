@@ -42,8 +42,8 @@ class BoxSearch(GrowingCutoff, Proposer):
         self._is_proposing = False
         self._proposed: Plan | None = None
 
-    def propose(self) -> Answer:
-        self._is_proposing = True
+    def propose(self, expected: float = 0.0) -> Answer:
+        self._is_proposing, self.expected = True, expected
         answer = self.probe(math.inf)
         self._is_proposing = False
         return Answer(answer.found, answer.lower_bound, candidate=self._proposed)

@@ -85,7 +85,7 @@ class Milp(Proposer):
         # It starts afresh: what floats have learned near a tie is mostly noise, and leads Z3 astray.
         return Smt(self.query, self.deadline)
 
-    def propose(self) -> Answer:
+    def propose(self, expected: float = 0.0) -> Answer:
         self._is_untried = False
         return linear.solve(self.query, math.inf, self.deadline)
 

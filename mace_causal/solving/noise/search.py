@@ -11,6 +11,7 @@ from mace_causal.semantics.drawn_replay import tally_of
 from mace_causal.semantics.query import Query, pose
 from mace_causal.semantics.replay import Replayed
 from mace_causal.semantics.request import WITH_A_GOAL
+from mace_causal.solving.bracket import Bracket
 from mace_causal.solving.fallback import stretched
 from mace_causal.solving.narrow_floats import minimise_in_own_width
 from mace_causal.solving.noise.chances import (
@@ -21,7 +22,7 @@ from mace_causal.solving.noise.chances import (
     sampled_chance,
 )
 from mace_causal.solving.noise.noisy_row import CHECK, SEARCH, NoisyRow
-from mace_causal.solving.search import Bracket, minimise
+from mace_causal.solving.search import minimise
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.numbers import exact
 
