@@ -123,7 +123,10 @@ class Request:
 
 
 def person_under(method: str, world: World, row: State) -> Person:
-    """The row as a method sees it: `mace` ignores causes, and `mar` must know where the outcome stands."""
+    """The row as a method sees it: `mace` ignores causes, and `mar` must know where the outcome stands.
+
+    So must a rule that reads it.
+    """
     person = Person(world.without_causes if method == "mace" else world, row)
     if method == "mar" and world.goal and world.outcome in person.unknown:
         raise RecourseError(
@@ -131,6 +134,12 @@ def person_under(method: str, world: World, row: State) -> Person:
             "it, its equation is not noiseless over observed parents, and no noiseless observed child "
             f"determines it. Supply one of these, or {_other_ways(person)}"
         )
+    for rule in (*world.rules, *world.when.values()) if person.unknown else ():
+        for name in names(rule.tree, "new", "old") & person.unknown:
+            raise RecourseError(
+                f"{rule.text!r} needs the value of the outcome {name!r}, which the row does not hold or "
+                "determine. Give it in the row, or give a confidence, such as 0.9."
+            )
     return person
 
 

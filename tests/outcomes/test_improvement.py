@@ -234,3 +234,20 @@ def test_proposition_2_fails_outside_the_support_and_the_result_warns():
     result = problem.solve({"a": 0, "b": 0}, method="ear")
     assert result.outcome.verdict == "games"
     assert "outside the support" in result.warnings[0]
+
+
+@pytest.mark.parametrize("rule", ["new.y >= 7", "old.y <= 1"])
+@pytest.mark.parametrize("as_when", [False, True])
+def test_a_rule_cannot_read_an_outcome_that_the_row_lacks(rule, as_when):
+    problem = mc.Problem(
+        "x >= 6",
+        features={"x": mc.Feature(bounds=(0, 10), when=rule if as_when else None)},
+        scm=mc.SCM({"y": "x"}),
+        outcome=mc.Outcome("y"),
+        rules=[] if as_when else [rule],
+    )
+    with pytest.raises(mc.RecourseError, match="needs the value of the outcome 'y'"):
+        problem.solve({"x": 0})
+    with pytest.raises(mc.RecourseError, match="needs the value of the outcome 'y'"):
+        problem.score({"x": 0}, {"x": mc.Set(6)})
+    assert problem.solve({"x": 0, "y": 1}).actions == {"x": mc.Set(6)}
