@@ -11,8 +11,7 @@ from experiments.records import Record, pairs, speed_up
 
 Records = Mapping[tuple[str, str], Record]
 
-FIRST_USE = "first-use"
-"""In place of a contender: mace-causal with an empty cache of compiled code, and no rows."""
+ROWS, ROWS_IF_SLOW = 50, 20
 
 
 @dataclass(frozen=True)
@@ -23,39 +22,47 @@ class Contest:
 
 
 CONTESTS = {
-    "forest-5": Contest("credit, forest of depth 5", {"treecf": 30, "oceanpy": 100, "dice": None}),
-    "forest-8": Contest("credit, forest of depth 8", {"treecf": 30, "oceanpy": 100}),
-    "xgboost": Contest("credit, XGBoost", {"treecf": 30}),
+    "forest-5": Contest("credit, forest of depth 5", {"treecf": 150, "oceanpy": 100, "dice": None}),
+    "forest-8": Contest("credit, forest of depth 8", {"treecf": 150, "oceanpy": 100}),
+    "xgboost": Contest("credit, XGBoost", {"treecf": 40}),
+    "lightgbm": Contest("credit, LightGBM", {"treecf": 40}),
+    "linf-5": Contest("credit, linf, forest of depth 5", {"veritas": 3}),
+    "linf-8": Contest("credit, linf, forest of depth 8", {"veritas": 3}),
     "scm-soft": Contest("credit, forest, soft SCM", {"forest-milp": 100}),
     "scm-hard": Contest("credit, forest, hard SCM", {"forest-milp": 100}),
     "adult": Contest("Adult, LightGBM, SCM", {"smt": 30}),
     "network-10": Contest("credit, 2 x 10 network", {"network-milp": 5}),
     "network-50": Contest("credit, 2 x 50 network", {"network-milp": 20}),
-    "german": Contest("German, logistic, SCM", {"smt": 5}),
+    "german": Contest("German, logistic, SCM", {"smt": 5, "released": 5}),
+    "german-tree": Contest("German, tree, SCM", {"released": 5}),
 }
 
 _METHOD = """
 ## Method
 
 - **Workloads** are in `experiments/workloads.py`. Models are fitted on 70% of the table with seed 0, and
-  the rows are the first held-out ones that the model rejects. Forests have 100 trees and balanced class
-  weights, and XGBoost has 200 trees of depth 4. The cost is `l1` over each feature's range. All 14 credit
-  features are free, and of the same kind for every contender: real for the networks and the plain forests,
-  and integers for XGBoost and under an SCM. XGBoost's thresholds sit on the data's own values, so over the
+  the rows are the first {rows} held-out ones that the model rejects. oceanpy, DiCE and the two MILPs get the
+  first {rows_if_slow}, and each ratio is over the rows that both sides had. Forests have 100 trees and
+  balanced class weights, and XGBoost has 200 trees of depth 4. LightGBM has its defaults, and the German tree
+  has depth 6.
+  The cost is `l1` over each feature's range. For `linf`, the table is scaled to [0, 1] and the forests have
+  no class weights. All 14 credit features are free, and of the same kind for every contender: integers for
+  XGBoost and under an SCM, and otherwise real. XGBoost's thresholds sit on the data's own values, so over the
   reals a move of a millionth would win for most rows. The credit SCM is linear with five edges, under the
   forest of depth 5.
 - **Time** is the geometric mean of the wall time of a row. Each contender has its own process, pinned to
   one core, and {limit} s for each row. A row that runs out of time counts at that limit, which makes the
   ratio an underestimate ("over"). mace-causal gets all rows in one call of `solve_many`, replay included,
   at its default `epsilon` of 0.0001. Every baseline that takes an absolute gap gets the same one.
-- **Set-up** is left out of the time: loading the solver or the compiled code, and reading the
-  model.{first_use}
+- **Set-up** is left out of the time: loading the solver or the compiled code, and reading the model.
+  The [first use](first_use.md) has a table of its own.
 - **Valid** plans end within the bounds, at a point that the model's own `predict` accepts. **Cost** is the
   mean over them, and **excess** is the median by which one costs more than mace-causal's for the same row.
 - **Memory** is the peak resident size of the whole process.
 - **Baselines** are in `experiments/contenders/`, each with its settings. treecf runs its exact backend with
-  `search="refine"`, oceanpy runs CP-SAT with one worker, and DiCE samples at random. The two MILPs run on
-  HiGHS. The network's big-M values are tightened by LPs over the whole domain.
+  `search="refine"`, Veritas bisects on the radius, oceanpy runs CP-SAT with one worker, and DiCE samples at
+  random. The two MILPs run on HiGHS.
+  The network's big-M values are tightened by LPs over the whole domain.
 """
 
 
@@ -82,13 +89,10 @@ def publish(records: Records, out: Path) -> bool:
         if (name, contender) not in records
     ]
     is_shared = any("--jobs" in record.run.command for record in shown)
-    first = records.get(("forest-5", FIRST_USE))
     method = _METHOD.format(
         limit=" or ".join(f"{limit:g}" for limit in sorted({record.run.limit for record in shown})),
-        first_use=f"\n  Once after installing, numba compiles the box search. That set-up took "
-        f"{duration(first.setup)} and {figure(first.megabytes)} MB."
-        if first
-        else "",
+        rows=max(len(record.rows) for record in shown),
+        rows_if_slow=ROWS_IF_SLOW,
     )
     _plot(shown, out / "docs" / "images" / "benchmark.png")
     write_page(
@@ -110,7 +114,7 @@ def publish(records: Records, out: Path) -> bool:
         method,
         "## Conditions",
         "With `--jobs`, baselines ran side by side, a core each. mace-causal ran alone." if is_shared else "",
-        provenance([*shown, first] if first else shown),
+        provenance(shown),
     )
     return agreed
 

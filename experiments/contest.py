@@ -20,6 +20,7 @@ from sklearn.linear_model import LinearRegression
 
 import mace_causal as mc
 from experiments.contenders import Task
+from experiments.environments import RELEASE, released
 from experiments.records import Record, Row, Run
 from experiments.workloads import BUILD, CHECKOUT, Workload
 
@@ -36,16 +37,22 @@ class Contender:
     """Under experiments/contenders/."""
     engine: str = "auto"
     is_peer: bool = False
+    is_released: bool = False
+    """Whether it runs the released version of the package."""
+    is_slow: bool = False
+    """Whether it takes so long that the benchmark gives it fewer rows."""
 
 
 CONTENDERS = {
     "ours": Contender("mace-causal", "ours"),
     "smt": Contender("mace-causal, smt", "ours", engine="smt"),
+    "released": Contender(f"mace-causal at {RELEASE}", "ours", is_released=True),
+    "veritas": Contender("Veritas", "veritas_linf", is_peer=True),
     "treecf": Contender("treecf", "treecf_exact", is_peer=True),
-    "oceanpy": Contender("oceanpy", "ocean_cp", is_peer=True),
-    "dice": Contender("DiCE", "dice", is_peer=True),
-    "forest-milp": Contender("whole-forest MILP", "forest_milp"),
-    "network-milp": Contender("big-M MILP", "network_milp"),
+    "oceanpy": Contender("oceanpy", "ocean_cp", is_peer=True, is_slow=True),
+    "dice": Contender("DiCE", "dice", is_peer=True, is_slow=True),
+    "forest-milp": Contender("whole-forest MILP", "forest_milp", is_slow=True),
+    "network-milp": Contender("big-M MILP", "network_milp", is_slow=True),
     "textbook": Contender("textbook loop", "textbook_loop"),
 }
 
@@ -74,6 +81,7 @@ def enter(
     entrant, rows, setups = CONTENDERS[contender], list[Row](), list[float]()
     python = peers if entrant.is_peer and peers else Path(sys.executable)
     peak, core = 0.0, cores()[-1] if core is None else core
+    source = released() if entrant.is_released else CHECKOUT
     while not setups or len(rows) < len(workload.rows):
         left, patience = replace(workload, rows=workload.rows.iloc[len(rows) :]), run.limit + GRACE
         if entrant.module == "ours":
@@ -83,7 +91,7 @@ def enter(
             patience = 2 * patience * len(left.rows) + 1
         else:
             arguments = (task_of(left, run.limit),)
-        events = list(events_of(python, (entrant.module, arguments), core, patience))
+        events = list(events_of(python, (entrant.module, arguments), core, patience, source))
         setups.append(events[0]["setup"])
         peak = max(peak, *(event["megabytes"] for event in events))
         rows += [_referee(left, index, event) for index, event in enumerate(events[1:])]
@@ -94,14 +102,20 @@ def enter(
     return Record(name, contender, run, setups[0], peak, rows)
 
 
-def events_of(python: Path, job: object, core: int, patience: float) -> Iterator[dict[str, Any]]:
-    """The set-up, then the rows. It ends early if the contender keeps silent for `patience` seconds."""
+def events_of(
+    python: Path, job: object, core: int, patience: float, source: Path = CHECKOUT
+) -> Iterator[dict[str, Any]]:
+    """The set-up, then the rows. It ends early if the contender keeps silent for `patience` seconds.
+
+    `source` is the folder that holds the package.
+    """
     variables = os.environ | {f"{library}_NUM_THREADS": "1" for library in _THREADS}
     variables["NUMBA_CACHE_DIR"] = str(compiled_code())
+    variables["PYTHONPATH"] = os.pathsep.join(map(str, (source, CHECKOUT)))
     lines: queue.Queue[str] = queue.Queue()
     with tempfile.TemporaryDirectory() as folder, open(log := Path(folder, "log"), "w") as errors:
         (saved := Path(folder, "job")).write_bytes(pickle.dumps(job))
-        command = [str(python), "-m", "experiments.contenders", str(saved), str(core)]
+        command = [str(python), "-P", "-m", "experiments.contenders", str(saved), str(core)]
         process = subprocess.Popen(
             command, cwd=CHECKOUT, env=variables, stdout=subprocess.PIPE, stderr=errors, text=True
         )
@@ -167,7 +181,8 @@ def _referee(workload: Workload, index: int, event: dict[str, Any]) -> Row:
     new, cost = event.get("counterfactual"), event.get("cost")
     if event.get("point") is not None:
         new = dict(zip(workload.data.columns, event["point"], strict=True))
-        cost = float(((pd.Series(new) - old).abs() / (high - low)).sum())
+        sizes = (pd.Series(new) - old).abs() / (high - low)
+        cost = float(sizes.max() if workload.cost == "linf" else sizes.sum())
     elif (plan := event.get("actions")) is not None:
         soft = _is_soft(workload)
         # Only the SCM is at work here, so a rule can stand in for the model, which is slow to read.

@@ -1,4 +1,4 @@
-"""Other people's tools, each set in a virtual environment of its own under build/."""
+"""What we compare with, under build/: other people's tools, and our own released version."""
 
 import os
 import shutil
@@ -7,7 +7,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from experiments.workloads import BUILD
+from experiments.workloads import BUILD, CHECKOUT
+
+RELEASE = "ce2737d"
 
 
 def environment(name: str, requirements: Sequence[str], least: int, python: str | None = None) -> Path:
@@ -23,6 +25,17 @@ def environment(name: str, requirements: Sequence[str], least: int, python: str 
             raise SystemExit(f"pip could not fill {folder}; its reasons are above.")
         installed.write_text(wanted)
     return interpreter
+
+
+def released() -> Path:
+    """A folder with the package as it was released, from the checkout's own history."""
+    folder = BUILD / RELEASE
+    if not (folder / "mace_causal").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        command = ["git", "archive", RELEASE, "mace_causal", "encoders"]
+        archive = subprocess.run(command, cwd=CHECKOUT, stdout=subprocess.PIPE, check=True).stdout
+        subprocess.run(["tar", "-x"], cwd=folder, input=archive, check=True)
+    return folder
 
 
 def _find_python(least: int, given: str | None) -> str:

@@ -3,6 +3,7 @@
 import argparse
 import hashlib
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -17,11 +18,11 @@ import numpy as np
 import pandas as pd
 import psutil
 import skops.io
-from sklearn.tree import DecisionTreeClassifier
 
+from experiments.environments import RELEASE, released
 from experiments.pages import conditions, duration, figure, table, write_page
 from experiments.records import CHECKOUT, Run
-from experiments.workloads import german
+from experiments.workloads import german_tree
 
 _PROBLEM = """\
 format = 1
@@ -78,11 +79,16 @@ def rejected(model: Any, data: pd.DataFrame, count: int) -> pd.DataFrame:
     return found[0].head(count)
 
 
-def measure(folder: Path, people: pd.DataFrame, jobs: int) -> Measure:
+def measure(folder: Path, people: pd.DataFrame, jobs: int, source: Path = CHECKOUT) -> Measure:
+    """`source` is the folder that holds the package."""
     people.to_csv(folder / "rows.csv", index=False)
     arguments = f"solve problem.toml rows.csv --out results.jsonl --overwrite --jobs {jobs}".split()
     started, peak = time.perf_counter(), 0
-    with subprocess.Popen([sys.executable, "-m", "mace_causal", *arguments], cwd=folder) as command:
+    with subprocess.Popen(
+        [sys.executable, "-m", "mace_causal", *arguments],
+        cwd=folder,
+        env=os.environ | {"PYTHONPATH": str(source)},
+    ) as command:
         while command.poll() is None:
             with suppress(psutil.Error):
                 parent = psutil.Process(command.pid)
@@ -110,7 +116,7 @@ def main() -> int:
     parser.add_argument("--out", type=Path, default=CHECKOUT, help="the folder that holds experiments/tables")
     given = parser.parse_args()
     run = Run.now("portfolio")
-    workload = german(DecisionTreeClassifier(max_depth=6, class_weight="balanced", random_state=0))
+    workload = german_tree()
     people = rejected(workload.model, workload.data, max(given.rows, given.long))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -120,6 +126,8 @@ def main() -> int:
         measure(folder, people.head(20), 1)
         sizes = ((given.long, 1), (given.long, 2), (given.rows // 10, 2), (given.rows, 2))
         one, two, small, large = runs = [measure(folder, people.head(rows), jobs) for rows, jobs in sizes]
+        measure(folder, people.head(20), 1, released())
+        before = measure(folder, people.head(given.rows), 2, released())
 
     speed, longer, larger = (
         one.seconds / two.seconds,
@@ -127,7 +135,10 @@ def main() -> int:
         large.megabytes / small.megabytes,
     )
     same, growth = one.digest == two.digest, f"from {small.rows:,} to {large.rows:,} rows"
+    faster, memory = before.seconds / large.seconds, large.megabytes / before.megabytes
     checks = [
+        (f"Speed over {RELEASE}, on {large.rows:,} rows", f"{faster:.2f}", "at least 4", faster >= 4),
+        (f"Peak memory over that of {RELEASE}", f"{memory:.2f}", "at most 1", memory <= 1),
         (
             f"Speed of two workers over one, on {one.rows:,} rows",
             f"{speed:.2f}",
@@ -144,7 +155,8 @@ def main() -> int:
         "# A whole portfolio",
         table(("what", "measured", "aim", "met"), ((*c[:3], "yes" if c[3] else "**no**") for c in checks)),
         table(
-            ("rows", "workers", "time", "rows a second", "peak memory", "status (engine)"), map(_line, runs)
+            ("version", "rows", "workers", "time", "rows a second", "peak memory", "status (engine)"),
+            [*(["this", *_line(each)] for each in runs), [RELEASE, *_line(before)]],
         ),
         _METHOD,
         "## Conditions",

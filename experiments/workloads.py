@@ -1,10 +1,10 @@
-"""The benchmark's workloads: a fitted model, its `Problem`, and the first 20 held-out rows that it rejects.
+"""The benchmark's workloads: a fitted model, its `Problem`, and the first held-out rows that it rejects.
 
     load("forest-5", data_dir)  # .model, .problem(), .rows
 
-Every seed is 0, and every cost is `l1` over the ranges of the whole table. All 14 features of the credit
-table are free. For the forests and networks without an SCM they are real. With an SCM they are integers, and
-so they are for XGBoost, whose thresholds sit on the data's own values: over the reals, a move of a millionth
+Every seed is 0, and a cost is `l1` over the ranges of the whole table unless its name says `linf`. All 14
+features of the credit table are free. Without an SCM they are real. With an SCM they are integers, and so
+they are for XGBoost, whose thresholds sit on the data's own values: over the reals, a move of a millionth
 would win for most rows.
 """
 
@@ -26,6 +26,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 import mace_causal as mc
 
@@ -60,13 +61,16 @@ class Workload:
     graph: Mapping[str, list[str]] = field(default_factory=dict)
     plausibility: Any = None
     """An isolation forest that must call a plan's end an inlier."""
+    cost: str = "l1"
 
     def scm(self) -> mc.SCM:
         return mc.SCM.fit(self.train, self.graph)
 
     def problem(self) -> mc.Problem:
+        # The released version, which the benchmark runs too, has no such argument.
+        extra = {} if self.plausibility is None else {"plausibility": self.plausibility}
         return mc.Problem(
-            self.model, data=self.data, features=self.features, scm=self.scm(), plausibility=self.plausibility
+            self.model, data=self.data, features=self.features, scm=self.scm(), cost=self.cost, **extra
         )
 
 
@@ -123,6 +127,14 @@ def _xgboost(data_dir: Path, count: int) -> Workload:
     return fit(credit_table(data_dir), xgboost(), count)
 
 
+def _largest_change(depth: int, data_dir: Path, count: int) -> Workload:
+    """Scaled to [0, 1], since Veritas has one radius for all features."""
+    table = credit_table(data_dir)
+    scaled = (table - table.min()) / (table.max() - table.min())
+    model = RandomForestClassifier(100, max_depth=depth, random_state=0)
+    return fit(scaled.astype({table.columns[-1]: int}), model, count, cost="linf")
+
+
 def _causal_credit(intervention: Literal["soft", "hard"], data_dir: Path, count: int) -> Workload:
     table = credit_table(data_dir)
     features = dict.fromkeys(table.columns[:-1], mc.Feature(intervention=intervention))
@@ -157,16 +169,24 @@ def german(model: Any, count: int = ROWS) -> Workload:
     )
 
 
+def german_tree(count: int = ROWS) -> Workload:
+    return german(DecisionTreeClassifier(max_depth=6, class_weight="balanced", random_state=0), count)
+
+
 WORKLOADS: dict[str, Callable[[Path, int], Workload]] = {
     "forest-5": partial(real_credit, partial(forest, 5)),
     "forest-8": partial(real_credit, partial(forest, 8)),
     "xgboost": _xgboost,
+    "lightgbm": partial(real_credit, lightgbm),
+    "linf-5": partial(_largest_change, 5),
+    "linf-8": partial(_largest_change, 8),
     "scm-soft": partial(_causal_credit, "soft"),
     "scm-hard": partial(_causal_credit, "hard"),
     "adult": _adult,
     "network-10": partial(real_credit, partial(network, 10, 10)),
     "network-50": partial(real_credit, partial(network, 50, 50)),
     "german": lambda _, count: german(LogisticRegression(class_weight="balanced", max_iter=1000), count),
+    "german-tree": lambda _, count: german_tree(count),
 }
 
 

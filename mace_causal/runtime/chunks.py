@@ -12,7 +12,7 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 # Large enough to share the calls of `predict`, and small enough for progress to show.
-_LARGEST_CHUNK = 128
+_LARGEST_CHUNK = 256
 _CHUNK_SECONDS = 0.5
 # How far, per worker, the others may run ahead of a slow item.
 _ITEMS_AHEAD = 2048
