@@ -16,11 +16,11 @@ from typing import Any
 from sklearn.tree import DecisionTreeClassifier
 
 from experiments.contenders import EPSILON
+from experiments.environments import RELEASE, released
 from experiments.pages import conditions, duration, table, write_page
 from experiments.records import Run
-from experiments.workloads import BUILD, CHECKOUT, ROWS, forest, real_credit
+from experiments.workloads import CHECKOUT, ROWS, forest, real_credit
 
-RELEASE = "ce2737d"
 MANY_ROWS = 100
 MODELS = {
     "tree, depth 4": partial(DecisionTreeClassifier, max_depth=4, class_weight="balanced", random_state=0),
@@ -83,17 +83,6 @@ class Measure:
     first: float
     total: float
     costs: list[float | None]
-
-
-def released() -> Path:
-    """The package as it was released, from the checkout's own history."""
-    folder = BUILD / RELEASE
-    if not (folder / "mace_causal").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        command = ["git", "archive", RELEASE, "mace_causal", "encoders"]
-        archive = subprocess.run(command, cwd=CHECKOUT, stdout=subprocess.PIPE, check=True).stdout
-        subprocess.run(["tar", "-x"], cwd=folder, input=archive, check=True)
-    return folder
 
 
 def output_of(script: str, source: Path, folder: Path, cache: str) -> Any:
