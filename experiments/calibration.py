@@ -13,6 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -41,6 +42,10 @@ errors below its level.
 noise* keeps that only for what lies upstream of the actions, or beside them, and takes the rest from another
 member of the population. That is what a confidence over the subpopulation speaks of. It claims nothing for
 the people who were turned down, whose own noise is worse than their peers': that is partly why they were.
+
+*Everyone* does not select on rejection. It adds the accepted people who came between the rejected ones, about
+as many again, each with their own noise. Under `icr` they get a plan too. Under `mint` they need none and
+count as successes, so there the column says little.
 """
 
 
@@ -53,26 +58,40 @@ class Cell:
     seed: int
 
 
-def successes(cell: Cell, count: int) -> tuple[int, int, int]:
-    """With their own noise, and with a peer's; and how many plans came from drawn scenarios."""
+class Counts(NamedTuple):
+    own_noise: int
+    """Of the rejected, who succeed with their own noise."""
+    peers_noise: int
+    sampled: int
+    """Plans that came from drawn scenarios."""
+    of_everyone: int
+    """Of the rejected and the accepted together, who succeed with their own noise."""
+    everyone: int
+
+
+def successes(cell: Cell, count: int) -> Counts:
     world = mc.datasets.world(cell.world, _TRAINING + 4 * count, seed=cell.seed)
     rows, graph = world.data[_FEATURES], world.scm.graph
     model = LogisticRegression().fit(rows[:_TRAINING], world.data["y"][:_TRAINING])
-    people = rows[_TRAINING:][model.predict(rows[_TRAINING:]) == 0].head(count)
+    rejected = rows[_TRAINING:][model.predict(rows[_TRAINING:]) == 0].head(count).index
+    people = rows.loc[_TRAINING : rejected[-1]]
     confidence = mc.Confidence(cell.level, cell.over, seed=cell.seed)
     results = world.problem(model).solve_many(
         people, method=cell.method, confidence=confidence, epsilon=_EPSILON
     )
-    peers, ends = np.random.default_rng(cell.seed).permutation(len(rows)), []
+    peers, ends, was_rejected = np.random.default_rng(cell.seed).permutation(len(rows)), [], []
     for person, result, peer in zip(people.index, results, peers, strict=False):
         if result.probability:
             noise = world.noise.loc[[person, person]].reset_index(drop=True)
             below = sorted(set().union(*(nx.descendants(graph, name) for name in result.actions)))
             noise.loc[1, below] = world.noise.loc[peer, below]
             ends.append(propagate(world.scm, noise, result.actions))
+            was_rejected.append(person in rejected)
     new = pd.concat(ends)
     succeeds = new["y"].to_numpy() if cell.method == "icr" else model.predict(new[_FEATURES])
-    return int(succeeds[::2].sum()), int(succeeds[1::2].sum()), sum(bool(r.scenarios) for r in results)
+    own, with_peers = succeeds[::2], succeeds[1::2]
+    sampled = sum(bool(r.scenarios) for at, r in zip(people.index, results, strict=True) if at in rejected)
+    return Counts(own[was_rejected].sum(), with_peers[was_rejected].sum(), sampled, own.sum(), len(people))
 
 
 def main() -> int:
@@ -91,27 +110,49 @@ def main() -> int:
     with ProcessPoolExecutor(given.jobs) as pool:
         counts = np.array(list(pool.map(partial(successes, count=given.people), cells)))
 
-    def is_short(count: int, level: float) -> bool:
+    def is_short(count: int, level: float, total: int = total) -> bool:
         return count / total < level - _STANDARD_ERRORS * math.sqrt(level * (1 - level) / total)
 
-    def share(count: int, level: float) -> str:
-        return ("**{:.3f}**" if is_short(count, level) else "{:.3f}").format(count / total)
+    def share(count: int, level: float, total: int = total) -> str:
+        return ("**{:.3f}**" if is_short(count, level, total) else "{:.3f}").format(count / total)
 
     lines, is_false = [], False
     for (over, world, method, level), by_seed in zip(
-        queries, counts.reshape(len(queries), -1, 3), strict=True
+        queries, counts.reshape(len(queries), -1, len(Counts._fields)), strict=True
     ):
-        own, peers, sampled = by_seed.sum(axis=0)
+        own, peers, sampled, of_everyone, everyone = by_seed.sum(axis=0)
         is_false |= is_short(own if over == "individual" else peers, level)
         seeds = ", ".join(f"{count / given.people:.3f}" for count in by_seed[:, 0])
         with_peers = "" if over == "individual" else share(peers, level)
-        lines.append([over, world, f"`{method}`", level, sampled, share(own, level), seeds, with_peers])
-    columns = ("over", "world", "method", "level", "sampled", "own noise", "by seed", "a peer's noise")
+        lines.append(
+            [
+                over,
+                world,
+                f"`{method}`",
+                level,
+                sampled,
+                share(own, level),
+                seeds,
+                with_peers,
+                share(of_everyone, level, everyone),
+            ]
+        )
+    columns = (
+        "over",
+        "world",
+        "method",
+        "level",
+        "sampled",
+        "own noise",
+        "by seed",
+        "a peer's noise",
+        "everyone",
+    )
     write_page(
         given.out,
         "calibration",
         "# How often plans with a confidence work",
-        f"Each line gives the share who succeed, of {given.people} people for each of {len(SEEDS)} seeds.",
+        f"The share who succeed, of {given.people} rejected people for each of {len(SEEDS)} seeds.",
         table(columns, lines),
         _METHOD,
         "## Conditions",
