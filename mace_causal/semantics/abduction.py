@@ -12,6 +12,9 @@ from mace_causal.spec.expressions.inversion import with_noise_solved
 from mace_causal.spec.expressions.tree import Expr, added_terms, is_curved, names, operations, weighted_sum
 from mace_causal.spec.person import Person, explaining_failures
 
+_FLATTEST = Fraction(1, 10**100)
+"""Floats cannot stand in for a slope far below this, or far above its inverse."""
+
 
 @dataclass(frozen=True)
 class Mechanism:
@@ -63,4 +66,6 @@ def _linear_part(equation: Expr, moving: frozenset[str]) -> _LinearPart | None:
     slopes: dict[str, Fraction] = defaultdict(Fraction)
     for weight, term in terms:
         slopes[term.value] += weight
+    if any(slope and not _FLATTEST < abs(slope) < 1 / _FLATTEST for slope in slopes.values()):
+        return None
     return _LinearPart(weighted_sum(terms), {name: float(slope) for name, slope in slopes.items()})

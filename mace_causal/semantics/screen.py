@@ -73,7 +73,11 @@ class Screen:
         """The number, or the end of its lever's range if it lies beyond that."""
         lever, change = self._levers[name], number - self.origin(name)
         limit = lever.high if change > 0 else lever.low
-        if abs(change) <= abs(to_float(limit)):
+        try:
+            is_within = abs(change) <= abs(to_float(limit))
+        except OverflowError:  # The row and its bound are further apart than any float.
+            is_within = True
+        if is_within:
             return number
         return to_float(limit if lever.is_soft else lever.old + limit)
 

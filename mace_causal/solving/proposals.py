@@ -28,12 +28,13 @@ def closes_at_once(query: Query, engine: str, solver: Engine, bracket: Bracket, 
     if (candidate := answer.candidate) is None:
         return False
     floor = to_fraction(bracket.lower_bound)
-    query, budget = room_to_polish(query, candidate, floor, floor)
+    finer, budget = room_to_polish(query, candidate, floor, floor)
     with suppress(OutOfTime, TooClose):
         if needs_shrinking(query, candidate):
+            # Sizes have a scale of their own, so a small cost is no reason for a finer epsilon.
             plan = _shrunk_and_tidied(query, engine, candidate, to_float(budget), deadline)
         else:
-            plan = tidied_in_floats(query, candidate, to_float(floor), to_float(budget), deadline)
+            plan = tidied_in_floats(finer, candidate, to_float(floor), to_float(budget), deadline)
         if plan and (found := query.replayed(plan, deadline, safely=True)) and found.cost <= budget:
             bracket.best = without_idle_actions(query, found, deadline, floor)
             return True
@@ -46,6 +47,8 @@ def _shrunk_and_tidied(
     """One pass over the plan's own actions finds their least total size."""
     # A candidate lies on the very edge of what works, and floats need some room to find that edge again.
     smaller = shrinking(query, plan, leeway=query.epsilon / 1000)
+    if plan.actions.keys() - smaller.levers.keys():
+        return None  # One of its actions is too small to be allowed, so the candidate does not work.
     solver = engines.start(engine, smaller, deadline)
     if not isinstance(solver, Proposer):
         return None

@@ -149,3 +149,27 @@ def test_no_multipliers_prove_more_than_the_optimum(seed):
     for multipliers in rng.normal(0.2, 0.5, (50, 3)):
         guess = dict(zip(rows, multipliers, strict=True))
         assert program.proved_by(guess, program.costs, program.low, program.high) < optimum
+
+
+def test_a_candidate_with_too_small_a_free_action_is_left_to_the_formulas():
+    level = mc.Feature(kind="ordinal", categories=[0, 1, 2, 3], weight=0, min_change=2)
+    model = make_pipeline(OneHotEncoder(), LogisticRegression())
+    model.fit(pd.DataFrame({"level": [0, 1, 2, 3]}), [0, 1, 0, 0])
+    model[-1].coef_, model[-1].intercept_ = np.array([[-1.0, 1.0, -1.0, -1.0]]), np.zeros(1)
+    assert mc.Problem(model, features={"level": level}).solve({"level": 0}).status == "infeasible"
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "equation", "old"),
+    [
+        ({"weight": 1e-300, "step": 1e-30}, {}, "0 * x", 0),
+        ({"step": 1e-320}, {}, "0 * x", 0),
+        ({}, {"weight": 1e-308, "intervention": "soft", "kind": "integer"}, "x", 0),
+        ({}, {}, "1e300 * (1e300 * x)", 0),
+        ({"bounds": (0, 1e308)}, {}, "0 * x", -1e308),
+    ],
+)
+def test_numbers_at_the_ends_of_floats_still_get_a_plan(x, y, equation, old):
+    features = {name: mc.Feature(**{"bounds": (0, 10), **given}) for name, given in (("x", x), ("y", y))}
+    problem = mc.Problem(model_of(-2.5, x=1, y=0.5), features=features, scm=mc.SCM({"y": equation}))
+    assert problem.solve({"x": old, "y": 0}, time_limit=1).actions

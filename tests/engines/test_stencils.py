@@ -71,3 +71,9 @@ def test_an_easy_row_is_replayed_once(monkeypatch):
     result = problem.solve({"pay": 1000.0, "savings": 7.1})
     assert result.actions == {"pay": mc.Set(5018)}  # The cut is at 5,017.815.
     assert [plan.actions for plan in landings] == [result.actions]
+
+
+def test_an_action_that_costs_nothing_gets_a_short_number():
+    model = DecisionTreeClassifier().fit(pd.DataFrame({"x": [0.0, 5.0]}), [0, 1])
+    problem = mc.Problem(model, features={"x": mc.Feature(bounds=(0, 10), weight=0)})
+    assert problem.solve({"x": 0}).actions == {"x": mc.Set(2.5001)}

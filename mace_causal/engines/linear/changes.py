@@ -23,6 +23,7 @@ from mace_causal.spec.numbers import Bound, exact, to_float
 
 _MOST_MOVING = 60
 _VAST = 1e100
+"""Numbers between this and its inverse can be multiplied and divided within the range of floats."""
 _CEILING = 100
 """Times what the dearest plan roughly costs. It gives an end to an action that has none."""
 
@@ -42,6 +43,7 @@ def suits(query: Query) -> bool:
         and not (objective.euclidean or objective.largest)
         and 0 < len(query.levers) <= len(moving) <= _MOST_MOVING
         and query.dearest < _VAST
+        and all(abs(to_float(query.old[name] or 0.0)) < _VAST for name in moving)
         and all(map(_has_linear_cost, query.levers.values()))
         and all(_is_linear(term, moving) for term in form.terms)
     )
@@ -50,7 +52,11 @@ def suits(query: Query) -> bool:
 def _has_linear_cost(lever: Lever) -> bool:
     if lever.variable.has_categories:
         return not lever.is_soft and not lever.prices.up.distribution
-    return all(price.in_floats.per_unit and not (price.fee or price.distribution) for price in lever.prices)
+    unit = to_float(lever.unit or 1.0)
+    return unit > 1 / _VAST and all(
+        price.in_floats.per_unit * unit > 1 / _VAST and not (price.fee or price.distribution)
+        for price in lever.prices
+    )
 
 
 def _is_linear(term: Term, moving: Mapping[str, Assignment]) -> bool:
