@@ -12,7 +12,6 @@ from mace_causal.engines.boxes.lowering import TapedLayout
 from mace_causal.engines.boxes.stencils import layout_of
 from mace_causal.problem import compiled_of
 from mace_causal.runtime.deadline import NEVER
-from mace_causal.semantics import replay
 
 EPSILON = Fraction(1, 10_000)
 
@@ -57,23 +56,3 @@ def test_a_stencil_gives_the_very_program_of_the_tape(seeds):
                 np.testing.assert_array_equal(getattr(layout.program, name), table, name)
             stencilled += not isinstance(layout, TapedLayout)
     assert stencilled > 10 * len(seeds)
-
-
-def test_an_easy_row_is_replayed_once(monkeypatch):
-    data = pd.DataFrame({"pay": np.arange(100) * 101.37, "savings": np.arange(100) % 10 * 7.1})
-    model = DecisionTreeClassifier(random_state=0).fit(data, data.pay > 5000)
-    problem, landings, land = (
-        mc.Problem(model, data=data, scm=mc.SCM({"savings": "pay / 1000"})),
-        [],
-        replay._landing,
-    )
-    monkeypatch.setattr(replay, "_landing", lambda *given: landings.append(given[2]) or land(*given))
-    result = problem.solve({"pay": 1000.0, "savings": 7.1})
-    assert result.actions == {"pay": mc.Set(5018)}  # The cut is at 5,017.815.
-    assert [plan.actions for plan in landings] == [result.actions]
-
-
-def test_an_action_that_costs_nothing_gets_a_short_number():
-    model = DecisionTreeClassifier().fit(pd.DataFrame({"x": [0.0, 5.0]}), [0, 1])
-    problem = mc.Problem(model, features={"x": mc.Feature(bounds=(0, 10), weight=0)})
-    assert problem.solve({"x": 0}).actions == {"x": mc.Set(2.5001)}

@@ -1,6 +1,7 @@
 """The box search of one query: floats propose, and the replay and exact solves dispose."""
 
 import math
+from dataclasses import replace
 
 from mace_causal.engines.boxes.cutoffs import GrowingCutoff
 from mace_causal.engines.boxes.forest import forest_of
@@ -46,7 +47,7 @@ class BoxSearch(GrowingCutoff, Proposer):
         self._is_proposing, self.expected = True, expected
         answer = self.probe(math.inf)
         self._is_proposing = False
-        return Answer(answer.found, answer.lower_bound, candidate=self._proposed)
+        return replace(answer, candidate=self._proposed)
 
     def probe(self, threshold: Bound) -> Answer:
         if self._proposed:
