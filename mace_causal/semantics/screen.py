@@ -30,12 +30,17 @@ def with_numbers(plan: Plan, numbers: Numbers) -> Plan:
     return Plan(written, plan.joint_actions)
 
 
-def sees_acceptance(query: Query) -> bool:
-    """Whether a screen can tell what works: it takes one scenario, a fitted model and linear equations."""
+def has_linear_equations(query: Query) -> bool:
+    """In its one scenario, which has no slips and no draws."""
     first, *others = query.scenarios
-    if others or query.request.draws or not isinstance(first.acceptance[0], Predictor):
+    if others or first.slips or query.request.draws:
         return False
     return all(assignment.linear for assignment in query.statement(first).assignments.values())
+
+
+def sees_acceptance(query: Query) -> bool:
+    """Whether a screen can tell what works."""
+    return has_linear_equations(query) and isinstance(query.scenarios[0].acceptance[0], Predictor)
 
 
 class Screen:

@@ -53,11 +53,33 @@ def test_a_child_that_does_harm_is_held_still(without_formulas):
     assert problem.solve({"x": 0, "y": 0}).actions == {"x": mc.Set(3), "y": mc.Set(0)}
 
 
-def test_a_rule_that_binds_is_left_to_the_formulas():
+@pytest.mark.parametrize(
+    "rule", ["new.x - old.x <= 2", "new.x <= (2 if acts(y) else 1)", "new.x <= 2 or new.y >= 9"]
+)
+def test_a_rule_that_binds_is_kept(rule):
     features = {"x": whole(), "y": whole()}
-    problem = mc.Problem(model_of(-5.5, x=2, y=1), features=features, rules=["new.x <= 2"])
+    problem = mc.Problem(model_of(-5.5, x=2, y=1), features=features, rules=[rule])
     result = problem.solve({"x": 0, "y": 0})
     assert (result.status, result.actions) == ("optimal", {"x": mc.Set(2), "y": mc.Set(2)})
+
+
+def test_a_rule_that_needs_a_missing_value_is_an_error():
+    features = {"x": whole(), "y": whole(), "z": whole()}
+    problem = mc.Problem(model_of(-5.5, x=2, y=1), features=features, rules=["new.x <= new.z"])
+    with pytest.raises(mc.RecourseError, match="'z'"):
+        problem.solve({"x": 0, "y": 0, "z": None})
+
+
+@pytest.mark.parametrize("over", ["individual", "subpopulation"])
+def test_a_closed_form_needs_no_formulas_and_agrees_with_z3(without_formulas, over):
+    world = mc.datasets.world("3var-causal", 40, seed=1)
+    problem = world.problem(model_of(0, x1=1, x2=1, x3=1))
+    for row in world.data.drop(columns="y").query("x1 + x2 + x3 < 0").head(3).to_dict("records"):
+        asked = {"method": "icr", "confidence": mc.Confidence(0.9, over)}
+        ours, exact = (problem.solve(row, engine=engine, **asked) for engine in ("milp", "smt"))
+        assert ours.status == exact.status == "optimal"
+        assert ours.lower_bound <= exact.cost
+        assert exact.lower_bound <= ours.cost
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -119,7 +141,10 @@ def random_problem(seed):
     data, labels = pd.DataFrame(columns), score > np.median(score)
     encoder = make_column_transformer((OneHotEncoder(), ["colour", "level"]), remainder=StandardScaler())
     model = make_pipeline(encoder, LogisticRegression()).fit(data, labels)
-    problem = mc.Problem(model, data=data, features=features, scm=mc.SCM(equations))
+    a, b = (f"{1 / data[name].std():.12f} * (new.{name} - old.{name})" for name in "ab")
+    rules = [f"{a} <= {b} + 0.5", f"{a} >= 0.3 if acts(b) else {b} <= 0", f"{a} + {b} > 0.1 and {a} < 1"]
+    rules = [rule for rule in rules if rng.random() < 0.3]
+    problem = mc.Problem(model, data=data, features=features, scm=mc.SCM(equations), rules=rules)
     return problem, data[~model.predict(data)].head(3).to_dict("records")
 
 
@@ -133,7 +158,7 @@ def test_its_bounds_agree_with_z3(seeds):
             assert bound <= cost
             assert ours.status == exact.status
             assert ours.cost == pytest.approx(exact.cost, abs=EPSILON)
-            closed.append(cost - bound < 2 * EPSILON)
+            closed += [cost - bound < 2 * EPSILON] if cost < math.inf else []
     assert sum(closed) > len(closed) / 2
 
 

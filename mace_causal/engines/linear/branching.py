@@ -6,7 +6,7 @@ from contextlib import suppress
 from heapq import heappop, heappush
 from typing import NamedTuple
 
-from mace_causal.engines.linear.program import Either, Limit, Program
+from mace_causal.engines.linear.program import Either, Limit, Program, Side
 from mace_causal.engines.linear.tableau import TOLERANCE, Tableau
 from mace_causal.engines.protocol import Undecided
 from mace_causal.runtime.deadline import Deadline
@@ -42,7 +42,7 @@ def cheapest_point(program: Program, cutoff: float, gap: float, deadline: Deadli
                 return Cheapest(_clear_of_edges(program, best) if best else None, max(bound, 0.0))
             node, born = heappop(waiting)[2], []
             if (cost := node.cost) < cutoff:
-                if split := _split(program, node.point):
+                if (split := _split(program, node.point)) is not None:
                     born = [child for child in map(node.within, reversed(split)) if child]
                     continue
                 best, cutoff = node, cost - min(gap, cost * _SHARE_OF_COST)
@@ -60,10 +60,10 @@ def _split(program: Program, point: Mapping[int, float]) -> Either | None:
         return None
     column = min(broken, key=program.sizes.__getitem__)
     below = math.floor(point[column])
-    return Either((Limit(column, below + 1, math.inf),), (Limit(column, -math.inf, below),))
+    return (Limit(column, below + 1, math.inf),), (Limit(column, -math.inf, below),)
 
 
-def keeps_to(program: Program, point: Mapping[int, float], limits: tuple[Limit, ...]) -> bool:
+def keeps_to(program: Program, point: Mapping[int, float], limits: Side) -> bool:
     slack = {at: 2 * TOLERANCE * (program.sizes[at] or 1.0) for at, _, _ in limits}
     return all(low - slack[at] <= point[at] <= high + slack[at] for at, low, high in limits)
 
@@ -73,7 +73,7 @@ def _clear_of_edges(program: Program, node: Tableau) -> Mapping[int, float]:
     point = node.point
     limits = [Limit(at, round(point[at]), round(point[at])) for at in program.whole]
     for either in program.eithers:
-        limits += either.first if keeps_to(program, point, either.first) else either.second
+        limits += next(side for side in either if keeps_to(program, point, side))
     if decided := node.within(limits):
         margins = (
             (at, margin + 100 * TOLERANCE * program.sizes[at]) for at, margin in program.margins.items()

@@ -1,7 +1,7 @@
 """A query as a program over how much each variable changes.
 
-Every plan that works is a point of it, at no higher cost. It leaves out rules, policy and `max_actions`,
-which can only lower its bound. If one of them binds, its candidate fails the replay.
+Every plan that works is a point of it, at no higher cost. It leaves out `min_change`, `max_actions` and
+rules that are not linear, which can only lower its bound. If one binds, the candidate fails the replay.
 """
 
 import math
@@ -10,51 +10,56 @@ from collections.abc import Mapping
 from fractions import Fraction
 
 from mace_causal.engines.linear.branching import keeps_to
-from mace_causal.engines.linear.program import ROUNDING, Either, Limit, Program, Terms
+from mace_causal.engines.linear.program import ROUNDING, VAST, Limit, Program, Side, Terms
+from mace_causal.engines.linear.rules import Case, Rules
+from mace_causal.predictors.conditions import Condition
 from mace_causal.predictors.forms import Network, as_point
 from mace_causal.predictors.terms import Is, Missing, Term, Value, features_of
 from mace_causal.semantics.action_space import Lever
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.rounding import as_written
-from mace_causal.semantics.screen import sees_acceptance
+from mace_causal.semantics.screen import has_linear_equations
 from mace_causal.semantics.statement import Assignment
 from mace_causal.spec.actions import Plan
+from mace_causal.spec.expressions.tree import Expr
 from mace_causal.spec.numbers import Bound, exact, to_float
 
 _MOST_MOVING = 60
-_VAST = 1e100
-"""Numbers between this and its inverse can be multiplied and divided within the range of floats."""
 _CEILING = 100
 """Times what the dearest plan roughly costs. It gives an end to an action that has none."""
 
 
 def suits(query: Query) -> bool:
     """Whether the equations, the model and the cost are all linear."""
-    if not sees_acceptance(query):
+    if not has_linear_equations(query) or query.request.goal or query.joint_actions:
         return False
-    model, objective = query.conditions[0], query.objective
-    moving = query.statement(query.scenarios[0]).assignments
-    if model.is_coarse or query.request.goal or query.joint_actions:
-        return False
-    form = model.forms[0]
+    objective, moving = query.objective, query.statement(query.scenarios[0]).assignments
     return (
-        isinstance(form, Network)
-        and len(form.layers) == 1
-        and not (objective.euclidean or objective.largest)
+        not (objective.euclidean or objective.largest)
         and 0 < len(query.levers) <= len(moving) <= _MOST_MOVING
-        and query.dearest < _VAST
-        and all(abs(to_float(query.old[name] or 0.0)) < _VAST for name in moving)
+        and _is_linear_model(query.conditions[0], moving)
+        and query.dearest < VAST
+        and all(abs(to_float(query.old[name] or 0.0)) < VAST for name in moving)
         and all(map(_has_linear_cost, query.levers.values()))
-        and all(_is_linear(term, moving) for term in form.terms)
     )
+
+
+def _is_linear_model(model: Condition, moving: Mapping[str, Assignment]) -> bool:
+    if not model.forms:
+        # Text goes to the formulas, which settle its ties exactly. A closed form may have no model at all.
+        return all(text.tree.op == "truth" for text in model.predicates)
+    form = model.forms[0]
+    if model.is_coarse or not isinstance(form, Network) or len(form.layers) > 1:
+        return False
+    return all(_is_linear(term, moving) for term in form.terms)
 
 
 def _has_linear_cost(lever: Lever) -> bool:
     if lever.variable.has_categories:
         return not lever.is_soft and not lever.prices.up.distribution
     unit = to_float(lever.unit or 1.0)
-    return unit > 1 / _VAST and all(
-        price.in_floats.per_unit * unit > 1 / _VAST and not (price.fee or price.distribution)
+    return unit > 1 / VAST and all(
+        price.in_floats.per_unit * unit > 1 / VAST and not (price.fee or price.distribution)
         for price in lever.prices
     )
 
@@ -78,24 +83,43 @@ class Changes:
         self._changes: dict[str, Terms] = {}
         self._positions: dict[str, dict[int, int]] = {}
         """For a lever with categories: the column that is 1 if it takes each other position."""
-        self._left_alone: dict[str, tuple[Limit, ...]] = {}
-        """For a lever that would cut its variable off from its parents: what holds if it is not pulled."""
-        for name, assignment in query.statement(query.scenarios[0]).assignments.items():
+        self._left_alone: dict[str, Side] = {}
+        """What holds if a lever is not pulled."""
+        self._cut_off: dict[str, Side] = {}
+        """What holds if it is, for one that cuts its variable off from its parents."""
+        self._cases: list[list[Case]] = []
+        """For each rule, the ways to keep it."""
+        statement = query.statement(query.scenarios[0])
+        for name, assignment in statement.assignments.items():
             if lever := query.levers.get(name):
                 self._actions[name] = (self._choice if lever.variable.has_categories else self._amount)(lever)
+                self._left_alone[name] = tuple(Limit(column, 0.0, 0.0) for column in self._actions[name])
             follows = assignment.follows_parents
             self._changes[name] = self._follower(name, assignment) if follows else self._actions.get(name, {})
-        self._require_acceptance()
+        if query.conditions[0].forms:
+            self._require_acceptance()
+        policy = (
+            text for condition in query.conditions[1:] if not condition.forms for text in condition.predicates
+        )
+        for rule in (*(constraint.predicate for constraint in statement.constraints), *policy):
+            self._require(rule.tree)
 
     def plan(self, point: Mapping[int, float]) -> Plan:
+        kept = (
+            next(case for case in cases if keeps_to(self.program, point, case.limits))
+            for cases in self._cases
+        )
+        held = {name for case in kept for name, is_pulled in case.pulled.items() if is_pulled}
+        held.update(
+            name for name in self._cut_off if not keeps_to(self.program, point, self._left_alone[name])
+        )
         actions = {}
         for name, terms in self._actions.items():
             lever = self._query.levers[name]
             amount = sum([weight * point[column] for column, weight in terms.items()])
-            cuts_off = name in self._left_alone and not keeps_to(self.program, point, self._left_alone[name])
-            if amount or cuts_off:
+            if amount or name in held:
                 change = round(amount / to_float(lever.unit)) * lever.unit if lever.unit else exact(amount)
-                if change or cuts_off:
+                if change or name in held:
                     actions[name] = as_written(
                         lever.action(Fraction(min(max(change, lever.low), lever.high)))
                     )
@@ -144,12 +168,21 @@ class Changes:
             equation = program.row({**pull, change: -1.0}, -rounding, rounding)
         else:
             equation, set_to = program.row({**pull, change: -1.0}), program.row({**own, change: -1.0})
-            unused = (Limit(column, 0.0, 0.0) for column in own)
-            self._left_alone[name] = (Limit(equation, -rounding, rounding), *unused)
-            program.eithers.append(Either(self._left_alone[name], (Limit(set_to, 0.0, 0.0),)))
+            self._left_alone[name] += (Limit(equation, -rounding, rounding),)
+            self._cut_off[name] = (Limit(set_to, 0.0, 0.0),)
+            program.eithers.append((self._left_alone[name], self._cut_off[name]))
         if is_whole:
             program.margins[equation] = 0.0
         return {change: 1.0}
+
+    def _require(self, rule: Expr) -> None:
+        cases = []
+        for pulled, limits in Rules(self._query, self.program, self._changes).cases(rule, {}):
+            for name, is_pulled in pulled.items():
+                limits += (self._cut_off if is_pulled else self._left_alone).get(name, ())
+            cases.append(Case(pulled, limits))
+        self._cases.append(cases)
+        self.program.eithers.insert(0, tuple(case.limits for case in cases))
 
     def _require_acceptance(self) -> None:
         """Each output must reach 0, with the benefit of every doubt about how the library rounds."""

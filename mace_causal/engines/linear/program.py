@@ -10,6 +10,8 @@ Terms: TypeAlias = Mapping[int, float]
 
 ROUNDING = 2.0**-50
 """A few times the share by which one operation rounds."""
+VAST = 1e100
+"""Numbers between this and its inverse can be multiplied and divided within the range of floats."""
 
 
 class Limit(NamedTuple):
@@ -18,11 +20,9 @@ class Limit(NamedTuple):
     high: float
 
 
-class Either(NamedTuple):
-    """A point must keep to all the limits of one side."""
-
-    first: tuple[Limit, ...]
-    second: tuple[Limit, ...]
+Side: TypeAlias = tuple[Limit, ...]
+Either: TypeAlias = tuple[Side, ...]
+"""A point must keep to all the limits of one of its sides."""
 
 
 @dataclass

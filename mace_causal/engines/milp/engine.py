@@ -75,8 +75,8 @@ class Milp(Proposer):
         self.query, self.deadline, self.refinements = query, deadline, Refinements()
         self.first_threshold = first_threshold(query, deadline)
         self._progress, self._stalls = _Progress(query.epsilon), 0
-        self._is_untried = True
-        """Whether the program for linear models has yet to be tried."""
+        self._linear: Answer | None = None
+        """From the program for linear models, once that has been tried."""
 
     @cached_property
     def _exact(self) -> Engine:
@@ -86,15 +86,23 @@ class Milp(Proposer):
         return Smt(self.query, self.deadline)
 
     def propose(self, expected: float = 0.0) -> Answer:
-        self._is_untried = False
-        return linear.solve(self.query, math.inf, self.deadline)
+        self._linear = linear.solve(self.query, math.inf, self.deadline)
+        return self._linear
+
+    def _from_linear_program(self, threshold: Bound) -> Answer | None:
+        """Its bound, if that is enough, or its candidate rounded to a plan. For the first probe only."""
+        answer, self._linear = self._linear or linear.solve(self.query, threshold, self.deadline), Answer()
+        if answer.candidate is None:
+            return answer if answer.lower_bound >= threshold else None
+        budget = plus(min(threshold, answer.lower_bound + self.query.epsilon / 3), self.query.epsilon / 4)
+        found = round_to_working_plan(self.query, answer.candidate, budget, self.deadline)
+        self._progress.keep(found)
+        return Answer(found, answer.lower_bound, answer.proof) if found else None
 
     def probe(self, threshold: Bound) -> Answer:
         self.deadline.check()
-        if self._is_untried and threshold < math.inf:
-            self._is_untried, quick = False, linear.solve(self.query, threshold, self.deadline)
-            if quick.candidate is None and quick.lower_bound >= threshold:
-                return quick
+        if quick := self._from_linear_program(threshold):
+            return quick
         progress, before = self._progress, self._progress.now()
         try:
             if self._stalls < _MOST_STALLS:

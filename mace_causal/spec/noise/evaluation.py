@@ -46,7 +46,7 @@ def evaluate_over_draws(
     """For an equation, `noise` and `functions` are what was drawn for its own variable."""
     ties = Ties()
 
-    def visit(node: Expr) -> Visit[Any]:
+    def visit(node: Expr) -> "Visit[Any]":
         op, args = node.op, node.args
         if op in ("number", "truth", "new", "old", "has_code", "acts"):
             return evaluate(node, new, old, acted)
