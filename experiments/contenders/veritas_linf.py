@@ -34,7 +34,9 @@ def prepare(task: Task) -> Solve:
             return Answer(lower_bound=bound)
         point = min(search.generated_examples, key=lambda found: np.abs(found - row).max())
         point = point + _PAST_A_CUT * (point > row)  # Its own guard applies only on the way down.
-        is_proved = np.abs(point - row).max() - bound <= EPSILON
+        # It can end between two cuts with no float32 between them, where the model never lands.
+        is_reachable = trees.eval(point.astype(np.float32).astype(float)[None])[0, 0] > 0
+        is_proved = is_reachable and np.abs(point - row).max() - bound <= EPSILON
         return Answer(bool(is_proved), bound, np.clip(point, task.low, task.high).tolist())
 
     return solve
