@@ -64,7 +64,7 @@ class Measure:
     megabytes: float
     answers: Counter[str]
     digest: str
-    """Of the results, apart from their `seconds`."""
+    """Of the results, apart from their `seconds` and the time in their evidence."""
 
 
 def rejected(model: Any, data: pd.DataFrame, count: int) -> pd.DataFrame:
@@ -105,7 +105,11 @@ def measure(folder: Path, people: pd.DataFrame, jobs: int, source: Path = CHECKO
             if saved["row"] != row:
                 raise SystemExit(f"Line {row + 1} of the results is for row {saved['row']}.")
             answers[f"{saved['status']} ({saved['engine']})"] += 1
-            digest.update(json.dumps(saved | {"seconds": 0}).encode())
+            digest.update(
+                json.dumps(
+                    saved | {"seconds": 0, "evidence": {**saved.get("evidence", {}), "time": 0}}
+                ).encode()
+            )
     return Measure(len(people), jobs, seconds, peak / 1e6, answers, digest.hexdigest())
 
 
