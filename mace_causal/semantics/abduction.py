@@ -1,6 +1,5 @@
 """Abduction for the engines: what one row says about a variable's noise."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from fractions import Fraction
@@ -9,7 +8,15 @@ from typing import NamedTuple
 
 from mace_causal.spec.expressions.evaluation import evaluate
 from mace_causal.spec.expressions.inversion import with_noise_solved
-from mace_causal.spec.expressions.tree import Expr, added_terms, is_curved, names, operations, weighted_sum
+from mace_causal.spec.expressions.tree import (
+    Expr,
+    added_terms,
+    is_curved,
+    names,
+    operations,
+    slopes_in,
+    weighted_sum,
+)
 from mace_causal.spec.person import Person, explaining_failures
 
 _FLATTEST = Fraction(1, 10**100)
@@ -63,9 +70,7 @@ def _linear_part(equation: Expr, moving: frozenset[str]) -> _LinearPart | None:
     terms = [(weight, term) for weight, term in added_terms(equation) if names(term, "new") & moving]
     if any(term.op != "new" for _, term in terms):
         return None
-    slopes: dict[str, Fraction] = defaultdict(Fraction)
-    for weight, term in terms:
-        slopes[term.value] += weight
+    slopes = slopes_in(tree := weighted_sum(terms))
     if any(slope and not _FLATTEST < abs(slope) < 1 / _FLATTEST for slope in slopes.values()):
         return None
-    return _LinearPart(weighted_sum(terms), {name: float(slope) for name, slope in slopes.items()})
+    return _LinearPart(tree, {name: float(slope) for name, slope in slopes.items()})

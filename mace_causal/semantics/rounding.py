@@ -94,13 +94,12 @@ def decimal_place(size: float) -> int:
     return math.floor(math.log10(max(size, 1e-300)))
 
 
-def neighbours(lever: Lever, action: Action, grid: Fraction, *, strictly: bool = False) -> list[Action]:
+def neighbours(lever: Lever, action: Action, grid: Fraction) -> list[Action]:
     """The grid points beyond and then short of the action, kept to the lever's range."""
     number, change = action_value(action), lever.change(action)
     up, down = math.ceil(number / grid) * grid, math.floor(number / grid) * grid
-    if strictly:
-        # A candidate sits on the generous side of a boundary, which may itself be the very next grid point.
-        up, down = up + grid * (up - number < grid / 8), down - grid * (number - down < grid / 8)
+    # A candidate sits on the generous side of a boundary, which may itself be the very next grid point.
+    up, down = up + grid * (up - number < grid / 8), down - grid * (number - down < grid / 8)
     changes = [change + end - number for end in ((up, down) if change > 0 else (down, up))]
     return [as_written(lever.action(Fraction(min(max(c, lever.low), lever.high)))) for c in changes]
 
@@ -117,7 +116,7 @@ def _roundings(query: Query, candidate: Plan, cost: Fraction) -> Iterator[Plan]:
             lever, action = query.levers[name], candidate.actions[name]
             price = steepness * (lever.price_of(action).rate or 1 / abs(lever.change(action)))
             grid = decimal_grid(allowance / (5 * count * price))
-            found.append([*neighbours(lever, action, grid, strictly=True), action])
+            found.append([*neighbours(lever, action, grid), action])
         return found
 
     if (negligible := query.negligible(candidate, cost)) < query.epsilon:

@@ -87,7 +87,7 @@ def _drawn_back(query: Query, form: Form, bracket: Bracket, deadline: Deadline) 
     grid = decimal_grid(abs(lever.change(best.plan.actions[name]))) / 10
     rate = lever.price_of(best.plan.actions[name]).rate
     while grid * rate > query.epsilon / 100 and deadline.remaining > 0:
-        action = neighbours(lever, best.plan.actions[name], grid, strictly=True)[1]
+        action = neighbours(lever, best.plan.actions[name], grid)[1]
         found = _replayed(query, best.plan.changed({name: action}), deadline)
         if found is None or found.cost >= best.cost:
             grid /= 10
@@ -124,6 +124,6 @@ def _further(query: Query, plan: Plan) -> Iterator[Plan]:
         for name in continuous(query, plan):
             lever, action = query.levers[name], plan.actions[name]
             grid = decimal_grid(share * max(abs(action_value(action)), abs(lever.change(action))))
-            moved[name] = neighbours(lever, action, grid, strictly=True)[0]
+            moved[name] = neighbours(lever, action, grid)[0]
             yield plan.changed({name: moved[name]})
         yield plan.changed(moved)

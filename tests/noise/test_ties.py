@@ -34,10 +34,7 @@ def test_a_tie_falls_as_it_does_on_paper(rule, share):
     assert score.probability.estimate == pytest.approx(share, abs=0.02)
 
 
-@pytest.mark.parametrize("equation", ["0.1 * y", "0.1 * y + noise"])
-@pytest.mark.parametrize(("seen", "rule", "holds"), [(0.2, "z > 0.3", False), (0.7, "z >= 0.8", True)])
-def test_so_does_one_that_rests_on_a_persons_own_noise(equation, seen, rule, holds):
-    # z gains 0.1 if y was 0 and turns to 1.
+def score_below_an_unseen_outcome(equation, rule, seen):
     equations = {"y": "1 if sigmoid(x) >= noise else 0", "z": equation}
     problem = mc.Problem(
         rule,
@@ -45,7 +42,14 @@ def test_so_does_one_that_rests_on_a_persons_own_noise(equation, seen, rule, hol
         scm=mc.SCM(equations, noise={"y": uniform(), "z": norm()}),
         outcome=mc.Outcome("y", "y == 1"),
     )
-    score = problem.score({"x": 0, "z": seen}, {"x": mc.Set(5)}, confidence=mc.Confidence(0.5, samples=5))
+    return problem.score({"x": 0, "z": seen}, {"x": mc.Set(5)}, confidence=mc.Confidence(0.5, samples=5))
+
+
+@pytest.mark.parametrize("equation", ["0.1 * y", "0.1 * y + noise"])
+@pytest.mark.parametrize(("seen", "rule", "holds"), [(0.2, "z > 0.3", False), (0.7, "z >= 0.8", True)])
+def test_so_does_one_that_rests_on_a_persons_own_noise(equation, seen, rule, holds):
+    # z gains 0.1 if y was 0 and turns to 1.
+    score = score_below_an_unseen_outcome(equation, rule, seen)
     was_0 = norm.pdf(seen) / (norm.pdf(seen) + norm.pdf(seen - 0.1))
     assert score.probability.estimate == pytest.approx(holds * was_0 * (2 * expit(5) - 1), abs=0.02)
 
@@ -57,14 +61,7 @@ def test_so_does_one_that_rests_on_a_persons_own_noise(equation, seen, rule, hol
 )
 def test_or_on_noise_that_is_solved_for(seen, rule, holds):
     # z doubles if y was 0 and turns to 1, and else stays as it is.
-    equations = {"y": "1 if sigmoid(x) >= noise else 0", "z": "(y + 1) * exp(noise)"}
-    problem = mc.Problem(
-        rule,
-        features={"x": LEVER, "z": FOLLOWER, "y": mc.Feature(categories=[0, 1])},
-        scm=mc.SCM(equations, noise={"y": uniform(), "z": norm()}),
-        outcome=mc.Outcome("y", "y == 1"),
-    )
-    score = problem.score({"x": 0, "z": seen}, {"x": mc.Set(5)}, confidence=mc.Confidence(0.5, samples=5))
+    score = score_below_an_unseen_outcome("(y + 1) * exp(noise)", rule, seen)
     if_0, if_1 = norm.pdf(np.log([seen, seen / 2]))
     turns = if_0 / (if_0 + if_1) * (2 * expit(5) - 1)
     assert score.probability.estimate == pytest.approx(holds * turns, abs=0.02)

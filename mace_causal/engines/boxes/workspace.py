@@ -1,7 +1,6 @@
 """The memory that the compiled search works in, grown whenever it runs out."""
 
 import math
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from mace_causal.spec.numbers import Bools, Floats
 SLICE = 1_000_000
 """The effort between two looks at the clock."""
 _FIRST_DEPTH = 64
-_DEPTHS: WeakKeyDictionary[Trees, int] = WeakKeyDictionary()
 
 
 class Workspace:
@@ -105,7 +103,7 @@ class Workspace:
 def new_scratch(
     program: Program, sides: int, form: Trees, forest: Forest, status: Records | None = None
 ) -> Scratch:
-    registers, trees, outputs, depth = len(program.root), len(forest.roots), len(forest.needed), _depth(form)
+    registers, trees, outputs, depth = len(program.root), len(forest.roots), len(forest.needed), form.depth
     if status is None:
         status = np.zeros(1, arrays.STATUS)
         status["best"] = math.inf
@@ -161,12 +159,3 @@ def _has_categories(program: Program) -> Bools:
     for value, levels in program.variables[["value", "levels"]].tolist():
         marked[low_side(value) : low_side(category(value, levels))] = levels > 0
     return marked
-
-
-def _depth(trees: Trees) -> int:
-    if trees not in _DEPTHS:
-        nodes, depth = trees.roots, 0
-        while (nodes := nodes[trees.axis[nodes] >= 0]).size:
-            nodes, depth = np.concatenate([trees.left[nodes], trees.right[nodes]]), depth + 1
-        _DEPTHS[trees] = depth
-    return _DEPTHS[trees]

@@ -1,14 +1,12 @@
 """What a rule asks of the changes, as far as that is linear. To leave the rest out only lowers a bound."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from fractions import Fraction
 from typing import NamedTuple
 
 from mace_causal.engines.linear.program import VAST, Limit, Program, Terms
 from mace_causal.semantics.query import Query
 from mace_causal.spec.expressions.evaluation import MissingValue, evaluate
-from mace_causal.spec.expressions.tree import Expr, added_terms, operations
+from mace_causal.spec.expressions.tree import Expr, operations, slopes_in
 
 _LINEAR = frozenset(("sum", "number", "new", "old"))
 _MOST_ASKED = 4
@@ -48,10 +46,7 @@ class Rules:
             now = evaluate(value, self._query.old, self._query.old)
         except MissingValue:
             return None
-        slopes: dict[str, Fraction] = defaultdict(Fraction)
-        for weight, term in added_terms(value):
-            if term.op == "new":
-                slopes[term.value] += weight
+        slopes = slopes_in(value)
         if any(number and not 1 / VAST < abs(number) < VAST for number in (now, *slopes.values())):
             return None
         changes = ((float(slope), self._changes.get(name, {})) for name, slope in slopes.items())

@@ -159,6 +159,15 @@ def added_terms(tree: Expr, weight: Fraction = Fraction(1)) -> Iterator[tuple[Fr
         yield from added_terms(term, weight * coefficient)
 
 
+def slopes_in(tree: Expr) -> dict[str, Fraction]:
+    """The multiple of each new value that a sum adds as it is."""
+    slopes: dict[str, Fraction] = {}
+    for weight, term in added_terms(tree):
+        if term.op == "new":
+            slopes[term.value] = slopes.get(term.value, 0) + weight
+    return slopes
+
+
 @dataclass(frozen=True)
 class Predicate:
     """A true-or-false expression, with the user's own words for it."""
