@@ -27,7 +27,7 @@ class Answer:
     """Either part may be absent, and if both are, the engine could not tell."""
 
     found: Replayed | None = None
-    """A plan that works, and costs at most the threshold plus a quarter of epsilon."""
+    """A plan that works. Unless time ran out, it costs at most the threshold plus a quarter of epsilon."""
     lower_bound: Bound = Fraction(0)
     """Proved: no plan costs less. It is infinite if there is no plan at all."""
     proof: ProofKind = "exact"

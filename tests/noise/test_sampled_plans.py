@@ -1,10 +1,17 @@
 """Plans over drawn scenarios: whether they keep their word, and what their results say."""
 
+import itertools
+from fractions import Fraction
+
 import numpy as np
 import pytest
 from scipy.stats import binom, norm, uniform
+from sklearn.ensemble import RandomForestClassifier
 
 import mace_causal as mc
+from mace_causal.engines.scenarios.action_boxes import ActionSpace
+from mace_causal.engines.scenarios.engine import ScenarioEngine
+from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.solving.noise.chances import lower_limit
 from tests.noise.worlds import NAMES, classifier, noise_of, problem_of, truth
 
@@ -149,6 +156,39 @@ def test_a_sampled_bound_has_no_certificate_and_no_plan_under_noise_has_ranges()
 def test_with_no_time_nothing_is_claimed():
     result = problem_of("noncausal").solve(ROW, confidence=0.9, time_limit=0)
     assert (result.status, result.lower_bound, result.probability) == ("unknown", 0, None)
+
+
+@pytest.mark.slow
+def test_a_search_that_ends_below_the_optimum_still_has_a_plan_of_like_cost(monkeypatch):
+    world = mc.datasets.world("loan", n=250)
+    rows, label = world.data.iloc[:, :-1], world.data.iloc[:, -1]
+    model = RandomForestClassifier(20, random_state=0).fit(rows, label)
+    row = rows.iloc[model.predict_proba(rows)[:, 1].argmin()]
+    options = {"confidence": mc.Confidence(0.8, "subpopulation", samples=50), "epsilon": 0.001}
+    optimum = world.problem(model).solve(row, **options).cost
+
+    # Each probe stops short of the optimum, and time runs out after 12 rounds, on any machine.
+    probe, split, rounds = ScenarioEngine.probe, ActionSpace.split, itertools.count()
+
+    def split_until_out_of_time(space, boxes):
+        if next(rounds) >= 12:
+            raise OutOfTime
+        return split(space, boxes)
+
+    def short_probe(engine, _):
+        engine.deadline.check()
+        answer = probe(engine, Fraction(optimum) * Fraction(9, 10))
+        engine.deadline = Deadline.after(0)
+        return answer
+
+    monkeypatch.setattr("mace_causal.engines.scenarios.engine._PLAIN_ROUNDS", 0)
+    monkeypatch.setattr(ActionSpace, "split", split_until_out_of_time)
+    monkeypatch.setattr(ScenarioEngine, "probe", short_probe)
+    monkeypatch.setattr("mace_causal.solving.search.random_search", lambda query, best, deadline: best)
+    result = world.problem(model).solve(row, **options)
+    assert result.status == "feasible"
+    assert result.lower_bound <= optimum < result.cost < 2 * optimum
+    assert result.probability.at_least >= 0.8
 
 
 def test_a_law_on_a_categorical_variable_that_takes_no_noise_is_refused():

@@ -179,7 +179,7 @@ class ActionSpace:
         spare = min(ceiling * (1 + _ROUNDING), 1e300) - boxes.floor + np.maximum(below, 0.0)
         return Budget(down, up, per_size * self._rates[0], per_size * self._rates[1], spare)
 
-    def trial_points(self, boxes: Boxes, ceiling: float, required: int) -> Floats:
+    def trial_plans(self, boxes: Boxes, ceiling: float) -> Boxes:
         """In each box, a plan on its diagonal that is worth a try: as far along as the ceiling allows."""
         corner, is_taken = boxes.corner, boxes.taken[: len(self.levers)] == YES
         far = np.where(is_taken, np.where(boxes.high > corner, boxes.high, boxes.low), 0.0)
@@ -188,9 +188,22 @@ class ActionSpace:
             along = np.nan_to_num(
                 (ceiling - boxes.floor) / (self.cost(boxes.taken, far) - boxes.floor), nan=1
             )
-        along = np.where(boxes.wins >= required, 1e-6, np.minimum(along, 1.0))
+        along = np.where(boxes.wins >= self.query.request.required, 1e-6, np.minimum(along, 1.0))
         steps = (far - corner) * along
-        return np.asarray(corner + np.where(self.is_stepped, np.trunc(steps), steps))
+        taken = np.where(boxes.taken == OPEN, NO, boxes.taken)
+        return self._at(
+            replace(boxes, taken=taken), corner + np.where(self.is_stepped, np.trunc(steps), steps)
+        )
+
+    def stretched(self, plans: Boxes, factors: Floats) -> Boxes:
+        """Single plans with their numeric actions multiplied, as far as the levers go."""
+        reach, changes = self.everything(0), plans.low * factors
+        changes = np.clip(np.where(self.is_stepped, np.rint(changes), changes), reach.low, reach.high)
+        has_options = self._column(lambda lever: lever.options is not None).astype(bool)
+        return self._at(plans, np.where(has_options, plans.low, changes))
+
+    def _at(self, boxes: Boxes, changes: Floats) -> Boxes:
+        return replace(boxes, low=changes, high=changes, floor=self.cost(boxes.taken, changes))
 
     # Splitting.
 

@@ -2,14 +2,14 @@
 
 import itertools
 import math
-from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
 from mace_causal.engines.protocol import Answer
-from mace_causal.engines.scenarios.action_boxes import NO, OPEN, ActionSpace, Boxes
+from mace_causal.engines.scenarios.action_boxes import ActionSpace, Boxes
+from mace_causal.engines.scenarios.scouting import Scout
 from mace_causal.engines.scenarios.screening import screened, survive_cases
 from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.query import Query
@@ -24,6 +24,8 @@ _SCALES = 8
 """How many smaller versions of a plan are screened at a time."""
 _PLAIN_ROUNDS = 15
 """A search that takes more may be stuck on a jump, so from then on it reasons by cases too."""
+_ROUNDS_PER_LOOK = 5
+"""How often such a search looks for a plan to fall back on, until it has found one itself."""
 _TRIES = 3
 """Of the trial plans that pass the screen, how many are replayed in one round."""
 
@@ -41,6 +43,8 @@ class ScenarioEngine:
         self._best: Replayed | None = None
         self._ceiling = math.inf
         """Only plans that cost at most this are still of interest."""
+        self._scout: Scout | None = Scout(self.space, deadline)
+        self._rounds = itertools.count(1)
 
     def probe(self, threshold: Bound) -> Answer:
         self.deadline.check()
@@ -48,7 +52,7 @@ class ScenarioEngine:
         self.growth = min(3 * self.growth - 2, _GROWTH)
         given_up, pool = math.inf, self.space.everything(self._scenarios)
         rounds = itertools.count()
-        with suppress(OutOfTime):
+        try:
             pool = self._examined(pool)
             while len(pool := pool[pool.floor <= self._ceiling]):
                 self.deadline.check()
@@ -60,10 +64,20 @@ class ScenarioEngine:
                     parents = parents[survive_cases(self.space, parents, self._ceiling)]
                 parts = [self._examined(self.space.split(parents))] if len(parents) else []
                 pool = Boxes.joined([others, *parts])
+                self._scout_from(pool)
+        except OutOfTime:
+            # Only now does the scout's plan count, so that it has no say in a search that ends in time.
+            self._best = self._best or (self._scout.best if self._scout else None)
         bound = min(self._ceiling, given_up, pool.floor.min(initial=math.inf))
         if bound == float(threshold):
             return Answer(self._best, threshold)
         return Answer(self._best, Fraction(max(bound, 0.0)))
+
+    def _scout_from(self, pool: Boxes) -> None:
+        done = next(self._rounds)
+        if self._scout and done > _PLAIN_ROUNDS and done % _ROUNDS_PER_LOOK == 0:
+            likeliest = pool[np.argsort(-pool.wins - pool.undecided.sum(axis=0) / 2, kind="stable")[:32]]
+            self._scout.look_beyond(self.space.trial_plans(likeliest, self._ceiling))
 
     def _cheapest(self, pool: Boxes) -> tuple[Boxes, Boxes]:
         """A round's worth of boxes, and the rest."""
@@ -83,10 +97,7 @@ class ScenarioEngine:
         return boxes
 
     def _try_inside(self, boxes: Boxes) -> None:
-        changes = self.space.trial_points(boxes, self._ceiling, self.query.request.required)
-        taken = np.where(boxes.taken == OPEN, NO, boxes.taken)
-        trials = replace(boxes, taken=taken, low=changes, high=changes, floor=self.space.cost(taken, changes))
-        trials = screened(self.space, trials, math.inf)
+        trials = screened(self.space, self.space.trial_plans(boxes, self._ceiling), math.inf)
         for at in np.argsort(trials.floor, kind="stable")[:_TRIES]:
             if self._try(trials.taken[:, at], trials.low[:, at]):
                 self._shrink(trials.taken[:, at], trials.low[:, at])
@@ -99,6 +110,7 @@ class ScenarioEngine:
         if found is None or found.cost > self._ceiling + self._gap / 2:
             return False
         self._best, self._ceiling = found, min(self._ceiling, float(found.cost) - self._gap)
+        self._scout = None
         return True
 
     def _shrink(self, taken: Ints, changes: Floats) -> None:
