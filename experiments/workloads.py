@@ -185,6 +185,7 @@ WORKLOADS: dict[str, Callable[[Path, int], Workload]] = {
     "adult": _adult,
     "network-10": partial(real_credit, partial(network, 10, 10)),
     "network-50": partial(real_credit, partial(network, 50, 50)),
+    "network-100": partial(real_credit, partial(network, 100, 100, 100)),
     "german": lambda _, count: german(LogisticRegression(class_weight="balanced", max_iter=1000), count),
     "german-tree": lambda _, count: german_tree(count),
 }

@@ -43,10 +43,12 @@ class Answer:
 class Engine(Protocol):
     """Made for one query and one deadline."""
 
-    first_threshold: Bound
-    """Where the search should start. Infinite if small thresholds save this engine no work."""
     growth: Fraction
-    """By what factor it should grow."""
+    """By what factor thresholds should grow."""
+
+    @property
+    def first_threshold(self) -> Bound:
+        """Where the search should start. Infinite if small thresholds save this engine no work."""
 
     def probe(self, threshold: Bound) -> Answer:
         """Is there a plan this cheap? May raise `OutOfTime`."""

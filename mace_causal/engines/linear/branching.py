@@ -14,7 +14,7 @@ from mace_causal.runtime.deadline import Deadline
 _WORK = 100_000
 """The most nodes to search, times the size of the tableau."""
 _MOST_NODES = 300
-_SHARE_OF_COST = 1 / 400
+SHARE_OF_COST = 1 / 400
 """The most of its cost that the gap may be, so that a small cost needs no second search."""
 _NEARLY_WHOLE = 1e-7
 
@@ -42,15 +42,15 @@ def cheapest_point(program: Program, cutoff: float, gap: float, deadline: Deadli
                 return Cheapest(_clear_of_edges(program, best) if best else None, max(bound, 0.0))
             node, born = heappop(waiting)[2], []
             if (cost := node.cost) < cutoff:
-                if (split := _split(program, node.point)) is not None:
+                if (split := dodged_choice(program, node.point)) is not None:
                     born = [child for child in map(node.within, reversed(split)) if child]
                     continue
-                best, cutoff = node, cost - min(gap, cost * _SHARE_OF_COST)
+                best, cutoff = node, cost - min(gap, cost * SHARE_OF_COST)
             bound = min(bound, node.bound())
     return Cheapest(None, 0.0)
 
 
-def _split(program: Program, point: Mapping[int, float]) -> Either | None:
+def dodged_choice(program: Program, point: Mapping[int, float]) -> Either | None:
     """A choice that the point has dodged, with the side to try first. Fine steps come last."""
     for either in program.eithers:
         if not any(keeps_to(program, point, side) for side in either):

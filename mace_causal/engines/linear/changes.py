@@ -6,13 +6,13 @@ rules that are not linear, which can only lower its bound. If one binds, the can
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
+from typing import NamedTuple
 
 from mace_causal.engines.linear.branching import keeps_to
 from mace_causal.engines.linear.program import ROUNDING, VAST, Limit, Program, Side, Terms
 from mace_causal.engines.linear.rules import Case, Rules
-from mace_causal.predictors.conditions import Condition
 from mace_causal.predictors.forms import Network, as_point
 from mace_causal.predictors.terms import Is, Missing, Term, Value, features_of
 from mace_causal.semantics.action_space import Lever
@@ -31,27 +31,29 @@ _CEILING = 100
 
 def suits(query: Query) -> bool:
     """Whether the equations, the model and the cost are all linear."""
+    model = query.conditions[0]
+    if not model.forms:
+        # Text goes to the formulas, which settle its ties exactly. A closed form may have no model at all.
+        return all(text.tree.op == "truth" for text in model.predicates) and is_linear_in(query, ())
+    form = model.forms[0]
+    if model.is_coarse or not isinstance(form, Network) or len(form.layers) > 1:
+        return False
+    return is_linear_in(query, form.terms)
+
+
+def is_linear_in(query: Query, inputs: Iterable[Term]) -> bool:
+    """Whether the equations, the cost and these inputs of a model are all linear in the actions."""
     if not has_linear_equations(query) or query.request.goal or query.joint_actions:
         return False
     objective, moving = query.objective, query.statement(query.scenarios[0]).assignments
     return (
         not (objective.euclidean or objective.largest)
         and 0 < len(query.levers) <= len(moving) <= _MOST_MOVING
-        and _is_linear_model(query.conditions[0], moving)
+        and all(_is_linear(term, moving) for term in inputs)
         and query.dearest < VAST
         and all(abs(to_float(query.old[name] or 0.0)) < VAST for name in moving)
         and all(map(_has_linear_cost, query.levers.values()))
     )
-
-
-def _is_linear_model(model: Condition, moving: Mapping[str, Assignment]) -> bool:
-    if not model.forms:
-        # Text goes to the formulas, which settle its ties exactly. A closed form may have no model at all.
-        return all(text.tree.op == "truth" for text in model.predicates)
-    form = model.forms[0]
-    if model.is_coarse or not isinstance(form, Network) or len(form.layers) > 1:
-        return False
-    return all(_is_linear(term, moving) for term in form.terms)
 
 
 def _has_linear_cost(lever: Lever) -> bool:
@@ -73,11 +75,28 @@ def _is_linear(term: Term, moving: Mapping[str, Assignment]) -> bool:
     return term.low <= to_float(assignment.low) and to_float(assignment.high) <= term.high
 
 
+class Follower(NamedTuple):
+    """A variable that its parents can move."""
+
+    column: int
+    own: Terms
+    """The change that an action on it makes."""
+    equation: int
+    """The row that is what its parents and any soft action add, less its column."""
+    left_alone: Side = ()
+    set_to: int | None = None
+    """If an action can cut it off from its parents: the row that is `own` less its column, and is then 0."""
+
+
 class Changes:
     def __init__(self, query: Query) -> None:
-        self.program, self._query = Program(), query
+        self.program, self.query = Program(), query
         self.ceiling = _CEILING * query.dearest
         """The program speaks only of plans that cost at most this."""
+        self.holds_every_plan = True
+        """Whether it speaks of the dearer ones too, since no action needed an end."""
+        self.followers: list[Follower] = []
+        """Parents come first."""
         self._actions: dict[str, Terms] = {}
         """The change that each lever makes."""
         self._changes: dict[str, Terms] = {}
@@ -96,13 +115,26 @@ class Changes:
                 self._left_alone[name] = tuple(Limit(column, 0.0, 0.0) for column in self._actions[name])
             follows = assignment.follows_parents
             self._changes[name] = self._follower(name, assignment) if follows else self._actions.get(name, {})
-        if query.conditions[0].forms:
+        if query.conditions[0].forms and not query.forms[0].neurons:
             self._require_acceptance()
         policy = (
             text for condition in query.conditions[1:] if not condition.forms for text in condition.predicates
         )
         for rule in (*(constraint.predicate for constraint in statement.constraints), *policy):
             self._require(rule.tree)
+
+    def without_rivals(self, side: Side) -> Side:
+        """If these limits pull a lever one way, the same with the other ways closed. No plan takes two."""
+        used = [limit.variable for limit in side if limit.low > 0]
+        rivals = (
+            at
+            for one in used
+            for terms in self._actions.values()
+            if one in terms
+            for at in terms
+            if at != one
+        )
+        return (*side, *(Limit(rival, 0.0, 0.0) for rival in rivals))
 
     def plan(self, point: Mapping[int, float]) -> Plan:
         kept = (
@@ -115,7 +147,7 @@ class Changes:
         )
         actions = {}
         for name, terms in self._actions.items():
-            lever = self._query.levers[name]
+            lever = self.query.levers[name]
             amount = sum([weight * point[column] for column, weight in terms.items()])
             if amount or name in held:
                 change = round(amount / to_float(lever.unit)) * lever.unit if lever.unit else exact(amount)
@@ -130,7 +162,9 @@ class Changes:
         unit, terms = to_float(lever.unit or 1.0), {}
         for sign, limit, price in zip((-1, 1), (lever.low, lever.high), lever.prices, strict=True):
             cost = price.in_floats.per_unit * unit
-            if most := min(abs(to_float(limit)) / unit, 2 * self.ceiling / cost):
+            reach, affordable = abs(to_float(limit)) / unit, 2 * self.ceiling / cost
+            self.holds_every_plan &= reach <= affordable
+            if most := min(reach, affordable):
                 most = math.floor(most + 0.5) if lever.unit else most
                 terms[self.program.column(0.0, most, cost, whole=lever.unit is not None)] = sign * unit
         return terms
@@ -151,10 +185,10 @@ class Changes:
 
     def _follower(self, name: str, assignment: Assignment) -> Terms:
         """A column for the change of a variable that its parents can move."""
-        program, lever, old = self.program, self._query.levers.get(name), self._query.old[name]
+        program, lever, old = self.program, self.query.levers.get(name), self.query.old[name]
         assert assignment.linear is not None
         assert old is not None
-        is_whole, own = self._query.world.variables[name].kind == "integer", self._actions.get(name, {})
+        is_whole, own = self.query.world.variables[name].kind == "integer", self._actions.get(name, {})
         pull: dict[int, float] = defaultdict(float, own if lever and lever.is_soft else {})
         for parent, slope in assignment.linear.slopes.items():
             for column, weight in self._changes[parent].items():
@@ -166,18 +200,20 @@ class Changes:
         rounding = 0.5 if is_whole else 0.0
         if lever is None or lever.is_soft:
             equation = program.row({**pull, change: -1.0}, -rounding, rounding)
+            self.followers.append(Follower(change, own, equation))
         else:
             equation, set_to = program.row({**pull, change: -1.0}), program.row({**own, change: -1.0})
             self._left_alone[name] += (Limit(equation, -rounding, rounding),)
             self._cut_off[name] = (Limit(set_to, 0.0, 0.0),)
             program.eithers.append((self._left_alone[name], self._cut_off[name]))
+            self.followers.append(Follower(change, own, equation, self._left_alone[name], set_to))
         if is_whole:
             program.margins[equation] = 0.0
         return {change: 1.0}
 
     def _require(self, rule: Expr) -> None:
         cases = []
-        for pulled, limits in Rules(self._query, self.program, self._changes).cases(rule, {}):
+        for pulled, limits in Rules(self.query, self.program, self._changes).cases(rule, {}):
             for name, is_pulled in pulled.items():
                 limits += (self._cut_off if is_pulled else self._left_alone).get(name, ())
             cases.append(Case(pulled, limits))
@@ -186,11 +222,11 @@ class Changes:
 
     def _require_acceptance(self) -> None:
         """Each output must reach 0, with the benefit of every doubt about how the library rounds."""
-        program, old = self.program, as_point(self._query.old)
-        form = self._query.forms[0]
+        program, old = self.program, as_point(self.query.old)
+        form = self.query.forms[0]
         assert isinstance(form, Network)
         (layer,), (margins, errors) = form.layers, form.outputs(old)
-        changes = list(map(self._change_of, form.terms))
+        changes = list(map(self.change_of, form.terms))
         for output, (margin, doubt) in enumerate(zip(margins.tolist(), errors.tolist(), strict=True)):
             gain: dict[int, float] = defaultdict(float)
             weights = zip(
@@ -206,12 +242,12 @@ class Changes:
                         gain[column] += weight * amount
             program.margins[program.row(gain, low=-margin - doubt)] = 3 * doubt
 
-    def _change_of(self, term: Term) -> Terms:
+    def change_of(self, term: Term) -> Terms:
         if isinstance(term, Value):
             return self._changes.get(term.feature, {})
         if not isinstance(term, Is) or (columns := self._positions.get(term.feature)) is None:
             return {}
-        if term.position == self._query.old[term.feature]:
+        if term.position == self.query.old[term.feature]:
             return dict.fromkeys(columns.values(), -1.0)
         return {columns[term.position]: 1.0} if term.position in columns else {}
 

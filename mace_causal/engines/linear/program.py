@@ -1,8 +1,8 @@
 """A small mixed-integer program, and the bound that any multipliers prove for it."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
 Terms: TypeAlias = Mapping[int, float]
@@ -23,6 +23,18 @@ class Limit(NamedTuple):
 Side: TypeAlias = tuple[Limit, ...]
 Either: TypeAlias = tuple[Side, ...]
 """A point must keep to all the limits of one of its sides."""
+
+
+def narrowed(
+    low: list[float], high: list[float], limits: Iterable[Limit]
+) -> tuple[list[float], list[float]] | None:
+    """Copies of these ends that keep to the limits too. None if they cross."""
+    low, high = low.copy(), high.copy()
+    for variable, least, most in limits:
+        low[variable], high[variable] = max(low[variable], least), min(high[variable], most)
+        if low[variable] > high[variable]:
+            return None
+    return low, high
 
 
 @dataclass
@@ -55,6 +67,18 @@ class Program:
         row = self._variable(low, high, self.size(terms))
         self.rows[row] = terms
         return row
+
+    def copy(self) -> "Program":
+        """One to which rows can be added."""
+        return replace(self, low=[*self.low], high=[*self.high], sizes=[*self.sizes], rows={**self.rows})
+
+    def within(self, limits: Iterable[Limit]) -> "Program | None":
+        """A copy with tighter limits. None if they cross."""
+        ends = narrowed(self.low, self.high, limits)
+        return None if ends is None else replace(self, low=ends[0], high=ends[1])
+
+    def cost_at(self, point: Mapping[int, float]) -> float:
+        return sum([each * point[column] for column, each in self.costs.items()])
 
     def size(self, terms: Terms) -> float:
         return sum([abs(weight) * self.sizes[column] for column, weight in terms.items()])

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable
 from operator import mul
 
-from mace_causal.engines.linear.program import Limit, Program
+from mace_causal.engines.linear.program import Limit, Program, narrowed
 from mace_causal.engines.protocol import Undecided
 
 TOLERANCE = 1e-13
@@ -20,17 +20,15 @@ class Tableau:
         self._basic, self._resting = list(program.rows), list(program.costs)
         self._table = [[row.get(column, 0.0) for column in self._resting] for row in program.rows.values()]
         self._reduced_costs = list(program.costs.values())
-        self._at = [0.0] * len(self._resting)
+        self._at = [min(max(0.0, self.low[at]), self.high[at]) for at in self._resting]
         self._values: list[float] = []
         """Of the basic variables."""
 
     def within(self, limits: Iterable[Limit]) -> "Tableau | None":
         """A tableau that starts from this one, with tighter limits. None if they cross."""
-        low, high = self.low.copy(), self.high.copy()
-        for variable, least, most in limits:
-            low[variable], high[variable] = max(low[variable], least), min(high[variable], most)
-            if low[variable] > high[variable]:
-                return None
+        if (ends := narrowed(self.low, self.high, limits)) is None:
+            return None
+        low, high = ends
         other = copy.copy(self)
         other.low, other.high, other._table = low, high, self._table.copy()
         other._basic, other._resting = self._basic.copy(), self._resting.copy()
@@ -83,14 +81,15 @@ class Tableau:
 
     def _make_up(self, line: int, shortfall: float) -> int | None:
         """Move the variables that help most cheaply to their limits, up to the first that has enough room."""
-        offers = []
-        for place, weight in enumerate(self._table[line]):
-            if weight:
-                variable = self._resting[place]
+        offers, sizes = [], self._program.sizes
+        slack = TOLERANCE * sizes[self._basic[line]]
+        for place, (variable, weight) in enumerate(zip(self._resting, self._table[line], strict=True)):
+            # A weight that is only what rounding left of 0 would ruin the table as a pivot.
+            if abs(weight) * sizes[variable] > slack:
                 end = self.high[variable] if (weight > 0) == (shortfall > 0) else self.low[variable]
                 if room := abs(weight * (end - self._at[place])):
                     offers.append((abs(self._reduced_costs[place] / weight), -room, place, end))
-        left = abs(shortfall) - TOLERANCE * self._program.sizes[self._basic[line]]
+        left = abs(shortfall) - slack
         for _, less_room, place, end in sorted(offers):
             if (left := left + less_room) <= 0:
                 return place

@@ -11,7 +11,7 @@ import numpy as np
 
 from mace_causal.encoders.encoding import Encoding, Refinements
 from mace_causal.encoders.linear import Values, plus
-from mace_causal.engines import linear
+from mace_causal.engines import linear, networks
 from mace_causal.engines.milp.first_threshold import first_threshold
 from mace_causal.engines.milp.highs_lp import clear_of_edges
 from mace_causal.engines.milp.lowering import Lowering
@@ -73,10 +73,13 @@ class Milp(Proposer):
 
     def __init__(self, query: Query, deadline: Deadline) -> None:
         self.query, self.deadline, self.refinements = query, deadline, Refinements()
-        self.first_threshold = first_threshold(query, deadline)
         self._progress, self._stalls = _Progress(query.epsilon), 0
-        self._linear: Answer | None = None
-        """From the program for linear models, once that has been tried."""
+        self._direct: Answer | None = None
+        """From the search that needs no formulas, once that has been tried."""
+
+    @cached_property
+    def first_threshold(self) -> Bound:
+        return first_threshold(self.query, self.deadline)
 
     @cached_property
     def _exact(self) -> Engine:
@@ -86,12 +89,20 @@ class Milp(Proposer):
         return Smt(self.query, self.deadline)
 
     def propose(self, expected: float = 0.0) -> Answer:
-        self._linear = linear.solve(self.query, math.inf, self.deadline)
-        return self._linear
+        self._direct = self._without_formulas(math.inf)
+        return self._direct
 
-    def _from_linear_program(self, threshold: Bound) -> Answer | None:
+    def _without_formulas(self, threshold: Bound) -> Answer:
+        if not networks.suits(self.query):
+            return linear.solve(self.query, threshold, self.deadline)
+        answer = networks.solve(self.query, threshold, self.deadline)
+        self._progress.keep(answer.found)
+        self._progress.prove(answer.lower_bound, threshold, answer.proof)
+        return answer
+
+    def _from_direct_search(self, threshold: Bound) -> Answer | None:
         """Its bound, if that is enough, or its candidate rounded to a plan. For the first probe only."""
-        answer, self._linear = self._linear or linear.solve(self.query, threshold, self.deadline), Answer()
+        answer, self._direct = self._direct or self._without_formulas(threshold), Answer()
         if answer.candidate is None:
             return answer if answer.lower_bound >= threshold else None
         budget = plus(min(threshold, answer.lower_bound + self.query.epsilon / 3), self.query.epsilon / 4)
@@ -101,9 +112,9 @@ class Milp(Proposer):
 
     def probe(self, threshold: Bound) -> Answer:
         self.deadline.check()
-        if quick := self._from_linear_program(threshold):
-            return quick
         progress, before = self._progress, self._progress.now()
+        if quick := self._from_direct_search(threshold):
+            return quick
         try:
             if self._stalls < _MOST_STALLS:
                 with suppress(BeyondFloats):
