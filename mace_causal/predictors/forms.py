@@ -24,6 +24,8 @@ Activation: TypeAlias = Literal["identity", "relu", "tanh", "sigmoid"]
 _MANY_CUTS = 30
 _FEW_TREES = 8
 """So few are quicker to walk down one by one."""
+_NODES_PER_LEVEL = 600
+"""To test this many nodes at once takes as long as one step down all the trees."""
 _LEVELS_AT_A_TIME = 8
 """How far a walk down the trees goes before it looks whether all have reached a leaf."""
 ROUNDING = 2.0**-52
@@ -266,10 +268,14 @@ class Trees(Form):
     def leaves(self, point: Point) -> tuple[Ints, bool]:
         """The leaf reached in each tree, and whether rounding on a mixed axis could change them."""
         values, errors = self._on_axes(point)
-        # A leaf's axis is -1, so it reads the 0 at the end.
-        x, has_gaps = np.array([*values, 0.0]), any(map(math.isnan, values))
-        if errors is None and not has_gaps and len(self.roots) <= _FEW_TREES and not len(self.left_sets):
+        has_gaps = any(map(math.isnan, values))
+        is_plain = errors is None and not has_gaps and not len(self.left_sets)
+        if is_plain and len(self.roots) <= _FEW_TREES:
             return np.array([self._leaf(root, values) for root in self.roots.tolist()], int), False
+        # A leaf's axis is -1, so it reads the 0 at the end.
+        x = np.array([*values, 0.0])
+        if is_plain and self.tree_nodes < _NODES_PER_LEVEL * self.depth:
+            return self._leaves_of_thin_trees(x), False
         nodes, is_near_cut = self.roots, False
         for level in range(1, self.depth + 1):
             axes = self.axis[nodes]
@@ -287,6 +293,14 @@ class Trees(Form):
                 goes_right[missing] = ~self.missing_left[nodes[missing]]
             nodes = self._children[nodes + nodes + goes_right]
         return nodes, is_near_cut
+
+    def _leaves_of_thin_trees(self, x: Floats) -> Ints:
+        """Where each node leads is settled for all at once, so that a step down takes one lookup."""
+        nodes, children = self.roots, self._children
+        onward = np.where(x.take(self.axis) > self.cut, children[1::2], children[::2])
+        for _ in range(self.depth):
+            nodes = onward.take(nodes)
+        return nodes
 
     def _leaf(self, node: int, values: list[float]) -> int:
         while (axis := self.axis.item(node)) >= 0:
@@ -307,8 +321,9 @@ class Trees(Form):
 
     def outputs(self, point: Point) -> tuple[Floats, Floats]:
         reached, is_near_cut = self.leaves(point)
-        values, errors = (np.add.reduce(table.take(reached, axis=0)) for table in (self.values, self.errors))
-        return self.base + values, 2 * (self.base_error + errors) + (np.inf if is_near_cut else 0.0)
+        values = self.base + np.add.reduce(self.values.take(reached, axis=0))
+        errors = self.base_error + np.add.reduce(self.errors.take(reached, axis=0))
+        return values, errors + (np.inf if is_near_cut else errors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -329,17 +344,19 @@ class Decision:
     def verdict(self, point: Point) -> bool | None:
         """Whether the library accepts this point, or None where only the library itself can tell."""
         margins, errors = self.form.outputs(point)
-        best, worst = margins + errors, margins - errors
-        if self._falls_short(best):
-            return False
-        if self._falls_short(worst):
+        is_certain = True
+        for margin, error, strict in zip(margins.tolist(), errors.tolist(), self.strict, strict=True):
+            if _falls_short(margin + error, strict=strict):
+                return False
+            is_certain = is_certain and not _falls_short(margin - error, strict=strict)
+        if not is_certain:
             return None
         if self.odds is None:
             return True
-        if np.exp(-best).sum() > self.odds + self.odds_error:
+        if np.exp(-(margins + errors)).sum() > self.odds + self.odds_error:
             return False
-        return True if np.exp(-worst).sum() < self.odds - self.odds_error else None
+        return True if np.exp(errors - margins).sum() < self.odds - self.odds_error else None
 
-    def _falls_short(self, margins: Floats) -> bool:
-        pairs = zip(margins.tolist(), self.strict, strict=True)
-        return any(margin <= 0 if strict else margin < 0 for margin, strict in pairs)
+
+def _falls_short(margin: float, *, strict: bool) -> bool:
+    return margin <= 0 if strict else margin < 0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mace_causal.semantics.cost import Price, Prices
 from mace_causal.spec.actions import Action, Add, Set
-from mace_causal.spec.numbers import Bound, to_fraction
+from mace_causal.spec.numbers import Bound, exact, to_fraction
 from mace_causal.spec.variable import Variable
 
 _ONE = Fraction(1)
@@ -51,6 +51,16 @@ class Lever(NamedTuple):
 
     def change(self, action: Action) -> Fraction:
         return to_fraction(action.amount if isinstance(action, Add) else action.value - self.old)
+
+    def in_steps(self, change: float) -> Fraction:
+        """The nearest change that is a whole number of steps, if it has any."""
+        if self.unit is _ONE:
+            return Fraction(round(change))
+        return round(exact(change) / self.unit) * self.unit if self.unit else exact(change)
+
+    def within_range(self, change: Fraction) -> Fraction:
+        """The change, or the end of the range if it lies beyond that."""
+        return to_fraction(min(change, self.high) if change.numerator > 0 else max(change, self.low))
 
     def between(self, low: Bound, high: Bound) -> "Lever | None":
         """The lever with its changes kept to a range that holds 0; None if that leaves nothing to do."""

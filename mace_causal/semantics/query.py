@@ -12,6 +12,7 @@ from mace_causal.predictors.forms import Form
 from mace_causal.runtime.deadline import NEVER, Deadline
 from mace_causal.semantics.abduction import abduct
 from mace_causal.semantics.action_space import Lever, lever_of, limits_of
+from mace_causal.semantics.at_rest import levers_at_rest
 from mace_causal.semantics.cost import Objective
 from mace_causal.semantics.drawn_replay import replay_over_draws
 from mace_causal.semantics.replay import Replayed, replay
@@ -171,7 +172,7 @@ class Query:
         )
         return any(map(is_curved, (*self._predicates(), *equations)))
 
-    @property
+    @cached_property
     def dearest(self) -> float:
         """Roughly what the dearest plan costs. Past it, a threshold rules nothing out."""
         objective, levers = self.objective, self.levers.values()
@@ -232,9 +233,16 @@ def _follow(
     levers: dict[str, Lever] = {}
     assignments: dict[str, Assignment] = {}
     lost: dict[str, Undetermined] = {}
+    at_rest = levers_at_rest(objective)
+    needs_care = world.variables.keys() if noise else {*pushed, *watched, *person.unknown}
     for name, parents in world.parents.items():
         variable, old = world.variables[name], person.old[name]
         if not is_quantity(old):
+            continue
+        if assignments.keys().isdisjoint(parents) and name not in needs_care and not lost:
+            is_open = variable.role == "actionable" and _is_open(request.method, person, name)
+            if is_open and (found := at_rest.of(variable, old)):
+                levers[name], assignments[name] = found
             continue
         moving = assignments.keys() & parents
         moved_by = moving & levers.keys()

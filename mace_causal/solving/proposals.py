@@ -3,6 +3,7 @@
 If any step fails, the bracket keeps what was proved, and the search over thresholds goes on from there.
 """
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -32,30 +33,47 @@ def closes_at_once(query: Query, engine: str, solver: Engine, bracket: Bracket, 
     with suppress(OutOfTime, TooClose):
         if needs_shrinking(query, candidate):
             # Sizes have a scale of their own, so a small cost is no reason for a finer epsilon.
-            plan = _shrunk_and_tidied(query, engine, candidate, to_float(budget), deadline)
+            plans = _shrunk_and_tidied(query, engine, candidate, to_float(budget), deadline)
         else:
-            plan = tidied_in_floats(finer, candidate, to_float(floor), to_float(budget), deadline)
-        if plan and (found := query.replayed(plan, deadline, safely=True)) and found.cost <= budget:
-            bracket.best = without_idle_actions(query, found, deadline, floor)
-            return True
+            plans = _tidied(finer, candidate, to_float(floor), to_float(budget), deadline)
+        for plan in plans:
+            if (found := query.replayed(plan, deadline, safely=True)) and found.cost <= budget:
+                bracket.best = without_idle_actions(query, found, deadline, floor)
+                return True
     return False
+
+
+def _tidied(
+    query: Query,
+    plan: Plan,
+    floor: float,
+    budget: float,
+    deadline: Deadline,
+    is_allowed: Callable[[Numbers], bool] = lambda numbers: True,
+) -> Iterator[Plan]:
+    """First the quick way, where that mostly works, and then the careful one."""
+    quick = None
+    if query.forms[0].tree_nodes and query.forms[0].is_axis_aligned and not query.request.rules:
+        yield (quick := tidied_in_floats(query, plan, floor, budget, deadline, is_allowed, on_trust=True))
+    if (careful := tidied_in_floats(query, plan, floor, budget, deadline, is_allowed)) != quick:
+        yield careful
 
 
 def _shrunk_and_tidied(
     query: Query, engine: str, plan: Plan, budget: float, deadline: Deadline
-) -> Plan | None:
+) -> Iterator[Plan]:
     """One pass over the plan's own actions finds their least total size."""
     # A candidate lies on the very edge of what works, and floats need some room to find that edge again.
     smaller = shrinking(query, plan, leeway=query.epsilon / 1000)
     if plan.actions.keys() - smaller.levers.keys():
-        return None  # One of its actions is too small to be allowed, so the candidate does not work.
+        return  # One of its actions is too small to be allowed, so the candidate does not work.
     solver = engines.start(engine, smaller, deadline)
     if not isinstance(solver, Proposer):
-        return None
+        return
     screen = Screen(smaller, plan)
     answer = solver.propose(expected=screen.cost(numbers_of(plan))[1])
     if (shrunk := answer.candidate) is None:
-        return None
+        return
     # An action may grow a little after all, for the sake of a short decimal.
     levers = {name: query.levers[name]._replace(prices=each.prices) for name, each in smaller.levers.items()}
     size, costs = to_fraction(screen.cost(numbers_of(shrunk))[1]), Screen(query, plan)
@@ -64,6 +82,6 @@ def _shrunk_and_tidied(
     def is_within_budget(numbers: Numbers) -> bool:
         return costs.may_cost(numbers, 0.0, budget)
 
-    return tidied_in_floats(
+    yield from _tidied(
         sizes, shrunk, to_float(answer.lower_bound), to_float(most), deadline, is_within_budget
     )

@@ -24,15 +24,23 @@ def tidied_in_floats(
     budget: float,
     deadline: Deadline,
     is_allowed: Callable[[Numbers], bool] = lambda numbers: True,
+    *,
+    on_trust: bool = False,
 ) -> Plan:
-    """A plan that has yet to be replayed, or the same one. For a query of which a screen sees acceptance."""
+    """A plan that has yet to be replayed, or the same one. For a query of which a screen sees acceptance.
+
+    `on_trust` is for a plan that has only just crossed the cuts of trees. A little more of each action then
+    nearly always works, and a little less does not, so the model is not asked.
+    """
     screen = Screen(query, plan)
 
     def may_work(numbers: Numbers) -> bool:
         deadline.check()
         return is_allowed(numbers) and screen.may_work(numbers)
 
-    steps = list(Tidying(screen, floor, budget, may_work).steps(numbers_of(plan)))
+    steps = list(
+        Tidying(screen, floor, budget, may_work, is_allowed if on_trust else None).steps(numbers_of(plan))
+    )
     return with_numbers(plan, steps[-1]) if steps else plan
 
 
@@ -44,6 +52,8 @@ class Tidying:
     budget: float
     works: Callable[[Numbers], bool]
     """A look in floats, or a replay."""
+    trusted: Callable[[Numbers], bool] | None = None
+    """If given, actions are only rounded outward, and this stands in for `works` there."""
 
     def steps(self, numbers: Numbers) -> Iterator[Numbers]:
         """Ever tidier numbers, all of which work."""
@@ -51,8 +61,8 @@ class Tidying:
             yield (numbers := merged)
         yield from self._shortened(numbers)
 
-    def _passes(self, numbers: Numbers) -> bool:
-        return self.screen.may_cost(numbers, self.floor, self.budget) and self.works(numbers)
+    def _passes(self, numbers: Numbers, works: Callable[[Numbers], bool]) -> bool:
+        return self.screen.may_cost(numbers, self.floor, self.budget) and works(numbers)
 
     def _without_slivers(self, numbers: Numbers) -> Iterator[Numbers]:
         """Within epsilon, a solver may split an action's job with a sliver of another. Give it back."""
@@ -73,7 +83,7 @@ class Tidying:
                 growth = 0.99 * spare / price if price else 0.0
                 growth = growth // 1 if query.levers[heir].unit else growth
                 grown = rest[heir] + (growth if rest[heir] > screen.origin(heir) else -growth)
-                if self._passes(tried := rest | {heir: screen.within_range(heir, grown)}):
+                if self._passes(tried := rest | {heir: screen.within_range(heir, grown)}, self.works):
                     yield (numbers := tried)
                     break
 
@@ -93,7 +103,7 @@ class Tidying:
                 # Past this, the cost would leave its range either way.
                 elif price[name] * abs(nearest - numbers[name]) <= self.budget - self.floor:
                     for number in self._either_side(name, numbers[name], place):
-                        if self._passes(tried := {**numbers, name: number}):
+                        if self._passes(tried := {**numbers, name: number}, self.trusted or self.works):
                             yield (numbers := tried)
                             del places[name]
                             break
@@ -111,6 +121,7 @@ class Tidying:
         """The multiples of 10 ** place short of the number and then beyond it, kept to the lever's range."""
         origin, nearest = self.screen.origin(name), round(number, -place)
         other = round(nearest + (1 if nearest < number else -1) * 10.0**place, -place)
-        for multiple in sorted((nearest, other), reverse=number < origin):
+        short, beyond = sorted((nearest, other), reverse=number < origin)
+        for multiple in (beyond,) if self.trusted else (short, beyond):
             if (end := self.screen.within_range(name, multiple)) != origin:
                 yield end

@@ -29,6 +29,13 @@ def as_returned(state: State) -> State:
     }
 
 
+def _halves_up(number: Fraction) -> int:
+    if type(number) is not Fraction:  # It has an arithmetic of its own, as an `Enclosed` does.
+        return math.floor(number + _HALF)
+    top, bottom = number.as_integer_ratio()
+    return (2 * top + bottom) // (2 * bottom)
+
+
 @dataclass(frozen=True)
 class Variable:
     name: str
@@ -90,7 +97,7 @@ class Variable:
     def nearest(self, number: Fraction) -> Fraction:
         """A number as a value of the variable: the nearest whole number or level, halves up."""
         if self.kind == "integer":
-            return Fraction(math.floor(number + _HALF))
+            return Fraction(_halves_up(number))
         if self.kind == "ordinal" and (levels := self.numbers):
             return Fraction(min(range(len(levels)), key=lambda at: (abs(levels[at] - number), -levels[at])))
         return number

@@ -163,6 +163,28 @@ def test_an_action_with_no_end_is_not_taken_for_a_proof_that_no_plan_exists():
     assert problem.solve(dict.fromkeys(NAMES, 0), epsilon=1).cost == pytest.approx(5e5, abs=2)
 
 
+def test_a_row_whose_only_lever_is_at_its_end_has_no_plan():
+    fixed = mc.Feature(kind="real", bounds=(0, 10), role="immutable")
+    features = {"a": mc.Feature(kind="real", bounds=(0, 8), direction="increase"), "b": fixed, "c": fixed}
+    problem = mc.Problem(
+        network_of(3, (8, 8)), features=features, rules=["new.b >= 0 if acts(a) else new.c >= 0"]
+    )
+    assert problem.solve({"a": 8, "b": 0, "c": 1}).status == "infeasible"
+
+
+def test_a_search_gives_up_once_its_best_plan_breaks_what_it_left_out(monkeypatch, patient):
+    monkeypatch.setattr(search, "_NODES_PER_REPLAY", 30)
+    model = network_of(6, (12, 12))
+    features, row = dict.fromkeys(NAMES, mc.Feature(kind="real", bounds=(0, 10))), rejected_row(model, 6)
+    free, barred = (
+        networks.solve(query_of(mc.Problem(model, features=features, policy=policy), row), math.inf, NEVER)
+        for policy in ([], ["a >= 11 or b >= 11"])
+    )
+    assert free.candidate
+    assert (barred.candidate, barred.found) == (None, None)
+    assert barred.lower_bound < free.lower_bound
+
+
 def test_a_search_that_gives_up_hands_its_bound_and_plan_to_the_formulas(monkeypatch):
     model = network_of(3, (12, 12))
     problem, row = over_reals(model), rejected_row(model, 3)

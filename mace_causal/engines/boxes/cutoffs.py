@@ -16,10 +16,12 @@ from mace_causal.runtime.deadline import Deadline, OutOfTime
 from mace_causal.semantics.query import Query
 from mace_causal.semantics.replay import Replayed
 from mace_causal.semantics.rounding import round_to_working_plan, written_down
-from mace_causal.spec.numbers import Bound, Floats
+from mace_causal.spec.numbers import Bound, Floats, to_float
 from mace_causal.spec.variable import State
 
 _FIRST_CUTOFF = 1 / 200
+_FIRST_CUTOFF_FOR_ONE_TREE = 1 / 8
+"""A pass over a small tree takes less time than the call that starts it."""
 _FIRST_CUTOFF_FOR_ANY_PLAN = 1 / 2
 _EFFORT_GROWTH = 6
 _SHARE_OF_COST = 1 / 200
@@ -38,14 +40,14 @@ class GrowingCutoff(ABC):
     ) -> None:
         """No plan is known to cost less than `proved`."""
         self.query, self.layout, self.workspace, self.deadline = query, layout, workspace, deadline
-        self.epsilon = float(query.epsilon)
+        self.epsilon = to_float(query.epsilon)
         workspace.status["gap"] = 0.3 * self.epsilon
         variables = layout.program.variables
         # A cost is a sum over the variables, and a percentile shift a difference of two rounded shares.
         self._rounding = arrays.PAD * (len(variables) + 16)
-        self._rounding_of_shifts = arrays.PAD * float(variables["weight"].sum())
+        self._rounding_of_shifts = arrays.PAD * sum(variables["weight"].tolist())
         self.found: Replayed | None = None
-        self.proved = math.nextafter(float(proved), 0.0)
+        self.proved = math.nextafter(to_float(proved), 0.0)
         self.expected = 0.0
         """A cost within which a plan is thought to lie."""
         self._undecided = math.inf
@@ -138,9 +140,8 @@ class GrowingCutoff(ABC):
 
     def _optimise(self, threshold: float) -> None:
         status, dearest = self.workspace.status, self.query.dearest
-        cutoff = max(
-            _FIRST_CUTOFF * min(dearest, 1.0), self.first_growth * self.proved, 1.001 * self.expected
-        )
+        first = _FIRST_CUTOFF_FOR_ONE_TREE if self.workspace.is_one_small_tree else _FIRST_CUTOFF
+        cutoff = max(first * min(dearest, 1.0), self.first_growth * self.proved, 1.001 * self.expected)
         threshold += 2 * self._doubt(threshold)
         growth, effort = self.first_growth, 1
         while True:

@@ -43,14 +43,14 @@ class Layout:
         for name, lever in self.query.levers.items():
             row = self.rows[name]
             if must_act(point, row):
-                change = exact(low_end(point, row["change"]))
-                if lever.unit:
-                    change = round(change / lever.unit) * lever.unit
-                elif change and not row["soft"]:
+                moved, least = low_end(point, row["change"]), lever.variable.min_change
+                if moved and not (lever.unit or row["soft"]):
                     change = exact(low_end(point, row["value"])) - lever.old
-                if change and abs(change) < lever.variable.min_change:
-                    change *= lever.variable.min_change / abs(change)
-                actions[name] = lever.action(Fraction(min(max(change, lever.low), lever.high)))
+                else:
+                    change = lever.in_steps(moved)
+                if least and change and abs(change) < least:
+                    change *= least / abs(change)
+                actions[name] = lever.action(lever.within_range(change))
         return Plan(actions, tuple(name for name, row in self.joints.items() if must_act(point, row)))
 
 

@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from mace_causal.engines.boxes.kernel import arrays
+from mace_causal.engines.boxes.kernel.arrays import Records
 from mace_causal.engines.boxes.kernel.box import high_side, low_side
 from mace_causal.engines.boxes.lowering import Layout, TapedLayout, closed_positions
 from mace_causal.engines.boxes.tape import LARGEST_DENOMINATOR
@@ -21,6 +22,7 @@ from mace_causal.semantics.cost import Objective
 from mace_causal.semantics.query import Query
 from mace_causal.spec.numbers import Ints, to_float
 
+_ZERO = Fraction(0)
 _MOST_SHAPES = 256
 _STENCILS: WeakKeyDictionary[Objective, dict[Hashable, "Stencil"]] = WeakKeyDictionary()
 
@@ -89,6 +91,11 @@ def _sides_of(registers: list[int]) -> Ints:
     return np.array([side(register) for register in registers for side in (low_side, high_side)], int)
 
 
+def _copy_of(records: Records) -> Records:
+    """NumPy's own copy goes field by field, which takes several times as long."""
+    return np.frombuffer(bytearray(records.tobytes()), records.dtype)
+
+
 class Stencil:
     def __init__(self, layout: TapedLayout, sums: dict[str, _Sum]) -> None:
         query, rows = layout.query, layout.rows
@@ -110,9 +117,9 @@ class Stencil:
 
     def filled_in(self, query: Query) -> Layout:
         model, assignments = self._program, query.statement(query.scenarios[0]).assignments
-        steps, variables, whole = model.steps.copy(), model.variables.copy(), model.whole.copy()
+        steps, variables, whole = _copy_of(model.steps), _copy_of(model.variables), model.whole.copy()
         blank, root, old = model.blank.copy(), model.root.copy(), query.old
-        olds = [old[name] or Fraction(0) for name in self._names]
+        olds = [old[name] or _ZERO for name in self._names]
         variables["old"] = floats = list(map(to_float, olds))
 
         edges = [edge for at in self._still for edge in (floats[at], -floats[at])]

@@ -14,6 +14,7 @@ from mace_causal.spec.numbers import Bools, Floats
 SLICE = 1_000_000
 """The effort between two looks at the clock."""
 _FIRST_DEPTH = 64
+_FEW_NODES = 300
 
 
 class Workspace:
@@ -46,6 +47,10 @@ class Workspace:
     @property
     def has_ramps(self) -> bool:
         return bool(len(self.forest.ramps))
+
+    @property
+    def is_one_small_tree(self) -> bool:
+        return len(self.forest.roots) == 1 and len(self.forest.nodes) < _FEW_NODES and not self.has_ramps
 
     def is_point_near_tie(self) -> bool:
         """Whether the box's point is accepted by no more than the tables may be off."""

@@ -22,7 +22,7 @@ from mace_causal.semantics.screen import has_linear_equations
 from mace_causal.semantics.statement import Assignment
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.expressions.tree import Expr
-from mace_causal.spec.numbers import Bound, exact, to_float
+from mace_causal.spec.numbers import Bound, to_float
 
 _MOST_MOVING = 60
 _CEILING = 100
@@ -150,11 +150,9 @@ class Changes:
             lever = self.query.levers[name]
             amount = sum([weight * point[column] for column, weight in terms.items()])
             if amount or name in held:
-                change = round(amount / to_float(lever.unit)) * lever.unit if lever.unit else exact(amount)
+                change = lever.in_steps(amount)
                 if change or name in held:
-                    actions[name] = as_written(
-                        lever.action(Fraction(min(max(change, lever.low), lever.high)))
-                    )
+                    actions[name] = as_written(lever.action(lever.within_range(change)))
         return Plan(actions)
 
     def _amount(self, lever: Lever) -> Terms:

@@ -8,7 +8,7 @@ from mace_causal.predictors.forms import Activation, activate
 from mace_causal.spec.numbers import Floats
 
 _CURVE_ERROR = 1e-14
-"""Far more than `tanh` is off by, here or in the library."""
+"""Far more than `tanh` is off by in float64."""
 
 
 class Lines(NamedTuple):

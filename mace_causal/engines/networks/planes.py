@@ -82,12 +82,13 @@ class ChangedNetwork:
         self._input_sizes, self._effect_sizes = np.abs(inputs), np.abs(effects)
         self._first_slopes, self._first_now = effects @ first.weights, inputs @ first.weights + first.bias
         self._units = [np.eye(len(layer.bias)) for layer in network.layers]
-        # Each layer's error holds the library's rounding and ours. No sum of ours has more terms than this.
+        # Each layer's error holds the library's rounding, doubled for that of a curve before it, and ours.
+        # No sum of ours has more terms than this.
         share = ROUNDING * (len(effects) + sum(len(layer.weights) + 4 for layer in network.layers))
         self._errors = [
             (
-                layer.weight_error + share * np.abs(layer.weights),
-                layer.bias_error + share * np.abs(layer.bias),
+                2 * layer.weight_error + share * np.abs(layer.weights),
+                2 * layer.bias_error + share * np.abs(layer.bias),
             )
             for layer in network.layers
         ]

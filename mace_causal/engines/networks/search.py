@@ -3,7 +3,7 @@
 import heapq
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -20,6 +20,7 @@ from mace_causal.engines.networks.roots import Roots
 from mace_causal.engines.protocol import Undecided
 from mace_causal.predictors.forms import Network
 from mace_causal.runtime.deadline import Deadline, OutOfTime
+from mace_causal.spec.numbers import to_float
 
 _PATIENCE = {"relu": 1 / 16, "tanh": 10, "sigmoid": 10}
 """Nodes for each squared neuron. Formulas take over then, which suit a few ReLUs best and curves worst."""
@@ -32,17 +33,25 @@ _HEADROOM, _GROWTH = 1.15, 1.5
 _CUT = 0.4
 """Where a range is split. Below the middle, since the budget leaves the dearer part less room anyway."""
 _NODES_PER_DESCENT = 32
+_NODES_PER_REPLAY = 256
 
 
 class Search:
-    def __init__(self, changes: Changes, network: Network, gap: float, deadline: Deadline) -> None:
+    def __init__(
+        self,
+        changes: Changes,
+        network: Network,
+        works: Callable[[Mapping[int, float]], bool],
+        deadline: Deadline,
+    ) -> None:
+        """`works` tells whether a point can be rounded to a plan."""
         self.best: Mapping[int, float] | None = None
         """The cheapest point that the network seems to accept."""
         self.bound = 0.0
         """Proved: no plan costs less."""
         self._changes, self._roots = changes, Roots(changes)
         self._network = ChangedNetwork(network, changes, len(self._roots.program.sizes))
-        self._gap, self._deadline = gap, deadline
+        self._gap, self._works, self._deadline = 0.3 * to_float(changes.query.epsilon), works, deadline
         self._patience = _LEAST_PATIENCE + _PATIENCE[network.activation] * network.neurons**2
         self._best_cost = self._cheaper = math.inf
         """What the best point costs, and what another must undercut. Both start at the threshold."""
@@ -67,7 +76,7 @@ class Search:
     def run(self, threshold: float) -> None:
         """Look for the cheapest point up to the threshold, until time or patience runs out."""
         self._best_cost = self._cheaper = threshold
-        with suppress(Undecided, OutOfTime), np.errstate(all="ignore"):
+        with suppress(Undecided, OutOfTime):
             self._reach = _HEADROOM * self._first_guess()
             while not self.is_closed:
                 if not 0 < self._reach * _HEADROOM < min(self._best_cost, self._changes.query.dearest):
@@ -122,6 +131,8 @@ class Search:
         self.nodes += 1
         if self.nodes > self._patience:
             raise Undecided
+        if self.nodes % _NODES_PER_REPLAY == 0 and self.best is not None and not self._works(self.best):
+            raise Undecided  # Something that the program leaves out binds, so formulas will be needed anyway.
         if (region := free.region(program, self._ceiling)) is None:
             return None
         return node_for(
@@ -148,7 +159,10 @@ class Search:
             self._network, self._changes, program, self._network.vector(start), self._cheaper
         ):
             self._deadline.check()
+            before = self._cheaper
             self._keep(start := found)
+            if self._cheaper >= before:
+                return
 
     def _keep(self, point: Mapping[int, float]) -> None:
         cost = self._changes.program.cost_at(point)

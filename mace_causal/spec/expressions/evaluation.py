@@ -37,14 +37,18 @@ def evaluate(
     acted: Collection[str] = (),
 ) -> Any:
     """A Fraction or a bool. `if`, `and` and `or` read no further than they must, as in Python."""
+    if tree.op == "sum":
+        # Most equations are sums of numbers and variables, which need no walk.
+        terms = [_plain_term(arg, new) for arg in tree.args]
+        if all(map(is_quantity, terms)):
+            return _sum_of_products(tree.value, terms)
 
     def visit(node: Expr) -> "Visit[Any]":  # Unquoted, this would be worked out at every call.
         op, args = node.op, node.args
         if op == "sum":
-            # Most terms are plain numbers and variables, which need no visit of their own.
             values = []
             for arg in args:
-                known = arg.value if arg.op == "number" else new[arg.value] if arg.op == "new" else None
+                known = _plain_term(arg, new)
                 values.append(known if is_quantity(known) else (yield arg))
             return _sum_of_products(node.value, values)
         if op in ("number", "truth"):
@@ -69,6 +73,11 @@ def evaluate(
         return apply_operation(node, (yield from each(args)))
 
     return walk(tree, visit)
+
+
+def _plain_term(term: Expr, new: Mapping[str, Fraction | None]) -> Fraction | None:
+    """The value of a number or of a variable. None for any other term."""
+    return term.value if term.op == "number" else new[term.value] if term.op == "new" else None
 
 
 def has_code(node: Expr, state: Mapping[str, Fraction | None]) -> bool:
