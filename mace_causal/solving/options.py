@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from numbers import Real
 from typing import Any, TypedDict
 
@@ -65,6 +66,10 @@ class Options:
         self._check_confidence()
         if not isinstance(self.preferences, str | None):
             object.__setattr__(self, "preferences", checked_preferences(self.preferences))
+
+    @cached_property
+    def exact_epsilon(self) -> Fraction:
+        return exact(self.epsilon)
 
     def _check_confidence(self) -> None:
         if self.confidence is None:

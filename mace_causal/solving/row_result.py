@@ -65,7 +65,7 @@ def result_of(row: Row, options: Options, avoids: Avoided, predictions: Predicti
     bracket, draws, bound = search.bracket, query.request.draws, _rounded_down(search.bracket.lower_bound)
     result = partial(
         result,
-        status=_status(bracket, exact(options.epsilon)),
+        status=_status(bracket, options.exact_epsilon),
         engine=search.engine,
         lower_bound=bound,
         proof=bracket.proof if bound else None,

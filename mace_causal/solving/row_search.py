@@ -24,7 +24,7 @@ from mace_causal.solving.search import minimise
 from mace_causal.spec.actions import Plan
 from mace_causal.spec.confidence import Confidence
 from mace_causal.spec.errors import RecourseError
-from mace_causal.spec.numbers import Bound, exact
+from mace_causal.spec.numbers import Bound
 
 _LEAST_FOR_POSING = 0.1
 """Seconds. Posing finds what is wrong with a row, which is worth hearing however short the limit."""
@@ -37,7 +37,7 @@ def search_for(row: Row, options: Options, avoids: Avoided, deadline: Deadline) 
     if is_accepted and options.method == "mar":
         request = compiled.request(row.state, options.method)
         is_accepted = meets_goal(request, request.person.old)
-    slips, epsilon = slips_of(compiled.world, options.robust), exact(options.epsilon)
+    slips, epsilon = slips_of(compiled.world, options.robust), options.exact_epsilon
     if is_accepted and not (slips or compiled.challengers):
         return None
 
@@ -75,7 +75,7 @@ def _search_under_noise(
         return None
     noisy = NoisyRow(row.compiled, row.state, options.method, confidence, avoiding(avoids))
     try:
-        found = search_under_noise(noisy, exact(options.epsilon), options.engine, deadline)
+        found = search_under_noise(noisy, options.exact_epsilon, options.engine, deadline)
     except OutOfTime:
         return Search(None, None, Bracket())
     needs_no_plan = row.is_accepted and found.bracket.best is not None and found.bracket.best.plan == Plan()

@@ -1,6 +1,5 @@
 """The dual simplex method. It only suggests multipliers: `Program.proved_by` says what they prove."""
 
-import copy
 import math
 from collections.abc import Iterable
 from operator import mul
@@ -29,7 +28,8 @@ class Tableau:
         if (ends := narrowed(self.low, self.high, limits)) is None:
             return None
         low, high = ends
-        other = copy.copy(self)
+        other = object.__new__(Tableau)
+        other._program, other._reduced_costs, other._values = self._program, self._reduced_costs, []
         other.low, other.high, other._table = low, high, self._table.copy()
         other._basic, other._resting = self._basic.copy(), self._resting.copy()
         other._at = [min(max(x, low[at]), high[at]) for at, x in zip(self._resting, self._at, strict=True)]
