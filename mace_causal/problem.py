@@ -150,9 +150,8 @@ class Problem:
         compiled, checked = self._prepare(Options.of(options))
         rows, robust, began = from_polars(rows), options.get("robust"), now()
         if isinstance(rows, pd.DataFrame):
-            records = (
-                dict(zip(rows.columns, row, strict=True)) for row in rows.itertuples(index=False, name=None)
-            )
+            names = list(rows.columns)
+            records = (dict(zip(names, row, strict=True)) for row in rows.itertuples(index=False, name=None))
             results = solve_all(compiled, records, checked, n_jobs, watched=False)
             return Results(self._traced(results, robust, frame_digest(rows), began), rows.index)
         if isinstance(rows, np.ndarray):

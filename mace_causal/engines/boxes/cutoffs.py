@@ -155,6 +155,8 @@ class GrowingCutoff(ABC):
             reached, effort = float(status["cutoff"]), int(status["effort"]) - before
             self.proved = max(self.proved, min(self._surely(reached), self._undecided))
             if reached >= min(status["best"] - self._leeway(), threshold):
+                if self._gap() < status["gap"] / 2:
+                    continue  # The plan is so cheap that the gap is much of its cost.
                 if self._vouch():
                     self._is_spent = reached < threshold and self._doubt(reached) > self.epsilon / 100
                     return
@@ -180,10 +182,11 @@ class GrowingCutoff(ABC):
         """How much cheaper a plan must be to count. Small costs get a small gap, to spare a second search."""
         if self._takes_any_plan:
             return sys.float_info.max
-        if self.workspace.status["verifying"]:
+        if (status := self.workspace.status)["verifying"]:
             gap = self.epsilon / 2
         else:
-            gap = min(0.3 * self.epsilon, max(self.proved * _SHARE_OF_COST, self.epsilon / 100))
+            least = min(self.epsilon / 100, max(float(status["best"]) * _SHARE_OF_COST, self.epsilon / 2000))
+            gap = min(0.3 * self.epsilon, max(self.proved * _SHARE_OF_COST, least))
         return max(gap, 4 * self._doubt(self.proved))
 
     def _seek_incumbent(self, cutoff: float, dearest: float, effort: float) -> None:
