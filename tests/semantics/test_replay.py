@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import mace_causal as mc
 from mace_causal.engines import FASTEST_FIRST
-from mace_causal.semantics import counterfactual, query, replay
+from mace_causal.semantics import at_rest, counterfactual, query, replay
 from mace_causal.spec.expressions.tree import number, weighted_sum
 from mace_causal.spec.person import Person
 from tests.examples import ROW, box, loan
@@ -80,14 +80,15 @@ def test_the_papers_example_does_not_become_83_000(engine, refused, generous_abd
 )
 def test_a_fault_in_the_engines_action_limits_is_refused(engine, limit, forgotten, refused, monkeypatch):
     lever_of, limits_of = query.lever_of, query.limits_of
-    monkeypatch.setattr(
-        query, "limits_of", lambda variable, old: limits_of(replace(variable, **forgotten), old)
-    )
-    monkeypatch.setattr(
-        query,
-        "lever_of",
-        lambda variable, *rest, **more: lever_of(replace(variable, **forgotten), *rest, **more),
-    )
+    for module in (query, at_rest):
+        monkeypatch.setattr(
+            module, "limits_of", lambda variable, old: limits_of(replace(variable, **forgotten), old)
+        )
+        monkeypatch.setattr(
+            module,
+            "lever_of",
+            lambda variable, *rest, **more: lever_of(replace(variable, **forgotten), *rest, **more),
+        )
     result = savings_problem(step=5000, bounds=(70_000, 90_000), weight=0.1, **limit).solve(
         ROW, engine=engine
     )

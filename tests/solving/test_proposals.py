@@ -33,6 +33,13 @@ def test_an_action_that_costs_nothing_gets_a_short_number():
     assert problem.solve({"x": 0}).actions == {"x": mc.Set(2.5001)}
 
 
+def test_a_short_number_past_a_narrow_window_gives_way_to_one_within_it():
+    # Only values between 5,017.25 and 5,017.75 are accepted, and epsilon would allow 5,018.
+    model = DecisionTreeClassifier().fit(pd.DataFrame({"pay": [5017, 5017.5, 5018]}), [0, 1, 0])
+    problem = mc.Problem(model, features={"pay": mc.Feature(kind="real", bounds=(0, 10_000))})
+    assert problem.solve({"pay": 1000}).actions == {"pay": mc.Set(5017.3)}
+
+
 def cut_at_49_5(model):
     data = pd.DataFrame({"pay": np.arange(100.0)})
     return mc.Problem(model.fit(data, data.pay > 49.5), data=data)
@@ -43,7 +50,7 @@ def cut_at_49_5(model):
 )
 @pytest.mark.parametrize("spoiled", [49, 90], ids=["rejected", "too dear"])
 def test_a_badly_tidied_plan_is_not_returned(monkeypatch, model, spoiled):
-    monkeypatch.setattr(proposals, "tidied_in_floats", lambda *_: Plan({"pay": mc.Set(spoiled)}))
+    monkeypatch.setattr(proposals, "tidied_in_floats", lambda *_, **__: Plan({"pay": mc.Set(spoiled)}))
     result = cut_at_49_5(model).solve({"pay": 10.0})
     assert result.status == "optimal"
     assert result.lower_bound <= 39.501 / 99

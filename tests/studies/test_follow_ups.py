@@ -1,6 +1,9 @@
 """The arithmetic of the follow-ups' tables, on trials made by hand."""
 
+import itertools
+
 import pytest
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import mace_causal as mc
@@ -48,3 +51,27 @@ def test_only_people_with_a_plan_count_and_every_line_has_the_authors_figures(na
     table = KOENIG_2023.tabulate(name, runs)
     assert table.rows[-1][:9] == ["icr subpopulation", 0.95, 3, 2, 2, 0.5, 1, 0.4, 1.5]
     assert all(0 < row[-1] < 12 for row in table.rows)
+
+
+def steps_to_seniority(experience, degree, level):
+    """The fewest added years and degrees after which the chance of seniority reaches the level."""
+    options = itertools.product(range(experience, experience + 6), range(degree, 4))
+    return min(e + d - experience - degree for e, d in options if expit(-10 + 3 * e + 4 * d) >= level)
+
+
+def test_icr_in_the_skill_world_costs_what_counting_its_steps_gives():
+    world = mc.datasets.world("5var-skill", 300)
+    model, juniors = fitted(LogisticRegression(max_iter=2000), world.data), world.data.query("senior == 0")
+    for row in (
+        juniors.drop(columns="senior").query("3 * experience + 4 * degree < 10").head(4).to_dict("records")
+    ):
+        result = world.problem(model).solve(row, method="icr", confidence=mc.Confidence(0.9, "subpopulation"))
+        assert result.cost == 5 * steps_to_seniority(row["experience"], row["degree"], 0.9)
+
+
+@pytest.mark.parametrize(("level", "mean"), [(0.75, 9.5), (0.85, 9.5), (0.9, 10.6), (0.95, 10.6)])
+def test_the_mean_cost_over_all_juniors_is_that_which_the_docs_give(level, mean):
+    juniors = mc.datasets.world("5var-skill", 200_000).data.query("senior == 0")
+    counts = juniors.value_counts(["experience", "degree"], normalize=True)
+    costs = [5 * steps_to_seniority(experience, degree, level) for experience, degree in counts.index]
+    assert counts @ costs == pytest.approx(mean, abs=0.08)
