@@ -17,8 +17,13 @@ ROWS, ROWS_IF_SLOW = 50, 20
 @dataclass(frozen=True)
 class Contest:
     title: str
-    targets: Mapping[str, int | None]
-    """Each baseline, and how many times faster mace-causal aims to be."""
+    aims: Mapping[str, int | None]
+    """Baselines, and how many times faster mace-causal aims to be."""
+
+    @property
+    def targets(self) -> Mapping[str, int | None]:
+        """Every baseline. The release is always one, since no workload may get slower."""
+        return {**self.aims, "released": self.aims.get("released", 1)}
 
 
 CONTESTS = {
@@ -54,8 +59,8 @@ _METHOD = """
   one core, and {limit} s for each row. A row that runs out of time counts at that limit, which makes the
   ratio an underestimate ("over"). mace-causal gets all rows in one call of `solve_many`, replay included,
   at its default `epsilon` of 0.0001. Every baseline that takes an absolute gap gets the same one.
-- **Set-up** is left out of the time: loading the solver or the compiled code, and reading the model.
-  The [first use](first_use.md) has a table of its own.
+- **Set-up** is left out of the time: loading the solver or the compiled code, reading the model, and
+  collecting the garbage that this leaves. The [first use](first_use.md) has a table of its own.
 - **Valid** plans end within the bounds, at a point that the model's own `predict` accepts. **Cost** is the
   mean over them, and **excess** is the median by which one costs more than mace-causal's for the same row.
 - **Memory** is the peak resident size of the whole process.
@@ -94,18 +99,21 @@ def publish(records: Records, out: Path) -> bool:
         rows=max(len(record.rows) for record in shown),
         rows_if_slow=ROWS_IF_SLOW,
     )
-    _plot(shown, out / "docs" / "images" / "benchmark.png")
+    peers = [(ours, theirs) for ours, theirs in contests if theirs.contender not in ("dice", "released")]
+    release = [(ours, theirs) for ours, theirs in contests if theirs.contender == "released"]
+    aimed_at = [r for r in shown if r.contender in ("ours", *CONTESTS[r.workload].aims)]
+    _plot(aimed_at or shown, out / "docs" / "images" / "benchmark.png")
     write_page(
         out,
         "benchmark",
         "# Speed against peers and baselines",
-        table(
-            ("workload", "baseline", "its time", "our time", "times faster", "target", "met", "same optimum"),
-            (_headline(ours, theirs) for ours, theirs in contests if theirs.contender != "dice"),
-        ),
+        _ratios(peers),
         "A target is met if the ratio reaches it and mace-causal proves every row. " + in_words,
         f"**Not measured:** {', '.join(missing)}." if missing else "",
         "![Seconds for each row, by workload and contender](../../docs/images/benchmark.png)",
+        "## Against the release",
+        "Where the target is 1, the aim is to be no slower.",
+        _ratios(release),
         "## Each contender",
         table(
             ("workload", "contender", "time", "proved", "valid", "cost", "excess", "memory", "set-up"),
@@ -117,6 +125,13 @@ def publish(records: Records, out: Path) -> bool:
         provenance(shown),
     )
     return agreed
+
+
+def _ratios(contests: list[tuple[Record, Record]]) -> str:
+    return table(
+        ("workload", "baseline", "its time", "our time", "times faster", "target", "met", "same optimum"),
+        (_headline(ours, theirs) for ours, theirs in contests),
+    )
 
 
 def _headline(ours: Record, theirs: Record) -> list[object]:

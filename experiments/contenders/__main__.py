@@ -1,5 +1,6 @@
 """One contender in a process of its own: reads a pickled job, and prints a JSON line for each event."""
 
+import gc
 import json
 import os
 import pickle
@@ -48,6 +49,8 @@ def main() -> None:
         else:
             events = baseline(module, *arguments)
         for event in events:
+            if "setup" in event:
+                gc.collect()  # A sweep of what the set-up left can take longer than 50 easy rows.
             print(json.dumps(event | {"megabytes": peak_megabytes()}), file=channel, flush=True)
 
 
