@@ -65,12 +65,15 @@ class Score:
             lines.append(
                 f"It is turned down if it lands at {where}." if off else "Another model turns it down."
             )
-        against = (
-            ""
-            if self.gap is None
-            else f", {show(abs(self.gap), 6)} {'below' if self.gap < 0 else 'above'} the optimum"
-        )
-        return " ".join([*lines, f"It costs {show(self.cost, 6)}{against}."])
+        return " ".join([*lines, f"It costs {show(self.cost, 6)}{_against_optimum(self.gap)}."])
+
+
+def _against_optimum(gap: float | None) -> str:
+    if gap is None:
+        return ""
+    if gap == 0:
+        return ", the same as the optimum"
+    return f", {show(abs(gap), 6)} {'below' if gap < 0 else 'above'} the optimum"
 
 
 def judge(compiled: CompiledProblem, row: Any, plan: Plan, options: Options) -> Score:
