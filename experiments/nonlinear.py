@@ -14,6 +14,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import mace_causal as mc
+from experiments.pages import conditions, save_page
+from experiments.records import Run
+from experiments.workloads import CHECKOUT
 
 GRID = 500
 PEOPLE = 600
@@ -78,7 +81,8 @@ def compare(world, family, rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=50)
-    rows, agreed = parser.parse_args().rows, True
+    parser.add_argument("--out", type=Path, default=CHECKOUT, help="where to write, in place of the checkout")
+    given, run, agreed = parser.parse_args(), Run.now("nonlinear"), True
     lines = [
         "# Nonlinear SCMs against a grid search",
         "",
@@ -87,7 +91,7 @@ def main():
     ]
     for world in WORLDS:
         for family in FAMILIES:
-            found = compare(world, family, rows)
+            found = compare(world, family, given.rows)
             optimal, false_bounds = (found.status == "optimal").sum(), (found.lower_bound > found.grid).sum()
             agreed &= optimal == found.accepted.sum() == len(found) and not false_bounds
             counts = f"{len(found)} | {optimal} | {found.accepted.sum()} | {false_bounds}"
@@ -95,12 +99,12 @@ def main():
             print(lines[-1], f"slowest row {found.seconds.max():.1f} s", flush=True)
     lines += [
         "",
-        "From `python -m experiments.nonlinear`, with the default engine, epsilon and time limit. The",
+        "The engine, epsilon and time limit are the defaults. The",
         "polynomial SCM is `x2 = x1 + noise`, `x3 = sqrt(3) * x1 * x2 ** 2 + noise`. In both, the",
         f"last variable is only mutable. The grid has {GRID} points for each of the two actions, so its",
         f"step costs {1 / (GRID - 1):.4f}. A bound above the grid's best plan would be a false proof.",
     ]
-    (Path(__file__).parent / "tables" / "nonlinear.md").write_text("\n".join([*lines, ""]))
+    save_page(given.out, "nonlinear", "\n".join(lines), "## Conditions", conditions(run))
     return 0 if agreed else 1
 
 
