@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import mace_causal as mc
-from experiments.pages import conditions, save_page
+from experiments.pages import conditions, write_page
 from experiments.records import Run
 from experiments.workloads import CHECKOUT
 
@@ -96,7 +96,7 @@ def main():
             agreed &= optimal == found.accepted.sum() == len(found) and not false_bounds
             counts = f"{len(found)} | {optimal} | {found.accepted.sum()} | {false_bounds}"
             lines.append(f"| {world} | {family} | {counts} | {(found.grid - found.cost).max():.4f} |")
-            print(lines[-1], f"slowest row {found.seconds.max():.1f} s", flush=True)
+            print(f"{world}, {family}: slowest row {found.seconds.max():.1f} s", file=sys.stderr)
     lines += [
         "",
         "The engine, epsilon and time limit are the defaults. The",
@@ -104,7 +104,7 @@ def main():
         f"last variable is only mutable. The grid has {GRID} points for each of the two actions, so its",
         f"step costs {1 / (GRID - 1):.4f}. A bound above the grid's best plan would be a false proof.",
     ]
-    save_page(given.out, "nonlinear", "\n".join(lines), "## Conditions", conditions(run))
+    write_page(given.out, "nonlinear", "\n".join(lines), "## Conditions", conditions(run))
     return 0 if agreed else 1
 
 

@@ -31,13 +31,10 @@ PROGRESS = re.compile(r"^(?:[\d,]+ of [\d,]+|.*[Cc]ompil.*)\n", re.MULTILINE)
 """A command writes such lines only when it runs slowly, or is the first to need the compiled search."""
 IN_A_SHELL = "batches.md"
 """This page's commands get a process each. Elsewhere the plain ones share this one's imports."""
-SLOW = ("audit.md", "batches.md", "experiments.md", "letters.md", "noise.md", "papers.md")
+SLOW = ("audit.md", "batches.md", "benchmarks.md", "experiments.md", "letters.md", "noise.md", "papers.md")
 """`make test-slow` runs these pages."""
 NEEDS_LIBRARIES = ("scorecards.md", "other-libraries.md")
 """`make test-libraries` runs these pages."""
-HOW_IT_WORKS = ("architecture.md", "box-search.md", "milp.md", "scenario-search.md")
-NO_OPENING_EXAMPLE = (*HOW_IT_WORKS, "benchmarks.md", "installing.md", "papers.md")
-"""The last three are about commands that take minutes, or that print times."""
 
 
 def name_of(page):
@@ -81,6 +78,7 @@ def run_examples(page, tmp_path, monkeypatch, cli):
         shutil.copytree(page.parent, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))  # For `python -m experiments...`.
     names, printed = {"__name__": "__main__"}, ""
     for action, name, text in steps(page):
         if action == "output":
@@ -156,7 +154,7 @@ def test_shown_output_may_differ_only_in_last_digits_and_marked_gaps(shown, prin
     assert agrees(shown, printed) == expected
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if p.name not in NO_OPENING_EXAMPLE], ids=name_of)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_a_page_opens_with_its_purpose_and_an_example_with_its_output(page):
     text = page.read_text(encoding="utf-8")
     assert re.match(r"# .+\n\n\w", text), "Below the title, say what the page is for."
