@@ -6,6 +6,7 @@ An action's size is its rate times its change, and its shift is the share of the
 """
 
 import math
+import sys
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -106,7 +107,8 @@ class Objective:
             "per_unit": rate * per_size,
             "per_unit_alone": rate * (per_size + cost.l2 + cost.linf),
         }
-        across_range = float(rate) * float(variable.span) if variable.span < math.inf else 1.0
+        size_of_range = rate * variable.span if variable.span < math.inf else 1
+        across_range = float(min(size_of_range, sys.float_info.max))
         return Price(
             **amounts,
             distribution=distribution,

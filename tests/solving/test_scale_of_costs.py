@@ -90,3 +90,12 @@ def test_box_search_closes_the_gap_of_a_large_fee(fee):
     problem = mc.Problem(stump(3.5), features={"x": Feature(kind="integer", bounds=(0, 8), fixed_cost=fee)})
     result = problem.solve({"x": 1}, engine="boxes")
     assert (result.status, result.actions) == ("optimal", {"x": Set(4)})
+
+
+@pytest.mark.parametrize("engine", ["milp", "smt"])
+@pytest.mark.parametrize("scale", [1, 0.001])
+def test_a_range_may_be_wider_than_the_largest_float(engine, scale):
+    features = {"x": mc.Feature(bounds=(-1e308, 1e308), scale=scale)}
+    result = mc.Problem("x >= 2", features=features).solve({"x": 0}, engine=engine)
+    assert result.status == "optimal"
+    assert result.cost == pytest.approx(2 / scale, abs=1e-4)
