@@ -1,6 +1,6 @@
 """mace-causal against its peers and baselines, on the same models and rows.
 
-    python -m experiments.benchmark --data-dir DIR                    # everything; about an hour
+    python -m experiments.benchmark --data-dir DIR                    # everything; about 35 minutes
     python -m experiments.benchmark --data-dir DIR --contenders ours  # our side again; the rest is kept
     python -m experiments.benchmark --data-dir DIR --only xgboost
     python -m experiments.benchmark --data-dir DIR --resume           # whatever has no record yet
