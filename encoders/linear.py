@@ -1,7 +1,6 @@
 """Linear forms over solver symbols, each with a range that it is known to stay in."""
 
 import math
-import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -27,12 +26,6 @@ def product(a: Bound, b: Bound) -> Bound:
 
 def plus(a: Bound, b: Bound) -> Bound:
     return a if isinstance(a, float) else b if isinstance(b, float) else a + b
-
-
-def as_float(bound: Bound, beyond: float = math.inf) -> float:
-    """The nearest float. A bound that is too large for one becomes `beyond`, with its own sign."""
-    largest = sys.float_info.max
-    return float(bound) if -largest <= bound <= largest else beyond if bound > 0 else -beyond
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -12,9 +12,9 @@ from itertools import pairwise
 import numpy as np
 
 from mace_causal.encoders.formulas import Formulas
-from mace_causal.encoders.linear import Formula, Linear, Values, as_float
+from mace_causal.encoders.linear import Formula, Linear, Values
 from mace_causal.predictors.chains import LARGEST, Chain, Outline
-from mace_causal.spec.numbers import Bound, Floats, exact_cut
+from mace_causal.spec.numbers import Bound, Floats, as_float, exact_cut
 
 GROUP = "enclosures of curves and products"
 

@@ -14,11 +14,11 @@ import numpy as np
 from mace_causal.encoders.envelopes import state_distance_to_cut
 from mace_causal.encoders.expression import EncodedScenario
 from mace_causal.encoders.feasibility import Actions
-from mace_causal.encoders.linear import ONE, ZERO, Formula, Linear, as_float
+from mace_causal.encoders.linear import ONE, ZERO, Formula, Linear
 from mace_causal.encoders.network import is_above, network_outputs
 from mace_causal.encoders.reach import Axes, live_nodes
 from mace_causal.predictors.forms import Trees
-from mace_causal.spec.numbers import Bools
+from mace_causal.spec.numbers import Bools, as_float
 
 _SCORE_BITS = 29  # Z3's pseudo-Boolean sums are 32-bit
 

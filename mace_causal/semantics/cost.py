@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from mace_causal.spec.cost import Cost, Distribution
+from mace_causal.spec.numbers import as_float
 from mace_causal.spec.world import World
 
 
@@ -107,8 +108,8 @@ class Objective:
             "per_unit": rate * per_size,
             "per_unit_alone": rate * (per_size + cost.l2 + cost.linf),
         }
-        size_of_range = rate * variable.span if variable.span < math.inf else 1
-        across_range = float(min(size_of_range, sys.float_info.max))
+        size_of_range = rate * variable.span if variable.span < math.inf else 1.0
+        across_range = as_float(size_of_range, beyond=sys.float_info.max)
         return Price(
             **amounts,
             distribution=distribution,

@@ -1,6 +1,7 @@
 """Moving between the floats that users hold and the exact numbers that proofs need."""
 
 import math
+import sys
 from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
@@ -57,6 +58,12 @@ def exact(number: Any) -> Fraction:
 def to_float(number: Bound) -> float:
     """`float(number)`, for inner loops: on a Fraction it takes half the time."""
     return number.numerator / number.denominator if type(number) is Fraction else float(number)
+
+
+def as_float(bound: Bound, beyond: float = math.inf) -> float:
+    """The nearest float. A bound that is too large for one becomes `beyond`, with its own sign."""
+    largest = sys.float_info.max
+    return float(bound) if -largest <= bound <= largest else beyond if bound > 0 else -beyond
 
 
 def to_fraction(number: Any) -> Fraction:
